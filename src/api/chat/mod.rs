@@ -1,0 +1,64 @@
+//! `POST /v1/chat/completions`.
+
+mod message;
+mod request;
+mod response;
+mod stream;
+
+use std::time::Instant;
+
+use axum::{
+    Json,
+    extract::State,
+    response::{IntoResponse, Response},
+};
+
+use self::{
+    request::ChatRequest,
+    response::{ChatChunk, ChatCompletion, Envelope},
+};
+use super::{App, body::JsonBody, error::ApiError};
+use crate::protocol::{Job, Purpose};
+
+/// Answer a chat
+///
+/// A field that is not listed is refused by name, unless it cannot change the answer.
+#[utoipa::path(post, path = "/v1/chat/completions", operation_id = "create_chat_completion", tag = "OpenAI",
+    request_body = ChatRequest,
+    responses(
+        (status = 200, description = "The reply; with `stream`, its chunks and then `[DONE]`", content(
+            (ChatCompletion = "application/json"),
+            (ChatChunk = "text/event-stream"),
+        )),
+        (status = 400, description = "A bad field, or a prompt that is too long", body = ApiError),
+        (status = 404, description = "No such model is stored", body = ApiError),
+        (status = 429, description = "The queue is full; see `Retry-After`", body = ApiError),
+        (status = "default", description = "Another error", body = ApiError),
+    ),
+)]
+pub(super) async fn create(
+    State(app): State<App>,
+    JsonBody(request): JsonBody<ChatRequest>,
+) -> Result<Response, ApiError> {
+    let arrived = Instant::now();
+    let chat = request.validate()?;
+    let name = app.model_name(chat.model)?;
+    let model = app.pool.model(&name).await?;
+    let prompt = app.pool.prepare(&model, chat.messages).await?;
+    let job = Job {
+        max_tokens: model.token_limit(prompt.tokens.len(), chat.max_tokens)?,
+        prompt: prompt.tokens,
+        sampling: chat.sampling,
+        stop: [chat.stop, prompt.stop].concat(),
+        ignore_eos: chat.ignore_eos,
+        purpose: Purpose::Answer,
+    };
+    let ticket = app.pool.submit(&model, job, arrived).await?;
+
+    let envelope = Envelope::new(name);
+    if chat.stream {
+        return Ok(stream::respond(ticket, envelope, chat.include_usage, app.ping_interval));
+    }
+    let (text, outcome) = ticket.finish().await?;
+    Ok(Json(ChatCompletion::new(envelope, text, &outcome)).into_response())
+}

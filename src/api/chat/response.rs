@@ -1,0 +1,231 @@
+//! A chat reply on the wire, whole or in chunks.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{device, pool::Outcome};
+
+/// What a whole reply and each of its chunks say alike.
+#[derive(Clone, Serialize, ToSchema)]
+pub(super) struct Envelope {
+    id: String,
+    /// In Unix seconds.
+    created: u64,
+    model: String,
+    /// The device that serves.
+    device: &'static str,
+}
+
+impl Envelope {
+    pub(super) fn new(model: String) -> Self {
+        let created = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        Self { id: format!("chatcmpl-{:032x}", rand::random::<u128>()), created, model, device: device::CPU }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct ChatCompletion {
+    #[serde(flatten)]
+    #[schema(inline)]
+    envelope: Envelope,
+    #[schema(example = "chat.completion")]
+    object: &'static str,
+    choices: Vec<Choice>,
+    usage: Usage,
+    timings: Timings,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Choice {
+    index: u32,
+    message: AssistantMessage,
+    /// `stop` or `length`.
+    finish_reason: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AssistantMessage {
+    #[schema(example = "assistant")]
+    role: &'static str,
+    content: String,
+}
+
+impl ChatCompletion {
+    pub(super) fn new(envelope: Envelope, content: String, outcome: &Outcome) -> Self {
+        let message = AssistantMessage { role: "assistant", content };
+        let choices = vec![Choice { index: 0, message, finish_reason: outcome.completion.reason.as_str() }];
+        Self {
+            envelope,
+            object: "chat.completion",
+            choices,
+            usage: Usage::new(outcome),
+            timings: Timings::new(outcome),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct ChatChunk {
+    #[serde(flatten)]
+    #[schema(inline)]
+    envelope: Envelope,
+    #[schema(example = "chat.completion.chunk")]
+    object: &'static str,
+    /// Empty only in the usage chunk.
+    choices: Vec<ChunkChoice>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
+    /// In the chunk with the finish reason.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timings: Option<Timings>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ChunkChoice {
+    index: u32,
+    delta: Delta,
+    finish_reason: Option<&'static str>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct Delta {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    role: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    content: Option<String>,
+}
+
+impl ChatChunk {
+    pub(super) fn opening(envelope: &Envelope) -> Self {
+        Self::new(envelope, Delta { role: Some("assistant"), content: Some(String::new()) }, None)
+    }
+
+    pub(super) fn text(envelope: &Envelope, text: String) -> Self {
+        Self::new(envelope, Delta { role: None, content: Some(text) }, None)
+    }
+
+    pub(super) fn closing(envelope: &Envelope, outcome: &Outcome) -> Self {
+        let chunk = Self::new(envelope, Delta::default(), Some(outcome.completion.reason.as_str()));
+        Self { timings: Some(Timings::new(outcome)), ..chunk }
+    }
+
+    pub(super) fn usage(envelope: &Envelope, outcome: &Outcome) -> Self {
+        Self {
+            choices: Vec::new(),
+            usage: Some(Usage::new(outcome)),
+            ..Self::new(envelope, Delta::default(), None)
+        }
+    }
+
+    fn new(envelope: &Envelope, delta: Delta, finish_reason: Option<&'static str>) -> Self {
+        let choices = vec![ChunkChoice { index: 0, delta, finish_reason }];
+        Self {
+            envelope: envelope.clone(),
+            object: "chat.completion.chunk",
+            choices,
+            usage: None,
+            timings: None,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct Usage {
+    /// Cached tokens included.
+    prompt_tokens: usize,
+    /// The end token included.
+    completion_tokens: usize,
+    total_tokens: usize,
+    prompt_tokens_details: PromptTokensDetails,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PromptTokensDetails {
+    cached_tokens: usize,
+}
+
+impl Usage {
+    fn new(Outcome { completion, .. }: &Outcome) -> Self {
+        Self {
+            prompt_tokens: completion.prompt_tokens,
+            completion_tokens: completion.generated_tokens,
+            total_tokens: completion.prompt_tokens + completion.generated_tokens,
+            prompt_tokens_details: PromptTokensDetails { cached_tokens: completion.cached_tokens },
+        }
+    }
+}
+
+/// Where llama-server has the same figure, the name is llama-server's.
+#[derive(Serialize, ToSchema)]
+struct Timings {
+    /// From queueing to the start of prefill, any load included.
+    queue_ms: f64,
+    /// From the request's arrival to the first token.
+    ttft_ms: f64,
+    /// Prompt tokens found in the cache.
+    cache_n: usize,
+    /// Prompt tokens computed.
+    prompt_n: usize,
+    prompt_ms: f64,
+    prompt_per_second: f64,
+    predicted_n: usize,
+    /// From the first token to the last.
+    predicted_ms: f64,
+    /// The tokens after the first, over `predicted_ms`.
+    predicted_per_second: f64,
+}
+
+impl Timings {
+    fn new(outcome: &Outcome) -> Self {
+        let completion = &outcome.completion;
+        let milliseconds = |time: Duration| time.as_micros() as f64 / 1e3;
+        Self {
+            queue_ms: milliseconds(outcome.queue_time),
+            ttft_ms: milliseconds(outcome.time_to_first_token),
+            cache_n: completion.cached_tokens,
+            prompt_n: completion.prefilled_tokens(),
+            prompt_ms: milliseconds(completion.prefill),
+            prompt_per_second: completion.prefill_rate(),
+            predicted_n: completion.generated_tokens,
+            predicted_ms: milliseconds(completion.decode),
+            predicted_per_second: completion.decode_rate(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::protocol::{Completion, FinishReason};
+
+    #[test]
+    fn the_wire_format_is_stable() {
+        let envelope =
+            Envelope { id: "chatcmpl-1".into(), created: 2, model: "m".into(), device: device::CPU };
+        let completion = Completion {
+            reason: FinishReason::StopString,
+            prompt_tokens: 30,
+            cached_tokens: 10,
+            generated_tokens: 6,
+            prefill: Duration::from_millis(100),
+            decode: Duration::from_millis(250),
+        };
+        let outcome = Outcome {
+            completion,
+            queue_time: Duration::from_millis(7),
+            time_to_first_token: Duration::from_millis(109),
+        };
+        insta::assert_json_snapshot!("whole", ChatCompletion::new(envelope.clone(), "Hi".into(), &outcome));
+        insta::assert_json_snapshot!(
+            "streamed",
+            [
+                ChatChunk::opening(&envelope),
+                ChatChunk::text(&envelope, "Hi".into()),
+                ChatChunk::closing(&envelope, &outcome),
+                ChatChunk::usage(&envelope, &outcome),
+            ]
+        );
+    }
+}

@@ -1,0 +1,104 @@
+//! Every failure as OpenAI's error object. Errors get their HTTP status here and nowhere else.
+
+use std::{any::Any, fmt::Display};
+
+use axum::{
+    Json,
+    http::{HeaderValue, Method, StatusCode, Uri, header::RETRY_AFTER},
+    response::{IntoResponse, Response},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::pool::PoolError;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(super) struct ApiError {
+    #[serde(skip)]
+    status: StatusCode,
+    error: ErrorDetail,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+struct ErrorDetail {
+    message: String,
+    #[schema(example = "invalid_request_error")]
+    r#type: &'static str,
+    /// The request field at fault.
+    param: Option<String>,
+    #[schema(example = "context_length_exceeded")]
+    code: Option<&'static str>,
+}
+
+impl ApiError {
+    pub(super) fn new(status: StatusCode, code: Option<&'static str>, message: impl Display) -> Self {
+        let r#type = match status {
+            StatusCode::TOO_MANY_REQUESTS => "rate_limit_error",
+            _ if status.is_server_error() => "server_error",
+            _ => "invalid_request_error",
+        };
+        Self { status, error: ErrorDetail { message: message.to_string(), r#type, param: None, code } }
+    }
+
+    /// A 400 whose message is the field's name, followed by `complaint`.
+    pub(super) fn invalid(param: &str, complaint: impl Display) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, None, format_args!("`{param}` {complaint}")).about(param)
+    }
+
+    pub(super) fn unsupported(param: &str) -> Self {
+        Self::invalid(param, "is not supported").coded("unsupported_parameter")
+    }
+
+    pub(super) fn coded(mut self, code: &'static str) -> Self {
+        self.error.code = Some(code);
+        self
+    }
+
+    fn about(mut self, param: &str) -> Self {
+        self.error.param = Some(param.into());
+        self
+    }
+}
+
+impl From<PoolError> for ApiError {
+    fn from(error: PoolError) -> Self {
+        let new = |status, code| Self::new(status, Some(code), &error);
+        match error {
+            PoolError::UnknownModel(_) | PoolError::Fetch { .. } => {
+                new(StatusCode::NOT_FOUND, "model_not_found").about("model")
+            }
+            PoolError::StillFetching(_) => new(StatusCode::SERVICE_UNAVAILABLE, "not_ready"),
+            PoolError::Load { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "model_load_failed"),
+            PoolError::BadMessages(_) => new(StatusCode::BAD_REQUEST, "invalid_messages").about("messages"),
+            PoolError::PromptTooLong { .. } => {
+                new(StatusCode::BAD_REQUEST, "context_length_exceeded").about("messages")
+            }
+            PoolError::QueueFull(_) => new(StatusCode::TOO_MANY_REQUESTS, "queue_full"),
+            PoolError::WorkerDied { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "worker_failed"),
+        }
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, Json(&self)).into_response();
+        if matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
+            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        }
+        response
+    }
+}
+
+pub(super) async fn no_route(method: Method, uri: Uri) -> ApiError {
+    let message = format!("there is no route {method} {}; /docs lists the routes", uri.path());
+    ApiError::new(StatusCode::NOT_FOUND, Some("unknown_url"), message)
+}
+
+pub(super) async fn wrong_method(method: Method, uri: Uri) -> ApiError {
+    ApiError::new(StatusCode::METHOD_NOT_ALLOWED, None, format!("{} does not take {method}", uri.path()))
+}
+
+pub(super) fn panicked(_: Box<dyn Any + Send>) -> Response {
+    ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, None, "the server failed; its log has the cause")
+        .into_response()
+}

@@ -1,0 +1,32 @@
+//! `GET /health` and `GET /ready`.
+
+use axum::{Json, extract::State, http::StatusCode};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::{App, error::ApiError};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Health {
+    #[schema(example = "ok")]
+    status: &'static str,
+}
+
+/// Whether the process lives
+#[utoipa::path(get, path = "/health", tag = "Operations", responses((status = 200, description = "It does", body = Health)))]
+pub(super) async fn health() -> Json<Health> {
+    Json(Health { status: "ok" })
+}
+
+/// Whether the models named at start have been loaded
+#[utoipa::path(get, path = "/ready", tag = "Operations", responses(
+    (status = 200, description = "They have", body = Health),
+    (status = 503, description = "Not yet", body = ApiError),
+))]
+pub(super) async fn ready(State(app): State<App>) -> Result<Json<Health>, ApiError> {
+    if !app.pool.is_ready() {
+        let message = "the models named at start are still being fetched or loaded";
+        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, Some("not_ready"), message));
+    }
+    Ok(health().await)
+}

@@ -1,0 +1,47 @@
+//! `snapserve infer`: the server's routes, called within this process and with no socket.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use axum::{body::Body, http::Request};
+use futures_util::{StreamExt, TryStreamExt};
+use tower::ServiceExt;
+
+use super::terminal::{self, ChatOptions, Reply};
+use crate::{
+    api,
+    config::{EngineOptions, Options, StoreOptions},
+    pool::Pool,
+};
+
+#[derive(clap::Args)]
+pub(super) struct Infer {
+    /// org/repo[:QUANT], a .gguf file or a folder; it is pulled if missing
+    model: String,
+    #[command(flatten)]
+    chat: ChatOptions,
+    #[command(flatten)]
+    engine: EngineOptions,
+    #[command(flatten)]
+    store: StoreOptions,
+}
+
+impl Infer {
+    pub(super) async fn run(self) -> Result<()> {
+        let mut config =
+            Options { store: self.store, engine: self.engine, ..Options::default() }.resolve()?;
+        (config.models, config.parallel, config.keepalive) = (vec![self.model], 1, None);
+        let pool = Arc::new(Pool::new(config.clone())?);
+        pool.start().await?;
+        let router = api::router(pool, &config);
+        terminal::chat(self.chat, None, async |body| {
+            let response =
+                router.clone().oneshot(Request::post(terminal::ROUTE).body(Body::from(body))?).await?;
+            Ok(Reply {
+                status: response.status(),
+                body: response.into_body().into_data_stream().err_into().boxed(),
+            })
+        })
+        .await
+    }
+}

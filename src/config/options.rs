@@ -1,0 +1,201 @@
+//! Settings as users give them. Each is a flag, a `SNAPSERVE_*` variable and a TOML key.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use bytesize::ByteSize;
+use clap::{Args, builder::BoolishValueParser};
+use serde::de::DeserializeOwned;
+
+use super::{Config, ConfigError};
+use crate::text_file;
+
+/// The settings of every command that opens the store.
+#[derive(Debug, Default, Args)]
+pub(crate) struct StoreOptions {
+    /// Where models are stored [default: snapserve in the platform's cache directory]
+    #[arg(long, env = "SNAPSERVE_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// A TOML file of settings; variables and flags override it
+    #[arg(long, env = "SNAPSERVE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+}
+
+/// The settings of every command that runs a model.
+#[derive(Debug, Default, Args)]
+pub(crate) struct EngineOptions {
+    /// The tokens that one request may use [default: the model's own, cut to what fits in memory]
+    #[arg(long, env = "SNAPSERVE_NCTX", value_name = "N")]
+    pub nctx: Option<usize>,
+    /// CPU threads [default: the performance cores, within the cgroup's limit]
+    #[arg(long, env = "SNAPSERVE_THREADS", value_name = "N")]
+    pub threads: Option<usize>,
+    /// The memory that all loaded models together may use, such as 6GiB [default: 75% of memory]
+    #[arg(long, env = "SNAPSERVE_MEMORY_BUDGET", value_name = "SIZE")]
+    pub memory_budget: Option<ByteSize>,
+}
+
+#[derive(Debug, Default, Args)]
+pub(crate) struct Options {
+    /// Models to fetch and load at start: org/repo[:QUANT], a .gguf file or a folder
+    #[arg(env = "SNAPSERVE_MODELS", value_name = "MODEL", value_delimiter = ',')]
+    pub models: Option<Vec<String>>,
+    /// The address and port to listen on [default: 127.0.0.1:18181]
+    #[arg(long, env = "SNAPSERVE_HOST", value_name = "ADDRESS:PORT")]
+    pub host: Option<String>,
+    #[command(flatten)]
+    pub store: StoreOptions,
+    #[command(flatten)]
+    pub engine: EngineOptions,
+    /// The requests that one model runs at once [default: 8]
+    #[arg(long, env = "SNAPSERVE_PARALLEL", value_name = "N")]
+    pub parallel: Option<usize>,
+    /// The requests that may wait; one more gets a 429 [default: 256]
+    #[arg(long, env = "SNAPSERVE_MAX_QUEUE", value_name = "N")]
+    pub max_queue: Option<usize>,
+    /// How long an idle model stays loaded; -1 is for ever [default: 300]
+    #[arg(long, env = "SNAPSERVE_KEEPALIVE", value_name = "SECONDS", allow_negative_numbers = true)]
+    pub keepalive: Option<i32>,
+    /// Let a request download a model that is not stored
+    #[arg(long, env = "SNAPSERVE_AUTO_PULL", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub auto_pull: Option<bool>,
+    /// How long a stream may be silent before it is sent a comment; 0 sends none [default: 10]
+    #[arg(long, env = "SNAPSERVE_PING_INTERVAL", value_name = "SECONDS")]
+    pub ping_interval: Option<u32>,
+}
+
+impl Options {
+    /// Lays these options over the file that they name, and that over the defaults.
+    pub(crate) fn resolve(self) -> Result<Config, ConfigError> {
+        let mut config = Config::default();
+        if let Some(path) = &self.store.config {
+            let file = Self::read(path).map_err(|cause| ConfigError::File { path: path.clone(), cause })?;
+            file.apply(&mut config);
+        }
+        self.apply(&mut config);
+        config.validate()?;
+        Ok(config)
+    }
+
+    fn apply(self, config: &mut Config) {
+        fn set<T>(setting: &mut T, value: Option<T>) {
+            if let Some(value) = value {
+                *setting = value;
+            }
+        }
+        let seconds = |seconds: u32| Duration::from_secs(seconds.into());
+        set(&mut config.models, self.models);
+        set(&mut config.host, self.host);
+        set(&mut config.data_dir, self.store.data_dir);
+        set(&mut config.nctx, self.engine.nctx.map(Some));
+        set(&mut config.threads, self.engine.threads.map(Some));
+        set(&mut config.memory_budget, self.engine.memory_budget.map(|size| Some(size.as_u64())));
+        set(&mut config.parallel, self.parallel);
+        set(&mut config.max_queue, self.max_queue);
+        set(&mut config.keepalive, self.keepalive.map(|time| time.try_into().ok().map(seconds)));
+        set(&mut config.auto_pull, self.auto_pull);
+        set(&mut config.ping_interval, self.ping_interval.map(|time| (time > 0).then(|| seconds(time))));
+    }
+
+    fn read(path: &Path) -> Result<Self, String> {
+        Self::parse(&text_file::read(path).map_err(|error| error.to_string())?)
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        fn set<T: DeserializeOwned>(option: &mut Option<T>, value: toml::Value) -> Result<(), String> {
+            let value = value.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
+            option.replace(value).map_or(Ok(()), |_| Err("given twice".into()))
+        }
+        let mut options = Self::default();
+        for (key, value) in text.parse::<toml::Table>().map_err(|error| error.to_string())? {
+            match key.to_lowercase().replace('-', "_").as_str() {
+                "models" => set(&mut options.models, value),
+                "host" => set(&mut options.host, value),
+                "data_dir" => set(&mut options.store.data_dir, value),
+                "nctx" => set(&mut options.engine.nctx, value),
+                "threads" => set(&mut options.engine.threads, value),
+                "memory_budget" => set(&mut options.engine.memory_budget, value),
+                "parallel" => set(&mut options.parallel, value),
+                "max_queue" => set(&mut options.max_queue, value),
+                "keepalive" => set(&mut options.keepalive, value),
+                "auto_pull" => set(&mut options.auto_pull, value),
+                "ping_interval" => set(&mut options.ping_interval, value),
+                _ => Err("no such setting; `snapserve serve --help` lists them".into()),
+            }
+            .map_err(|cause| format!("`{key}`: {cause}"))?;
+        }
+        // No shell has seen the file, so nothing has expanded a `~` in it.
+        if let (Some(dir), Some(home)) = (&mut options.store.data_dir, dirs::home_dir())
+            && let Ok(rest) = dir.strip_prefix("~")
+        {
+            *dir = home.join(rest);
+        }
+        Ok(options)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EXAMPLE: &str = include_str!("../../config/snapserve.toml");
+
+    fn resolve(file: &[u8], mut options: Options) -> Result<Config, ConfigError> {
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        std::fs::write(&path, file).unwrap();
+        options.store.config = Some(path.to_path_buf());
+        options.resolve()
+    }
+
+    #[test]
+    fn flags_override_the_file_and_the_file_overrides_defaults() {
+        let flags = Options { parallel: Some(2), ..Options::default() };
+        let config = resolve(b"parallel = 4\nkeepalive = -1\nmemory_budget = '2 GiB'", flags).unwrap();
+        let expected =
+            Config { parallel: 2, keepalive: None, memory_budget: Some(2 << 30), ..Config::default() };
+        assert_eq!(config, expected);
+    }
+
+    #[test]
+    fn files_read_the_same_however_they_were_saved() {
+        let text = "\u{feff}\r\nMax-Queue = 7\r\n\r\nNCTX = 64\r\n";
+        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for file in [text.as_bytes(), &utf16] {
+            let config = resolve(file, Options::default()).unwrap();
+            assert_eq!((config.max_queue, config.nctx), (7, Some(64)));
+        }
+    }
+
+    #[test]
+    fn a_bad_setting_is_named() {
+        for (file, cause) in [
+            ("nctxx = 1", "`nctxx`: no such setting"),
+            ("nctx = 'many'", "`nctx`: invalid type"),
+            ("NCTX = 64\nnctx = 65", "given twice"),
+            ("parallel = 0", "`parallel` must be from 1 to 256, not 0"),
+        ] {
+            let error = resolve(file.as_bytes(), Options::default()).unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn every_flag_is_a_variable_and_a_key_in_the_example() {
+        let uncommented: String = EXAMPLE
+            .lines()
+            .filter_map(|line| line.strip_prefix('#'))
+            .filter(|line| !line.starts_with(' '))
+            .collect::<Vec<_>>()
+            .join("\n");
+        Options::parse(&uncommented).unwrap();
+        let keys: toml::Table = uncommented.parse().unwrap();
+        for flag in Options::augment_args(clap::Command::new("serve")).get_arguments() {
+            let key = flag.get_id().as_str();
+            assert_eq!(flag.get_env().unwrap(), &*format!("SNAPSERVE_{}", key.to_uppercase()));
+            assert!(key == "config" || keys.contains_key(key), "{key} is not in the example");
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What a worker needs of a runtime: a cache of token sequences, and the logits that follow them.
+
+#[cfg(test)]
+pub(crate) mod fake;
+mod fit;
+mod llama;
+
+pub(crate) use self::llama::{LlamaEngine, inspect};
+use crate::protocol::Token;
+
+/// A place for one sequence in an engine's cache, below [`Limits::slots`].
+pub(crate) type Slot = usize;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Limits {
+    /// The tokens that all slots together can hold.
+    pub cells: usize,
+    pub slots: usize,
+    /// The most tokens in one step. At least `slots`.
+    pub batch: usize,
+    /// Whether a slot can be cut to any length, or shared. If not, it can only grow or be emptied.
+    pub can_rewind: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum CacheEdit {
+    Truncate {
+        slot: Slot,
+        length: usize,
+    },
+    /// Gives the empty slot `to` the first `length` tokens of `from`.
+    Share {
+        from: Slot,
+        to: Slot,
+        length: usize,
+    },
+}
+
+/// Tokens to append to a slot that holds `position` tokens.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Chunk {
+    pub slot: Slot,
+    pub position: usize,
+    pub tokens: Vec<Token>,
+    /// Whether the logits after the last token are wanted.
+    pub wants_logits: bool,
+}
+
+/// After an error the cache is in an unknown state, and the engine must not be used again.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum EngineError {
+    #[error(transparent)]
+    Llama(#[from] crate::llama::LlamaError),
+    #[error(transparent)]
+    TooLarge(#[from] fit::TooLarge),
+    #[error("it is an embedding or encoder model, which does not generate text")]
+    NotGenerative,
+    #[error("the model's logits are not numbers; its weights may be damaged")]
+    BadLogits,
+}
+
+pub(crate) trait Engine {
+    fn limits(&self) -> Limits;
+
+    fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError>;
+
+    /// Evaluates the chunks as one batch, and returns when the result is ready.
+    fn evaluate(&mut self, chunks: &[Chunk]) -> Result<(), EngineError>;
+
+    /// The logits of the `output`th chunk that wanted them in the last batch.
+    fn logits(&mut self, output: usize) -> &mut [f32];
+
+    /// The bytes that a token adds to a reply. They need not be whole characters.
+    fn piece(&self, token: Token) -> Vec<u8>;
+
+    /// The tokens with which the model ends a reply.
+    fn end_tokens(&self) -> &[Token];
+}

@@ -1,0 +1,36 @@
+//! An on-device inference server with the OpenAI API.
+//!
+//! [`main`] is the whole command line. To embed the server instead, call [`serve`]. It runs models
+//! in child processes, by starting [`Config::worker_program`] with the one argument `worker`; that
+//! program must then call [`run_worker`].
+
+// In layers: a module uses only those in the groups below its own.
+mod cli;
+
+mod server;
+
+mod api;
+
+mod bench;
+
+mod pool;
+
+mod scheduler;
+mod worker;
+
+mod chat;
+mod engine;
+
+mod device;
+mod metrics;
+mod store;
+
+mod config;
+mod llama;
+mod protocol;
+mod text_file;
+
+pub use cli::main;
+pub use config::Config;
+pub use server::serve;
+pub use worker::run_worker;

@@ -1,0 +1,20 @@
+//! Compiles the shim against the llama.cpp tree that the sys crate built.
+
+use std::{env, fs, path::PathBuf};
+
+fn main() {
+    println!("cargo::rerun-if-changed=src/llama/shim.cpp");
+    let source = llama_source();
+    let mut build = cc::Build::new();
+    build.cpp(true).std("c++17").warnings(false).file("src/llama/shim.cpp");
+    build.includes(["common", "include", "src", "ggml/include", "vendor"].map(|dir| source.join(dir)));
+    build.flag_if_supported("/EHsc").compile("snapserve_shim");
+}
+
+/// The sys crate exports neither the `common` headers nor their place, but CMake's cache names it.
+fn llama_source() -> PathBuf {
+    let root = PathBuf::from(env::var_os("DEP_LLAMA_ROOT").expect("llama-cpp-sys-2 exports its root"));
+    let cache = fs::read_to_string(root.join("build/CMakeCache.txt")).expect("CMake has built llama.cpp");
+    let home = cache.lines().find_map(|line| line.strip_prefix("CMAKE_HOME_DIRECTORY:INTERNAL="));
+    home.expect("CMake's cache names the source tree").into()
+}

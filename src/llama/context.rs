@@ -1,0 +1,143 @@
+//! A model's KV cache and compute state. Checks here stand in for llama.cpp's aborts.
+
+use std::{marker::PhantomData, ptr, ptr::NonNull, slice};
+
+use llama_cpp_sys_2 as sys;
+
+use super::{LlamaError, Model, ThreadPool, log, shim};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct ContextSize {
+    /// KV cells, shared by all sequences.
+    pub cells: usize,
+    pub sequences: usize,
+    /// The most rows in one call to [`Context::decode`].
+    pub batch: usize,
+}
+
+/// One token of a batch.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Row {
+    pub token: sys::llama_token,
+    pub sequence: usize,
+    pub position: usize,
+    pub wants_logits: bool,
+}
+
+pub(crate) struct Context<'model> {
+    raw: NonNull<sys::llama_context>,
+    size: ContextSize,
+    vocabulary_size: usize,
+    /// The rows of the last batch that have logits.
+    outputs: Vec<i32>,
+    thread_pool: Option<ThreadPool>,
+    model: PhantomData<&'model Model>,
+}
+
+impl<'model> Context<'model> {
+    pub(crate) fn new(model: &'model Model, size: ContextSize) -> Result<Self, LlamaError> {
+        // SAFETY: a plain constructor.
+        let mut params = unsafe { sys::llama_context_default_params() };
+        // llama.cpp would cut the batch down to a smaller cache.
+        params.n_ctx = size.cells.max(size.batch) as u32;
+        params.n_batch = size.batch as u32;
+        params.n_ubatch = size.batch as u32;
+        params.n_seq_max = size.sequences as u32;
+        params.n_outputs_max = size.sequences as u32;
+        // One pool of cells: a lone request may use them all, and sequences can share a prefix.
+        params.kv_unified = true;
+        params.swa_full = false;
+        // SAFETY: the model outlives the context, by the lifetime.
+        let raw =
+            log::explained(|| NonNull::new(unsafe { sys::llama_init_from_model(model.as_ptr(), params) }))?;
+        let vocabulary_size = model.n_vocab() as usize;
+        Ok(Self { raw, size, vocabulary_size, outputs: Vec::new(), thread_pool: None, model: PhantomData })
+    }
+
+    pub(crate) fn with_thread_pool(mut self, pool: ThreadPool) -> Self {
+        // SAFETY: the context keeps the pool until it has freed itself.
+        unsafe {
+            sys::llama_attach_threadpool(self.raw.as_ptr(), pool.raw.as_ptr(), pool.raw.as_ptr());
+            sys::llama_set_n_threads(self.raw.as_ptr(), pool.threads, pool.threads);
+        }
+        self.thread_pool = Some(pool);
+        self
+    }
+
+    /// The memory that the weights, the cache and the compute buffers take, or would take.
+    pub(crate) fn bytes(&self) -> Result<u64, LlamaError> {
+        shim::context_bytes(self.raw)
+    }
+
+    /// Evaluates the rows, and returns when the result is ready.
+    pub(crate) fn decode(&mut self, rows: &[Row]) -> Result<(), LlamaError> {
+        self.outputs = (0..).zip(rows).filter(|(_, row)| row.wants_logits).map(|(index, _)| index).collect();
+        assert!(rows.len() <= self.size.batch && self.outputs.len() <= self.size.sequences);
+
+        let mut tokens: Vec<_> = rows.iter().map(|row| row.token).collect();
+        let mut positions: Vec<_> = rows.iter().map(|row| row.position as sys::llama_pos).collect();
+        let mut sequences: Vec<_> = rows.iter().map(|row| self.sequence_id(row.sequence)).collect();
+        let mut sequence_lists: Vec<_> = sequences.iter_mut().map(ptr::from_mut).collect();
+        let mut list_lengths = vec![1; rows.len()];
+        let mut logits: Vec<_> = rows.iter().map(|row| i8::from(row.wants_logits)).collect();
+        let batch = sys::llama_batch {
+            n_tokens: rows.len() as i32,
+            token: tokens.as_mut_ptr(),
+            embd: ptr::null_mut(),
+            pos: positions.as_mut_ptr(),
+            n_seq_id: list_lengths.as_mut_ptr(),
+            seq_id: sequence_lists.as_mut_ptr(),
+            logits: logits.as_mut_ptr(),
+        };
+        // SAFETY: every array has `n_tokens` entries and outlives the calls. llama.cpp checks the
+        // tokens and positions itself.
+        log::explained(|| unsafe {
+            let status = sys::llama_decode(self.raw.as_ptr(), batch);
+            sys::llama_synchronize(self.raw.as_ptr());
+            (status == 0).then_some(())
+        })
+    }
+
+    /// The logits of the `output`th row that wanted them in the last batch.
+    pub(crate) fn logits(&mut self, output: usize) -> &mut [f32] {
+        // SAFETY: that row has logits, one for each token, and they last until the next decode,
+        // which the borrow of `self` holds off.
+        unsafe {
+            let logits = sys::llama_get_logits_ith(self.raw.as_ptr(), self.outputs[output]);
+            assert!(!logits.is_null(), "the model gave no logits");
+            slice::from_raw_parts_mut(logits, self.vocabulary_size)
+        }
+    }
+
+    /// Forgets all of a sequence but its first `length` tokens.
+    pub(crate) fn truncate(&mut self, sequence: usize, length: usize) -> Result<(), LlamaError> {
+        let sequence = self.sequence_id(sequence);
+        // SAFETY: the sequence id is in range.
+        let done = unsafe { sys::llama_memory_seq_rm(self.memory(), sequence, length as sys::llama_pos, -1) };
+        done.then_some(()).ok_or_else(|| LlamaError("this model's cache cannot be cut short".into()))
+    }
+
+    /// Gives the empty sequence `to` the first `length` tokens of `from`. They share the cells.
+    pub(crate) fn share(&mut self, from: usize, to: usize, length: usize) {
+        let (from, to) = (self.sequence_id(from), self.sequence_id(to));
+        // SAFETY: both ids are in range, and a unified cache allows a partial copy.
+        unsafe { sys::llama_memory_seq_cp(self.memory(), from, to, 0, length as sys::llama_pos) };
+    }
+
+    fn memory(&mut self) -> sys::llama_memory_t {
+        // SAFETY: the context is alive.
+        unsafe { sys::llama_get_memory(self.raw.as_ptr()) }
+    }
+
+    fn sequence_id(&self, sequence: usize) -> sys::llama_seq_id {
+        assert!(sequence < self.size.sequences);
+        sequence as sys::llama_seq_id
+    }
+}
+
+impl Drop for Context<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the context is ours, and nothing uses it after this.
+        unsafe { sys::llama_free(self.raw.as_ptr()) };
+    }
+}

@@ -1,0 +1,37 @@
+//! Compute threads that last. Without a pool, ggml starts and joins its threads for every graph.
+
+use std::ptr::NonNull;
+
+use llama_cpp_sys_2 as sys;
+
+use super::{LlamaError, log};
+
+pub(crate) struct ThreadPool {
+    pub(super) raw: NonNull<sys::ggml_threadpool>,
+    pub(super) threads: i32,
+}
+
+impl ThreadPool {
+    /// The calling thread is one of the `threads`. They run on `cpus`, or anywhere if it is empty.
+    pub(crate) fn new(threads: usize, cpus: &[usize]) -> Result<Self, LlamaError> {
+        let threads = threads as i32;
+        // SAFETY: a plain constructor.
+        let mut params = unsafe { sys::ggml_threadpool_params_default(threads) };
+        // Threads sleep between graphs: spinning would take the cores from the server, its clients
+        // and the engine whose turn it is.
+        params.poll = 0;
+        for (cpu, allowed) in params.cpumask.iter_mut().enumerate() {
+            *allowed = cpus.contains(&cpu);
+        }
+        // SAFETY: `params` is initialised, and is only read during the call.
+        let raw = log::explained(|| NonNull::new(unsafe { sys::ggml_threadpool_new(&mut params) }))?;
+        Ok(Self { raw, threads })
+    }
+}
+
+impl Drop for ThreadPool {
+    fn drop(&mut self) {
+        // SAFETY: the pool is ours, and a context that uses it frees itself first.
+        unsafe { sys::ggml_threadpool_free(self.raw.as_ptr()) };
+    }
+}

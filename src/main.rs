@@ -1,0 +1,5 @@
+//! The `snapserve` binary.
+
+fn main() -> std::process::ExitCode {
+    snapserve::main()
+}

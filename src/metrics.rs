@@ -1,0 +1,155 @@
+//! Prometheus series. Where vLLM has the same measure, the suffix and the meaning are vLLM's.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use prometheus::{
+    Histogram, HistogramOpts, IntCounter, IntGauge, Opts, Registry, TextEncoder, core::Collector,
+};
+
+use crate::protocol::{Completion, FinishReason};
+
+/// Prefill on a CPU can take many minutes.
+const SECONDS: &[f64] = &[
+    0.001, 0.005, 0.01, 0.02, 0.04, 0.06, 0.08, 0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 7.5, 10.0, 20.0, 40.0,
+    80.0, 160.0, 640.0, 2560.0,
+];
+const RATES: &[f64] =
+    &[1.0, 2.0, 5.0, 10.0, 15.0, 20.0, 30.0, 50.0, 75.0, 100.0, 150.0, 200.0, 500.0, 1e3, 2e3, 5e3];
+const TOKENS: &[f64] =
+    &[1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1e3, 2e3, 5e3, 1e4, 2e4, 5e4, 1e5];
+
+#[derive(Default)]
+pub(crate) struct Metrics {
+    registry: Registry,
+    engines: Mutex<HashMap<(String, &'static str), Arc<EngineMetrics>>>,
+}
+
+impl Metrics {
+    pub(crate) fn engine(&self, model: &str, device: &'static str) -> Arc<EngineMetrics> {
+        let mut engines = self.engines.lock().expect("no panic under this lock");
+        let series = Series { registry: &self.registry, model, device };
+        engines.entry((model.into(), device)).or_insert_with(|| Arc::new(EngineMetrics::new(&series))).clone()
+    }
+
+    /// Prometheus's text format.
+    pub(crate) fn render(&self) -> String {
+        TextEncoder::new().encode_to_string(&self.registry.gather()).expect("the series are well formed")
+    }
+}
+
+struct Series<'a> {
+    registry: &'a Registry,
+    model: &'a str,
+    device: &'a str,
+}
+
+impl Series<'_> {
+    fn gauge(&self, name: &str, help: &str) -> IntGauge {
+        self.register(IntGauge::with_opts(self.options(name, help)))
+    }
+
+    fn counter(&self, name: &str, help: &str) -> IntCounter {
+        self.register(IntCounter::with_opts(self.options(name, help)))
+    }
+
+    fn successes(&self, reason: FinishReason) -> IntCounter {
+        let options = self.options("request_success_total", "Requests answered, by finish reason.");
+        self.register(IntCounter::with_opts(options.const_label("finished_reason", reason.as_str())))
+    }
+
+    fn histogram(&self, name: &str, help: &str, buckets: &[f64]) -> Histogram {
+        self.register(Histogram::with_opts(
+            HistogramOpts::from(self.options(name, help)).buckets(buckets.into()),
+        ))
+    }
+
+    fn options(&self, name: &str, help: &str) -> Opts {
+        let options = Opts::new(name, help).namespace("snapserve");
+        options.const_label("model_name", self.model).const_label("device", self.device)
+    }
+
+    fn register<C: Collector + Clone + 'static>(&self, collector: prometheus::Result<C>) -> C {
+        let collector = collector.expect("the name is valid");
+        self.registry.register(Box::new(collector.clone())).expect("each series is registered once");
+        collector
+    }
+}
+
+/// The series of one model on one device. Only a model that exists gets them, so labels are bounded.
+pub(crate) struct EngineMetrics {
+    pub running: IntGauge,
+    pub waiting: IntGauge,
+    pub rejections: IntCounter,
+    pub cancellations: IntCounter,
+    pub failures: IntCounter,
+    pub generation_tokens: IntCounter,
+    pub queue_time: Histogram,
+    pub time_to_first_token: Histogram,
+    pub inter_token_latency: Histogram,
+    stopped: IntCounter,
+    cut: IntCounter,
+    prompt_tokens: IntCounter,
+    cache_queries: IntCounter,
+    cache_hits: IntCounter,
+    latency: Histogram,
+    prefill_time: Histogram,
+    decode_time: Histogram,
+    time_per_output_token: Histogram,
+    prefill_rate: Histogram,
+    decode_rate: Histogram,
+    request_prompt_tokens: Histogram,
+    request_generation_tokens: Histogram,
+}
+
+impl EngineMetrics {
+    #[rustfmt::skip]
+    fn new(series: &Series) -> Self {
+        let seconds = |name, help| series.histogram(name, help, SECONDS);
+        Self {
+            running: series.gauge("num_requests_running", "Requests that an engine has started."),
+            waiting: series.gauge("num_requests_waiting", "Requests that wait to start."),
+            rejections: series.counter("admission_rejections_total", "Requests refused by a full queue."),
+            cancellations: series.counter("request_cancellations_total", "Requests whose client left."),
+            failures: series.counter("request_failures_total", "Requests whose engine failed."),
+            stopped: series.successes(FinishReason::EndOfText),
+            cut: series.successes(FinishReason::Length),
+            prompt_tokens: series.counter("prompt_tokens_total", "Prompt tokens, cached ones included."),
+            generation_tokens: series.counter("generation_tokens_total", "Tokens generated."),
+            cache_queries: series.counter("prefix_cache_queries_total", "Prompt tokens looked up."),
+            cache_hits: series.counter("prefix_cache_hits_total", "Prompt tokens found cached."),
+            queue_time: seconds("request_queue_time_seconds", "From queueing to start, loading included."),
+            time_to_first_token: seconds("time_to_first_token_seconds", "From arrival to first token."),
+            inter_token_latency: seconds("inter_token_latency_seconds", "From each token to the next."),
+            latency: seconds("e2e_request_latency_seconds", "From arrival to last token."),
+            prefill_time: seconds("request_prefill_time_seconds", "From start to first token."),
+            decode_time: seconds("request_decode_time_seconds", "From first token to last."),
+            time_per_output_token: seconds("request_time_per_output_token_seconds", "Mean decode step."),
+            prefill_rate: series.histogram("request_prefill_tokens_per_second", "Prefill rate.", RATES),
+            decode_rate: series.histogram("request_decode_tokens_per_second", "Decode rate.", RATES),
+            request_prompt_tokens: series.histogram("request_prompt_tokens", "Prompt length.", TOKENS),
+            request_generation_tokens: series.histogram("request_generation_tokens", "Reply length.", TOKENS),
+        }
+    }
+
+    pub(crate) fn record(&self, completion: &Completion, latency: Duration) {
+        if completion.reason == FinishReason::Length { &self.cut } else { &self.stopped }.inc();
+        self.prompt_tokens.inc_by(completion.prompt_tokens as u64);
+        self.cache_queries.inc_by(completion.prompt_tokens as u64);
+        self.cache_hits.inc_by(completion.cached_tokens as u64);
+        self.latency.observe(latency.as_secs_f64());
+        self.prefill_time.observe(completion.prefill.as_secs_f64());
+        self.prefill_rate.observe(completion.prefill_rate());
+        self.decode_time.observe(completion.decode.as_secs_f64());
+        if completion.decode_steps() > 0 {
+            self.decode_rate.observe(completion.decode_rate());
+            self.time_per_output_token
+                .observe(completion.decode.as_secs_f64() / completion.decode_steps() as f64);
+        }
+        self.request_prompt_tokens.observe(completion.prompt_tokens as f64);
+        self.request_generation_tokens.observe(completion.generated_tokens as f64);
+    }
+}

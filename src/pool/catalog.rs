@@ -1,0 +1,123 @@
+//! Maps the names in requests to files: the models named at start, then the store.
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+};
+
+use anyhow::bail;
+
+use super::{PoolError, child::Launcher};
+use crate::{
+    config::Config,
+    protocol::Assignment,
+    store::{HubModel, LocalModel, Source, Store},
+};
+
+struct Named {
+    /// As the user typed it.
+    argument: String,
+    /// What requests call it.
+    name: String,
+    source: Source,
+    path: OnceLock<PathBuf>,
+}
+
+impl Named {
+    fn file(&self) -> Result<LocalModel, PoolError> {
+        let path = self.path.get().ok_or_else(|| PoolError::StillFetching(self.name.clone()))?;
+        LocalModel::at(self.name.clone(), path.clone())
+            .map_err(|error| PoolError::Load { model: self.name.clone(), cause: error.to_string() })
+    }
+}
+
+pub(crate) struct Catalog {
+    named: Vec<Named>,
+    store: Arc<Store>,
+    data_dir: PathBuf,
+    auto_pull: bool,
+    launcher: Launcher,
+}
+
+impl Catalog {
+    pub(super) fn new(config: &Config, launcher: Launcher) -> anyhow::Result<Self> {
+        let mut named: Vec<Named> = Vec::new();
+        for argument in &config.models {
+            let source = Source::parse(argument)?;
+            let name = source.served_name(argument);
+            if let Some(other) = named.iter().find(|other| other.name.eq_ignore_ascii_case(&name)) {
+                bail!("`{}` and `{argument}` would both be served as `{name}`", other.argument);
+            }
+            named.push(Named { argument: argument.clone(), name, source, path: OnceLock::new() });
+        }
+        let store = Arc::new(Store::new(&config.data_dir));
+        Ok(Self { named, store, data_dir: config.data_dir.clone(), auto_pull: config.auto_pull, launcher })
+    }
+
+    /// Fetches the models named at start, and gives their names.
+    pub(super) async fn fetch_named(&self) -> Result<Vec<String>, PoolError> {
+        for named in &self.named {
+            _ = named.path.set(self.fetch(&named.argument).await?);
+        }
+        Ok(self.named.iter().map(|named| named.name.clone()).collect())
+    }
+
+    /// The model for a request that names none: the one named at start, if there is just one.
+    pub(crate) fn only_model(&self) -> Option<&str> {
+        if let [only] = &self.named[..] { Some(&only.name) } else { None }
+    }
+
+    /// The models named at start, then every other stored model.
+    pub(crate) async fn list(&self) -> Vec<LocalModel> {
+        let mut models: Vec<_> = self.named.iter().filter_map(|named| named.file().ok()).collect();
+        for stored in self.read_store(Store::list).await.into_iter().map(|stored| stored.model) {
+            if !models
+                .iter()
+                .any(|model| model.path == stored.path || model.id.eq_ignore_ascii_case(&stored.id))
+            {
+                models.push(stored);
+            }
+        }
+        models
+    }
+
+    /// Looks a name up, without the network. It is never read as a path.
+    pub(crate) async fn find(&self, name: &str) -> Result<LocalModel, PoolError> {
+        if let Some(named) = self.named.iter().find(|named| named.name.eq_ignore_ascii_case(name)) {
+            return named.file();
+        }
+        let unknown = || PoolError::UnknownModel(name.into());
+        let wanted = HubModel::parse(name).map_err(|_| unknown())?;
+        let is_wanted = |named: &&Named| matches!(&named.source, Source::Hub(model) if wanted.covers(model));
+        if let Some(named) = self.named.iter().find(is_wanted) {
+            return named.file();
+        }
+        self.read_store(move |store| store.find(&wanted)).await.ok_or_else(unknown)
+    }
+
+    /// Like [`Self::find`], but downloads a missing model where the configuration allows it.
+    pub(super) async fn resolve(&self, name: &str) -> Result<LocalModel, PoolError> {
+        match (self.find(name).await, HubModel::parse(name)) {
+            (Err(PoolError::UnknownModel(_)), Ok(model)) if self.auto_pull => {
+                // As a URL, it cannot be taken for a folder that happens to have that name.
+                self.fetch(&format!("hf.co/{model}")).await?;
+                self.find(name).await
+            }
+            (found, _) => found,
+        }
+    }
+
+    /// An import runs llama.cpp and takes much memory, so a child does it.
+    async fn fetch(&self, model: &str) -> Result<PathBuf, PoolError> {
+        let assignment = Assignment::Fetch { data_dir: self.data_dir.clone(), model: model.into() };
+        let fetched = async { self.launcher.start(&assignment).await?.answer().await? };
+        fetched
+            .await
+            .map_err(|cause| PoolError::Fetch { model: model.trim_start_matches("hf.co/").into(), cause })
+    }
+
+    async fn read_store<T: Send + 'static>(&self, read: impl FnOnce(&Store) -> T + Send + 'static) -> T {
+        let store = self.store.clone();
+        tokio::task::spawn_blocking(move || read(&store)).await.expect("reading the store does not panic")
+    }
+}

@@ -1,0 +1,128 @@
+//! The server's end of a child process. Errors here are causes, worded for the user.
+
+use std::{
+    io::{self, Write},
+    path::PathBuf,
+    process::Stdio,
+    sync::Arc,
+    time::Duration,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    process::{self, ChildStderr, ChildStdin, ChildStdout},
+    task::JoinHandle,
+    time::timeout,
+};
+
+use crate::protocol::{Assignment, frame};
+
+/// How long a child that has closed its pipe gets to end by itself, so that its own status is seen.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub(super) struct Launcher(Arc<PathBuf>);
+
+impl Launcher {
+    pub(super) fn new(program: PathBuf) -> Self {
+        Self(Arc::new(program))
+    }
+
+    pub(super) async fn start(&self, assignment: &Assignment) -> Result<Child, String> {
+        let mut command = process::Command::new(&*self.0);
+        // A fetch draws progress bars, so it keeps the terminal.
+        let stderr =
+            if matches!(assignment, Assignment::Fetch { .. }) { Stdio::inherit() } else { Stdio::piped() };
+        command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).kill_on_drop(true);
+        // On an abort ggml would start a debugger, and bury the reason under its output.
+        command.env("GGML_NO_BACKTRACE", "1");
+        // Ctrl-C is for the parent, which may only mean to stop one reply.
+        #[cfg(unix)]
+        command.process_group(0);
+        #[cfg(windows)]
+        command.creation_flags(0x200); // CREATE_NEW_PROCESS_GROUP
+
+        let mut process =
+            command.spawn().map_err(|error| format!("cannot start {}: {error}", self.0.display()))?;
+        let mut child = Child {
+            input: Input(process.stdin.take().expect("it is piped")),
+            output: Output(BufReader::new(process.stdout.take().expect("it is piped"))),
+            last_words: process.stderr.take().map(|stderr| tokio::spawn(relay(stderr))),
+            process,
+        };
+        child.input.send(assignment).await.map_err(|error| format!("cannot write to the worker: {error}"))?;
+        Ok(child)
+    }
+}
+
+/// Dropping it kills the process.
+pub(super) struct Child {
+    pub input: Input,
+    pub output: Output,
+    process: process::Child,
+    last_words: Option<JoinHandle<String>>,
+}
+
+pub(super) struct Input(ChildStdin);
+
+impl Input {
+    pub(super) async fn send(&mut self, value: &impl Serialize) -> io::Result<()> {
+        self.0.write_all(&frame::encode(value)?).await
+    }
+}
+
+pub(super) struct Output(BufReader<ChildStdout>);
+
+impl Output {
+    /// Not cancel-safe.
+    pub(super) async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
+        frame::decode(&frame::read_async(&mut self.0).await?)
+    }
+}
+
+impl Child {
+    pub(super) fn pid(&self) -> Option<u32> {
+        self.process.id()
+    }
+
+    /// The child's next answer, or, as the outer error, how it died.
+    pub(super) async fn answer<T: DeserializeOwned>(&mut self) -> Result<Result<T, String>, String> {
+        match self.output.receive().await {
+            Ok(answer) => Ok(answer),
+            Err(_) => Err(self.cause_of_death().await),
+        }
+    }
+
+    /// Returns once the process is gone, and its memory with it.
+    pub(super) async fn kill(&mut self) {
+        _ = self.process.kill().await;
+    }
+
+    /// For a child whose pipe has failed: its exit status, and the last line that it printed.
+    pub(super) async fn cause_of_death(&mut self) -> String {
+        let Ok(Ok(status)) = timeout(EXIT_GRACE, self.process.wait()).await else {
+            self.kill().await;
+            return "the worker stopped speaking the server's protocol".into();
+        };
+        let last_words = match self.last_words.take() {
+            Some(relay) => relay.await.unwrap_or_default(),
+            None => String::new(),
+        };
+        if last_words.is_empty() { status.to_string() } else { format!("{last_words} ({status})") }
+    }
+}
+
+/// Copies a child's standard error to ours, and gives its last line.
+async fn relay(stderr: ChildStderr) -> String {
+    let mut lines = BufReader::new(stderr).split(b'\n');
+    let mut last = String::new();
+    while let Ok(Some(line)) = lines.next_segment().await {
+        let line = String::from_utf8_lossy(&line);
+        _ = writeln!(io::stderr(), "{line}");
+        if !line.trim().is_empty() {
+            last = line.trim().into();
+        }
+    }
+    last
+}

@@ -1,0 +1,27 @@
+//! Why the pool could not answer a request.
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum PoolError {
+    #[error(
+        "the model `{0}` is not stored; `GET /v1/models` lists those that are, and `snapserve pull` adds one"
+    )]
+    UnknownModel(String),
+    #[error("the model `{0}` is still being fetched")]
+    StillFetching(String),
+    #[error("cannot fetch `{model}`: {cause}")]
+    Fetch { model: String, cause: String },
+    #[error("cannot load `{model}`: {cause}")]
+    Load { model: String, cause: String },
+    #[error("{0}")]
+    BadMessages(String),
+    // Agents match OpenAI's wording to know when to compact a conversation.
+    #[error(
+        "This model's maximum context length is {context} tokens. However, your messages resulted in \
+         {prompt_tokens} tokens, and the reply needs at least one more. Please reduce the length of the messages."
+    )]
+    PromptTooLong { prompt_tokens: usize, context: usize },
+    #[error("the queue is full: {0} requests are waiting")]
+    QueueFull(usize),
+    #[error("a worker of `{model}` ended while it served this request: {cause}")]
+    WorkerDied { model: String, cause: String },
+}

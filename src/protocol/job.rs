@@ -1,0 +1,125 @@
+//! A validated unit of generation, and the events that it gives.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) type Token = i32;
+
+/// Ids rise in order of arrival, so they also order the queue.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct JobId(pub u64);
+
+/// The prompt is not empty, `max_tokens` is at least 1, and together they fit the model's context.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub prompt: Vec<Token>,
+    pub max_tokens: usize,
+    pub sampling: Sampling,
+    pub stop: Vec<String>,
+    pub ignore_eos: bool,
+    pub purpose: Purpose,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Purpose {
+    /// A client's request.
+    Answer,
+    /// A benchmark run or a warm-up. It neither reads nor feeds the prompt cache, and stays out of
+    /// the request metrics.
+    Probe,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sampling {
+    /// 0 is greedy.
+    pub temperature: f32,
+    /// 0 keeps every token.
+    pub top_k: usize,
+    pub top_p: f32,
+    pub min_p: f32,
+    pub presence_penalty: f32,
+    pub frequency_penalty: f32,
+    pub repetition_penalty: f32,
+    pub seed: Option<u64>,
+}
+
+/// The defaults of GenieX and llama-server: small models ramble when nothing cuts the tail.
+impl Default for Sampling {
+    fn default() -> Self {
+        Self {
+            temperature: 0.8,
+            top_k: 40,
+            top_p: 0.95,
+            min_p: 0.05,
+            presence_penalty: 0.0,
+            frequency_penalty: 0.0,
+            repetition_penalty: 1.0,
+            seed: None,
+        }
+    }
+}
+
+/// A job gives one `Started`, a `Token` for each token sampled, then one `Finished`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Event {
+    Started,
+    /// The text that this token releases: none while a character or a stop string is incomplete.
+    Token(String),
+    Finished(Completion),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum FinishReason {
+    EndOfText,
+    StopString,
+    Length,
+}
+
+impl FinishReason {
+    /// OpenAI's name for it.
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::EndOfText | Self::StopString => "stop",
+            Self::Length => "length",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Completion {
+    pub reason: FinishReason,
+    /// The whole prompt, `cached_tokens` included.
+    pub prompt_tokens: usize,
+    pub cached_tokens: usize,
+    pub generated_tokens: usize,
+    /// From the start of the job to its first token.
+    pub prefill: Duration,
+    /// From the first token to the last.
+    pub decode: Duration,
+}
+
+impl Completion {
+    pub(crate) fn prefilled_tokens(&self) -> usize {
+        self.prompt_tokens - self.cached_tokens
+    }
+
+    /// The first token comes out of prefill, so it is no decode step.
+    pub(crate) fn decode_steps(&self) -> usize {
+        self.generated_tokens - 1
+    }
+
+    /// Tokens a second.
+    pub(crate) fn prefill_rate(&self) -> f64 {
+        rate(self.prefilled_tokens(), self.prefill)
+    }
+
+    /// Tokens a second; 0 for a reply of one token.
+    pub(crate) fn decode_rate(&self) -> f64 {
+        rate(self.decode_steps(), self.decode)
+    }
+}
+
+fn rate(tokens: usize, time: Duration) -> f64 {
+    if time.is_zero() { 0.0 } else { tokens as f64 / time.as_secs_f64() }
+}

@@ -1,0 +1,10 @@
+//! What the server and its children say to each other.
+
+mod child;
+pub(crate) mod frame;
+mod job;
+mod message;
+
+pub(crate) use child::{Assignment, Command, EngineSpec, ModelInfo, Prompt, Report, Sizing};
+pub(crate) use job::{Completion, Event, FinishReason, Job, JobId, Purpose, Sampling, Token};
+pub(crate) use message::{Message, Role};

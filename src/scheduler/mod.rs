@@ -1,0 +1,238 @@
+//! Queues jobs onto engines, and decides which engines are loaded. A pure state machine.
+//!
+//! Call [`Scheduler::poll`] after every input and at [`Scheduler::next_deadline`], and carry out its
+//! actions in order. Jobs are served in order of arrival. A later job overtakes only where that
+//! costs the earlier one nothing: an engine whose memory an earlier job needs takes no later jobs.
+
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::BTreeMap,
+    mem,
+    time::{Duration, Instant},
+};
+
+use crate::protocol::JobId;
+
+/// Ids count up from 0, in order of registration.
+pub(crate) type EngineId = usize;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Policy {
+    pub max_queue: usize,
+    /// The jobs that one engine is given at a time.
+    pub slots: usize,
+    pub memory_budget: u64,
+    pub keepalive: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Action {
+    /// Start the engine's process. Answer with `handle_loaded`, or `handle_exit`.
+    Load(EngineId),
+    /// End it. Answer with `handle_exit`.
+    Unload(EngineId),
+    Send(JobId, EngineId),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum State {
+    Unloaded,
+    Loading,
+    Ready,
+    Unloading,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Status {
+    pub state: State,
+    pub running: usize,
+    /// Jobs in the queue, and those that wait in the engine for room in its cache.
+    pub waiting: usize,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct QueueFull;
+
+#[derive(Debug)]
+struct Engine {
+    memory: u64,
+    state: State,
+    /// The jobs sent to it, and whether each has started.
+    jobs: BTreeMap<JobId, bool>,
+    /// The last job sent since it was loaded.
+    newest_job: Option<JobId>,
+    idle_since: Option<Instant>,
+    /// It is to make room for another engine.
+    draining: bool,
+    /// It died, and is to be loaded again without waiting for a job.
+    restart: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Scheduler {
+    policy: Policy,
+    engines: Vec<Engine>,
+    queue: BTreeMap<JobId, EngineId>,
+    actions: Vec<Action>,
+}
+
+impl Scheduler {
+    pub(crate) fn new(policy: Policy) -> Self {
+        Self { policy, engines: Vec::new(), queue: BTreeMap::new(), actions: Vec::new() }
+    }
+
+    /// Adds an engine that takes `memory` while loaded, which must be within the budget.
+    pub(crate) fn register(&mut self, memory: u64) -> EngineId {
+        self.engines.push(Engine {
+            memory,
+            state: State::Unloaded,
+            jobs: BTreeMap::new(),
+            newest_job: None,
+            idle_since: None,
+            draining: false,
+            restart: false,
+        });
+        self.engines.len() - 1
+    }
+
+    /// A job that need not wait is taken even when the queue is full.
+    pub(crate) fn submit(&mut self, job: JobId, engine: EngineId) -> Result<(), QueueFull> {
+        if self.queue.len() >= self.policy.max_queue && !self.has_room(engine) {
+            return Err(QueueFull);
+        }
+        self.queue.insert(job, engine);
+        Ok(())
+    }
+
+    /// Forgets a job that has finished or was cancelled. Gives its engine, if it had been sent.
+    pub(crate) fn remove(&mut self, job: JobId) -> Option<EngineId> {
+        self.queue.remove(&job);
+        self.engines.iter_mut().position(|engine| engine.jobs.remove(&job).is_some())
+    }
+
+    pub(crate) fn handle_started(&mut self, engine: EngineId, job: JobId) {
+        self.engines[engine].jobs.entry(job).and_modify(|started| *started = true);
+    }
+
+    pub(crate) fn handle_loaded(&mut self, engine: EngineId) {
+        self.engines[engine].state = State::Ready;
+    }
+
+    /// The engine's process has ended, for whatever reason. Gives the jobs that fail with it: those
+    /// that had started, or, if it could not load, those that waited for it.
+    pub(crate) fn handle_exit(&mut self, id: EngineId) -> Vec<JobId> {
+        let engine = &mut self.engines[id];
+        let state = mem::replace(&mut engine.state, State::Unloaded);
+        // An engine that dies again before its next job would be restarted for ever.
+        engine.restart = engine.newest_job.take().is_some() && state == State::Ready;
+        engine.idle_since = None;
+        if state == State::Loading {
+            return self.queue.extract_if(.., |_, engine| *engine == id).map(|(job, _)| job).collect();
+        }
+        let (started, unstarted): (Vec<_>, _) =
+            mem::take(&mut engine.jobs).into_iter().partition(|job| job.1);
+        self.queue.extend(unstarted.into_iter().map(|(job, _)| (job, id)));
+        started.into_iter().map(|(job, _)| job).collect()
+    }
+
+    pub(crate) fn poll(&mut self, now: Instant) -> Vec<Action> {
+        let blocked = self.serve_queue();
+        for id in 0..self.engines.len() {
+            let engine = &mut self.engines[id];
+            let idle = engine.state == State::Ready && engine.jobs.is_empty();
+            engine.idle_since = idle.then(|| engine.idle_since.unwrap_or(now));
+            if self.expiry(id).is_some_and(|expiry| expiry <= now) {
+                self.unload(id);
+            } else if self.engines[id].restart && !blocked && self.can_load(id) {
+                self.load(id);
+            }
+        }
+        mem::take(&mut self.actions)
+    }
+
+    /// When an idle engine is next due to be unloaded.
+    pub(crate) fn next_deadline(&self) -> Option<Instant> {
+        (0..self.engines.len()).filter_map(|id| self.expiry(id)).min()
+    }
+
+    pub(crate) fn status(&self, id: EngineId) -> Status {
+        let engine = &self.engines[id];
+        let running = engine.jobs.values().filter(|&&started| started).count();
+        let queued = self.queue.values().filter(|&&engine| engine == id).count();
+        Status { state: engine.state, running, waiting: queued + engine.jobs.len() - running }
+    }
+
+    /// Goes through the queue in order. Tells whether a job waits for its turn to load an engine.
+    fn serve_queue(&mut self) -> bool {
+        self.engines.iter_mut().for_each(|engine| engine.draining = false);
+        let mut blocked = false;
+        for (job, id) in self.queue.clone() {
+            if self.has_room(id) {
+                self.queue.remove(&job);
+                self.engines[id].jobs.insert(job, false);
+                self.engines[id].newest_job = Some(job);
+                self.actions.push(Action::Send(job, id));
+            } else if !blocked && self.can_load(id) {
+                self.load(id);
+            } else if !blocked && matches!(self.engines[id].state, State::Unloaded | State::Unloading) {
+                self.evict_for(id);
+                blocked = true;
+            }
+        }
+        blocked
+    }
+
+    /// Frees memory for an engine: unloads idle ones, and lets busy ones run dry.
+    fn evict_for(&mut self, id: EngineId) {
+        let staying = self.memory_of(|state| matches!(state, State::Loading | State::Ready));
+        let mut excess = (staying + self.engines[id].memory).saturating_sub(self.policy.memory_budget);
+        let mut victims: Vec<_> =
+            (0..self.engines.len()).filter(|&id| self.engines[id].state == State::Ready).collect();
+        // A draining engine gets no newer job, so it stays the choice until it is idle.
+        victims.sort_by_key(|&id| (!self.engines[id].jobs.is_empty(), self.engines[id].newest_job));
+        for victim in victims {
+            if excess > 0 {
+                excess = excess.saturating_sub(self.engines[victim].memory);
+                self.engines[victim].draining = true;
+                if self.engines[victim].jobs.is_empty() {
+                    self.unload(victim);
+                }
+            }
+        }
+    }
+
+    fn has_room(&self, id: EngineId) -> bool {
+        let engine = &self.engines[id];
+        engine.state == State::Ready && !engine.draining && engine.jobs.len() < self.policy.slots
+    }
+
+    /// Engines load one at a time, and memory counts as free only once its process has ended.
+    fn can_load(&self, id: EngineId) -> bool {
+        self.engines[id].state == State::Unloaded
+            && self.engines.iter().all(|engine| engine.state != State::Loading)
+            && self.memory_of(|state| state != State::Unloaded) + self.engines[id].memory
+                <= self.policy.memory_budget
+    }
+
+    fn memory_of(&self, counts: impl Fn(State) -> bool) -> u64 {
+        self.engines.iter().filter(|engine| counts(engine.state)).map(|engine| engine.memory).sum()
+    }
+
+    fn expiry(&self, id: EngineId) -> Option<Instant> {
+        self.engines[id].idle_since?.checked_add(self.policy.keepalive?)
+    }
+
+    fn load(&mut self, id: EngineId) {
+        self.engines[id].state = State::Loading;
+        self.engines[id].restart = false;
+        self.actions.push(Action::Load(id));
+    }
+
+    fn unload(&mut self, id: EngineId) {
+        self.engines[id].state = State::Unloading;
+        self.engines[id].idle_since = None;
+        self.actions.push(Action::Unload(id));
+    }
+}

@@ -1,0 +1,76 @@
+//! A checkpoint's `config.json`.
+
+use serde::Deserialize;
+
+use super::{
+    Checkpoint, cannot_import,
+    gguf::{Metadata, Value, metadata},
+};
+use crate::store::StoreError;
+
+const FILE: &str = "config.json";
+
+/// The model's class. It is read first, since other classes name their settings differently.
+pub(super) fn class(checkpoint: &Checkpoint) -> Result<String, StoreError> {
+    let config: serde_json::Value = checkpoint.required_json(FILE)?;
+    Ok(config["architectures"][0].as_str().or(config["model_type"].as_str()).unwrap_or("unnamed").into())
+}
+
+#[derive(Debug, Deserialize)]
+pub(super) struct ModelConfig {
+    pub vocab_size: u32,
+    pub num_attention_heads: u32,
+    hidden_size: u32,
+    intermediate_size: u32,
+    num_hidden_layers: u32,
+    num_key_value_heads: Option<u32>,
+    head_dim: Option<u32>,
+    max_position_embeddings: u32,
+    rms_norm_eps: f32,
+    /// Every other setting.
+    #[serde(flatten)]
+    pub rest: serde_json::Value,
+}
+
+impl ModelConfig {
+    pub(super) fn read(checkpoint: &Checkpoint) -> Result<Self, StoreError> {
+        let config: Self = checkpoint.required_json(FILE)?;
+        if !config.rest["quantization_config"].is_null() {
+            return Err(cannot_import("weights that are already quantised"));
+        }
+        if let Some(activation) = config.rest["hidden_act"].as_str().filter(|&name| name != "silu") {
+            return Err(cannot_import(format!("the activation `{activation}`")));
+        }
+        if config.num_attention_heads == 0 || config.key_value_heads() == 0 {
+            return Err(cannot_import("a model with no attention heads"));
+        }
+        Ok(config)
+    }
+
+    pub(super) fn key_value_heads(&self) -> u32 {
+        self.num_key_value_heads.unwrap_or(self.num_attention_heads)
+    }
+
+    pub(super) fn head_size(&self) -> u32 {
+        self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads)
+    }
+
+    /// The GGUF keys that every transformer has.
+    pub(super) fn parameters(&self) -> Metadata {
+        let feed_forward =
+            self.rest["shared_intermediate_size"].as_u64().map_or(self.intermediate_size, |size| size as u32);
+        metadata([
+            ("block_count", Value::U32(self.num_hidden_layers)),
+            ("context_length", Value::U32(self.max_position_embeddings)),
+            ("embedding_length", Value::U32(self.hidden_size)),
+            ("feed_forward_length", Value::U32(feed_forward)),
+            ("attention.head_count", Value::U32(self.num_attention_heads)),
+            ("attention.head_count_kv", Value::U32(self.key_value_heads())),
+            ("attention.key_length", Value::U32(self.head_size())),
+            ("attention.value_length", Value::U32(self.head_size())),
+            ("attention.layer_norm_rms_epsilon", Value::F32(self.rms_norm_eps)),
+            ("rope.dimension_count", Value::U32(self.head_size())),
+            ("vocab_size", Value::U32(self.vocab_size)),
+        ])
+    }
+}

@@ -1,0 +1,107 @@
+//! `manifest.json`, which describes one stored model. A stored format: see docs/models.md.
+
+use std::{fs::File, io::Write, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+use super::{StoreError, error::At};
+use crate::text_file;
+
+const FILE_NAME: &str = "manifest.json";
+pub(super) const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Manifest {
+    pub version: u32,
+    /// `org/repo`, in the hub's letter case.
+    pub repository: String,
+    pub quant: String,
+    /// The hub's commit; of a folder, a digest of its files' names, sizes and times.
+    pub revision: String,
+    /// The folder that it was imported from, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    /// In the manifest's folder. The first is the one to load.
+    pub files: Vec<Entry>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub name: String,
+    pub size: u64,
+    /// As the hub gave it, and checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+}
+
+impl Manifest {
+    pub(super) fn exists(dir: &Path) -> bool {
+        dir.join(FILE_NAME).exists()
+    }
+
+    /// Reads the manifest, and checks that its files are there at their sizes.
+    pub(super) fn read(dir: &Path) -> Result<Self, StoreError> {
+        Self::refuse_newer(dir)?;
+        let path = dir.join(FILE_NAME);
+        let manifest: Self = serde_json::from_str(&text_file::read(&path).at(&path)?).at(&path)?;
+        if manifest.files.is_empty() {
+            return Err("it lists no files").at(&path);
+        }
+        for entry in &manifest.files {
+            let path = dir.join(&entry.name);
+            let size = path.metadata().at(&path)?.len();
+            if size != entry.size {
+                return Err(format!("it has {size} bytes, and should have {}", entry.size)).at(&path);
+            }
+        }
+        Ok(manifest)
+    }
+
+    /// What a later release stored must be neither misread nor replaced.
+    pub(super) fn refuse_newer(dir: &Path) -> Result<(), StoreError> {
+        let path = dir.join(FILE_NAME);
+        let json = text_file::read(&path).ok().and_then(|text| text.parse::<serde_json::Value>().ok());
+        match json.and_then(|json| json["version"].as_u64()) {
+            Some(version) if version > VERSION.into() => {
+                Err(format!("format version {version} needs a later release of snapserve")).at(&path)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn write(&self, dir: &Path) -> Result<(), StoreError> {
+        let path = dir.join(FILE_NAME);
+        let json = serde_json::to_string_pretty(self).at(&path)? + "\n";
+        File::create(&path)
+            .and_then(|mut file| file.write_all(json.as_bytes()).and(file.sync_all()))
+            .at(&path)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Users have this on disk. Add a case for a new version, and never change this one.
+    const VERSION_1: &str = r#"{"version": 1, "repository": "Org/Repo", "quant": "Q4_0", "revision": "abc",
+        "files": [{"name": "m.gguf", "size": 4, "sha256": "00"}]}"#;
+
+    fn read(manifest: &str, model: &str) -> Result<Manifest, String> {
+        let dir = tempfile::tempdir().unwrap();
+        std::fs::write(dir.path().join(FILE_NAME), manifest).unwrap();
+        std::fs::write(dir.path().join("m.gguf"), model).unwrap();
+        Manifest::read(dir.path()).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn version_1_opens_whole() {
+        let manifest = read(VERSION_1, "GGUF").unwrap();
+        assert_eq!(serde_json::json!(manifest), VERSION_1.parse::<serde_json::Value>().unwrap());
+    }
+
+    #[test]
+    fn a_later_version_and_a_cut_file_are_named() {
+        assert!(read(r#"{"version": 2}"#, "GGUF").unwrap_err().contains("manifest.json: format version 2"));
+        assert!(read(VERSION_1, "GG").unwrap_err().contains("m.gguf: it has 2 bytes"));
+    }
+}

@@ -1,0 +1,137 @@
+//! Models on disk: finding, pulling, importing and removing them. All of it blocks.
+
+mod download;
+mod error;
+mod folder;
+mod foreign;
+mod hub;
+mod import;
+mod manifest;
+mod pull;
+mod shelf;
+mod source;
+mod variant;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use self::{error::At, foreign::Foreign, shelf::Shelf};
+pub(crate) use self::{
+    error::StoreError,
+    source::{HubModel, Source},
+};
+
+/// A GGUF model that can be loaded.
+#[derive(Debug, Clone)]
+pub(crate) struct LocalModel {
+    pub id: String,
+    /// Of a split model, the first file.
+    pub path: PathBuf,
+    /// Of all its files.
+    pub size: u64,
+    pub modified: SystemTime,
+}
+
+impl LocalModel {
+    pub(crate) fn at(id: String, path: PathBuf) -> Result<Self, StoreError> {
+        let modified = fs::metadata(&path).and_then(|metadata| metadata.modified()).at(&path)?;
+        let parts = variant::parts(&path.file_name().unwrap_or_default().to_string_lossy());
+        let sizes = parts
+            .iter()
+            .map(|part| path.with_file_name(part))
+            .map(|part| Ok(fs::metadata(&part).at(&part)?.len()));
+        Ok(Self { id, size: sizes.sum::<Result<_, StoreError>>()?, path, modified })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cache {
+    Snapserve,
+    GenieX,
+    HuggingFace,
+}
+
+impl Cache {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Snapserve => "snapserve",
+            Self::GenieX => "GenieX",
+            Self::HuggingFace => "Hugging Face",
+        }
+    }
+}
+
+/// One quantisation of a repository, in one of the caches.
+#[derive(Debug, Clone)]
+pub(crate) struct Stored {
+    pub repository: String,
+    pub quant: String,
+    pub cache: Cache,
+    pub model: LocalModel,
+}
+
+impl Stored {
+    /// `None` if a file is missing.
+    fn new(repository: &str, quant: &str, cache: Cache, path: PathBuf) -> Option<Self> {
+        let model = LocalModel::at(format!("{repository}:{quant}"), path).ok()?;
+        Some(Self { repository: repository.into(), quant: quant.into(), cache, model })
+    }
+}
+
+pub(crate) struct Store {
+    shelf: Shelf,
+    foreign: Foreign,
+}
+
+impl Store {
+    pub(crate) fn new(data_dir: &Path) -> Self {
+        Self { shelf: Shelf::new(data_dir), foreign: Foreign::from_environment() }
+    }
+
+    /// Every model, by id. Of two copies, the one in our own cache.
+    pub(crate) fn list(&self) -> Vec<Stored> {
+        let mut models = self.scan(&|_| true);
+        models.sort_by_key(|stored| stored.model.id.to_lowercase());
+        models.dedup_by_key(|stored| stored.model.id.to_lowercase());
+        models
+    }
+
+    /// The stored model that `wanted` names, or the preferred one if it names no quantisation.
+    pub(crate) fn find(&self, wanted: &HubModel) -> Option<LocalModel> {
+        let best = self.matching(wanted).min_by_key(|stored| variant::rank(&stored.quant, stored.model.size));
+        best.map(|stored| stored.model)
+    }
+
+    /// Gives a loadable model, and uses the network only if there is no other way.
+    pub(crate) fn fetch(&self, source: &Source) -> Result<LocalModel, StoreError> {
+        match source {
+            Source::Hub(wanted) => pull::repository(self, wanted),
+            Source::Path { path, quant } => pull::local(&self.shelf, path, quant.as_deref()),
+        }
+    }
+
+    /// Removes one quantisation, or a whole repository with its unfinished downloads.
+    /// Gives the ids removed.
+    pub(crate) fn remove(&self, wanted: &HubModel) -> Result<Vec<String>, StoreError> {
+        let removed = self.shelf.lock(&wanted.repository)?.remove(wanted.quant.as_deref())?;
+        match self.matching(wanted).next() {
+            _ if !removed.is_empty() => Ok(removed),
+            Some(Stored { cache, model, .. }) => {
+                Err(StoreError::Foreign { id: model.id, cache: cache.name(), path: model.path })
+            }
+            None => Err(StoreError::NotStored(wanted.to_string())),
+        }
+    }
+
+    fn matching(&self, wanted: &HubModel) -> impl Iterator<Item = Stored> {
+        let models = self.scan(&|repository| repository.eq_ignore_ascii_case(&wanted.repository));
+        models.into_iter().filter(|stored| wanted.quant.as_ref().is_none_or(|quant| *quant == stored.quant))
+    }
+
+    fn scan(&self, keep: &dyn Fn(&str) -> bool) -> Vec<Stored> {
+        [self.shelf.scan(keep), self.foreign.scan(keep)].concat()
+    }
+}

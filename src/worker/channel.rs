@@ -1,0 +1,71 @@
+//! A child's end of the pipes to the server.
+#![allow(unsafe_code)]
+
+use std::{
+    fmt::Display,
+    fs::File,
+    io::{self, Write},
+    sync::mpsc,
+    thread,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::protocol::{Report, frame};
+
+pub(super) struct Channel {
+    frames: mpsc::Receiver<Vec<u8>>,
+    output: File,
+}
+
+impl Channel {
+    /// From here on, the process ends as soon as the server closes its input or dies.
+    pub(super) fn open() -> io::Result<Self> {
+        let output = take_stdout()?;
+        let (sender, frames) = mpsc::channel();
+        thread::Builder::new().name("channel".into()).spawn(move || {
+            let mut input = io::stdin().lock();
+            while frame::read(&mut input).is_ok_and(|frame| sender.send(frame).is_ok()) {}
+            // SAFETY: always safe. `exit` would run C++ destructors under threads that still compute.
+            unsafe { libc::_exit(0) }
+        })?;
+        Ok(Self { frames, output })
+    }
+
+    pub(super) fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
+        frame::decode(&self.frames.recv().map_err(io::Error::other)?)
+    }
+
+    pub(super) fn try_receive<T: DeserializeOwned>(&self) -> io::Result<Option<T>> {
+        self.frames.try_recv().ok().map(|frame| frame::decode(&frame)).transpose()
+    }
+
+    pub(super) fn answer(&mut self, result: Result<impl Serialize, impl Display>) -> io::Result<()> {
+        self.output.write_all(&frame::encode(&result.map_err(|error| error.to_string()))?)
+    }
+
+    /// Gives the value, or sends the error to the server as the answer.
+    pub(super) fn or_refuse<T>(&mut self, result: Result<T, impl Display>) -> io::Result<Option<T>> {
+        match result {
+            Ok(value) => Ok(Some(value)),
+            Err(error) => self.answer(Err::<(), _>(error)).map(|()| None),
+        }
+    }
+
+    pub(super) fn report(&mut self, report: Report) -> io::Result<()> {
+        if report.is_empty() { Ok(()) } else { self.output.write_all(&frame::encode(&report)?) }
+    }
+}
+
+/// Keeps the output pipe for frames alone, and sends what libraries print to standard error.
+fn take_stdout() -> io::Result<File> {
+    #[cfg(unix)]
+    let pipe = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?;
+    #[cfg(windows)]
+    let pipe = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned()?;
+    // SAFETY: both descriptors are open for the life of the process, and no Rust value owns them.
+    if unsafe { libc::dup2(2, 1) } < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    Ok(pipe.into())
+}

@@ -1,0 +1,45 @@
+import contextlib
+
+import pytest
+
+from support import checkpoints, tiny_gguf
+from support.binary import User
+from support.hub import Hub
+
+
+@pytest.fixture
+def user(tmp_path):
+    with contextlib.closing(User(tmp_path)) as user:
+        yield user
+
+
+@pytest.fixture
+def hub(user):
+    with contextlib.closing(Hub()) as hub:
+        user.env["HF_ENDPOINT"] = hub.url
+        yield hub
+
+
+@pytest.fixture(scope="session")
+def smol(tmp_path_factory):
+    """SmolLM2-135M at Q8_0, imported by the binary under test. Its id is `smol`."""
+    checkpoints.real(checkpoints.SMOL)
+    user = User(tmp_path_factory.mktemp("smol"))
+    name = f"{checkpoints.SMOL}:Q8_0"
+    user.run("pull", name, env={"HF_HUB_CACHE": str(checkpoints.HUB_CACHE)})
+    link = user.home / "smol.gguf"
+    link.symlink_to(user.stored()[name]["path"])
+    return link
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A tiny Llama. Its id is `tiny`."""
+    return tiny_gguf.write(tmp_path_factory.mktemp("tiny") / "tiny.gguf")
+
+
+@pytest.fixture(scope="module")
+def server(smol, tmp_path_factory):
+    """SmolLM2 with a context of 1,024, shared by a module's tests."""
+    with contextlib.closing(User(tmp_path_factory.mktemp("server"))) as user:
+        yield user.serve(smol, "--nctx", 1024)

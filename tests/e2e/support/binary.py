@@ -1,0 +1,131 @@
+"""Runs the real binary as a user with an empty home would."""
+
+import http.client
+import json
+import os
+import re
+import subprocess
+import time
+from pathlib import Path
+
+import openai
+from prometheus_client.parser import text_string_to_metric_families
+
+BINARY = os.environ["SNAPSERVE_TEST_BINARY"]
+CACHE = Path(os.environ["SNAPSERVE_TEST_CACHE"])
+# Nothing listens on this port, so a test that should not need a hub fails if it does.
+NO_HUB = "http://127.0.0.1:1"
+
+
+def eventually(probe, seconds=120):
+    """Waits for a true value. The limit only ends a hang: no test measures speed."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return value
+
+
+class User:
+    def __init__(self, home):
+        self.home = home
+        self.data = home / "data"
+        kept = {k: v for k, v in os.environ.items() if k == "PATH" or k.startswith("SSL_CERT")}
+        self.env = kept | {"HOME": str(home), "SNAPSERVE_DATA_DIR": str(self.data), "HF_ENDPOINT": NO_HUB}
+        self.processes = []
+
+    def start(self, *arguments, env=None, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE} | options
+        command = [BINARY, *map(str, arguments)]
+        process = subprocess.Popen(command, env=self.env | (env or {}), cwd=self.home, text=True, **options)
+        self.processes.append(process)
+        return process
+
+    def run(self, *arguments, env=None, typed=""):
+        """The output of a command that must succeed."""
+        process = self.start(*arguments, env=env)
+        out, errors = process.communicate(typed)
+        assert process.returncode == 0, errors
+        return out
+
+    def fail(self, *arguments, env=None):
+        """The complaint of a command that must fail."""
+        process = self.start(*arguments, env=env)
+        _, errors = process.communicate()
+        assert process.returncode == 1, errors
+        return errors
+
+    def stored(self):
+        return {model["id"]: model for model in json.loads(self.run("list", "--format", "json"))}
+
+    def serve(self, *arguments, env=None, wait=True):
+        server = Server(self, arguments, env)
+        if wait:
+            eventually(server.is_ready)
+        return server
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+
+class Server:
+    def __init__(self, user, arguments, env):
+        self.log = user.home / f"server-{len(user.processes)}.log"
+        with self.log.open("w") as log:
+            self.process = user.start("serve", "--host", "127.0.0.1:0", *arguments, env=env, stderr=log)
+        self.host = eventually(lambda: re.search(r"listening on http://(\S+)", self.alive_log()))[1]
+        # Strict: every body and chunk must fit the SDK's own types.
+        self.client = openai.OpenAI(
+            base_url=f"http://{self.host}/v1", api_key="none", max_retries=0, _strict_response_validation=True
+        )
+
+    def alive_log(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return self.log.read_text()
+
+    def is_ready(self):
+        self.alive_log()
+        return self.request("GET", "/ready").status == 200
+
+    def send(self, method, path, body=None):
+        """Sends a request, and gives the connection without waiting for the answer."""
+        connection = http.client.HTTPConnection(self.host)
+        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body)
+        return connection
+
+    def request(self, method, path, body=None):
+        return self.send(method, path, body).getresponse()
+
+    def json(self, path, body=None):
+        response = self.request("GET" if body is None else "POST", path, body)
+        assert response.status == 200, response.read()
+        return json.load(response)
+
+    def engines(self):
+        return {engine["model"]: engine for engine in self.json("/v1/engines")["data"]}
+
+    def load(self):
+        """How many requests run, and how many wait."""
+        return tuple(sum(engine[key] for engine in self.engines().values()) for key in ("running", "waiting"))
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.request("GET", "/metrics").read().decode())
+        samples = [s for family in families for s in family.samples if s.name == f"snapserve_{name}"]
+        (value,) = [sample.value for sample in samples if labels.items() <= sample.labels.items()]
+        return value
+
+    def chat(self, messages, model="", extra=None, **fields):
+        """Greedy unless told otherwise. With no model, the server's only one answers."""
+        if isinstance(messages, str):
+            messages = [{"role": "user", "content": messages}]
+        fields = {"temperature": 0} | fields
+        return self.client.chat.completions.create(model=model, messages=messages, extra_body=extra, **fields)
+
+    def say(self, messages, **fields):
+        return self.chat(messages, **fields).choices[0].message.content
+
+
+def text_of(stream):
+    return "".join(choice.delta.content or "" for chunk in stream for choice in chunk.choices)

@@ -1,0 +1,92 @@
+"""Tiny GGUF models with random weights, in the architectures that users run.
+
+Each byte is one token, and greedy replies are lower-case letters that depend on the context.
+"""
+
+import string
+
+import gguf
+import numpy as np
+
+CONTROL = ["<unk>", "<s>", "</s>", "<|turn|>"]
+TOKENS = [*CONTROL, *(f"<0x{byte:02X}>" for byte in range(256)), "▁", *string.ascii_lowercase]
+TURNS = "{% for m in messages %}<|turn|>{{ m.role }}:{{ m.content }}</s>{% endfor %}<|turn|>assistant:"
+WIDTH, HEADS, HEAD, LAYERS = 64, 2, 32, 2
+
+ATTENTION = {"attn_q": (WIDTH, WIDTH), "attn_k": (HEAD, WIDTH), "attn_v": (HEAD, WIDTH)}
+ATTENTION |= {"attn_output": (WIDTH, WIDTH)}
+HEAD_NORMS = {"attn_q_norm": (HEAD,), "attn_k_norm": (HEAD,)}
+NORM = (WIDTH,)
+
+
+def layer_shapes(architecture, layer):
+    shapes = {"attn_norm": NORM} | dict.fromkeys(("ffn_gate", "ffn_up", "ffn_down"), (WIDTH, WIDTH))
+    if architecture == "qwen35":
+        shapes["post_attention_norm"] = NORM
+        if layer == 1:
+            return shapes | ATTENTION | HEAD_NORMS | {"attn_q": (2 * WIDTH, WIDTH)}
+        shapes |= {"attn_qkv": (3 * WIDTH, WIDTH), "attn_gate": (WIDTH, WIDTH), "ssm_out": (WIDTH, WIDTH)}
+        shapes |= {"ssm_conv1d": (3 * WIDTH, 4), "ssm_beta": (HEADS, WIDTH), "ssm_alpha": (HEADS, WIDTH)}
+        return shapes | {"ssm_norm": (HEAD,)}
+    shapes |= ATTENTION | {"ffn_norm": NORM} | (HEAD_NORMS if architecture != "llama" else {})
+    return shapes | ({"post_attention_norm": NORM, "post_ffw_norm": NORM} if architecture == "gemma3" else {})
+
+
+def write(path, architecture="llama", template=TURNS, add_bos=True, parts=1, output=None):
+    """Gives the path of the file, or of the first of its parts."""
+    random = np.random.default_rng(0)
+
+    def weights(shape):
+        values = np.ones(shape) if len(shape) == 1 else random.normal(0, 0.15, shape)
+        return values.astype(np.float32)
+
+    tensors = {"token_embd.weight": weights((len(TOKENS), WIDTH)), "output_norm.weight": weights(NORM)}
+    tensors["output.weight"] = np.zeros((len(TOKENS), WIDTH), np.float32)
+    tensors["output.weight"][-26:] = 8 * weights((26, WIDTH))
+    if output is not None:
+        tensors["output.weight"][:] = output
+    for layer in range(LAYERS):
+        tensors |= {
+            f"blk.{layer}.{k}.weight": weights(v) for k, v in layer_shapes(architecture, layer).items()
+        }
+    if architecture == "qwen35":
+        tensors |= {"blk.0.ssm_dt.bias": weights((HEADS,)), "blk.0.ssm_a": -0.01 * weights((HEADS,))}
+
+    writer = gguf.GGUFWriter(path, architecture, split_max_tensors=-(-len(tensors) // parts) * (parts > 1))
+    describe(writer, architecture)
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(TOKENS)
+    kinds = gguf.TokenType
+    writer.add_token_types([kinds.UNKNOWN] + [kinds.CONTROL] * 3 + [kinds.BYTE] * 256 + [kinds.NORMAL] * 27)
+    writer.add_add_bos_token(add_bos)
+    writer.add_add_space_prefix(False)
+    if template:
+        writer.add_chat_template(template)
+    for name, values in tensors.items():
+        writer.add_tensor(name, values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return writer.format_shard_names(path)[0]
+
+
+def describe(writer, architecture):
+    writer.add_block_count(LAYERS)
+    writer.add_context_length(4096)
+    writer.add_embedding_length(WIDTH)
+    writer.add_feed_forward_length(WIDTH)
+    writer.add_head_count(HEADS)
+    writer.add_head_count_kv(1)
+    writer.add_layer_norm_rms_eps(1e-5)
+    if architecture == "gemma3":
+        writer.add_sliding_window(16)
+        writer.add_sliding_window_pattern(2)
+    if architecture == "qwen35":
+        writer.add_rope_dimension_sections([6, 5, 5, 0])
+        writer.add_full_attention_interval(2)
+        writer.add_ssm_conv_kernel(4)
+        writer.add_ssm_inner_size(WIDTH)
+        writer.add_ssm_state_size(HEAD)
+        writer.add_ssm_time_step_rank(HEADS)
+        writer.add_ssm_group_count(HEADS)
