@@ -9,7 +9,8 @@ use crate::{
 };
 
 /// One step is one of llama.cpp's micro-batches, so a cancellation waits for no more than that.
-const BATCH: usize = 512;
+/// On a CPU, llama.cpp's default of 512 is no faster, and has attention scan more masked cells.
+const BATCH: usize = 256;
 
 /// What a worker takes besides llama.cpp's buffers: code, vocabulary, graphs and logits.
 const WORKER_OVERHEAD: u64 = 96 << 20;

@@ -12,7 +12,8 @@ pub(crate) struct Model(LlamaModel);
 
 impl Model {
     pub(crate) fn load(path: &Path) -> Result<Self, LlamaError> {
-        Self::open(path, LlamaModelParams::default())
+        // Read, not mapped: repacked weights would be resident twice, and beyond the budget.
+        Self::open(path, LlamaModelParams::default().with_use_mmap(false))
     }
 
     /// Reads the vocabulary and the tensors' shapes, but no weights. Its contexts allocate nothing

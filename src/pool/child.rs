@@ -37,6 +37,10 @@ impl Launcher {
         command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).kill_on_drop(true);
         // On an abort ggml would start a debugger, and bury the reason under its output.
         command.env("GGML_NO_BACKTRACE", "1");
+        // Every step streams all the weights, and huge pages spare most of its TLB misses.
+        if matches!(assignment, Assignment::Generate(_)) && std::env::var_os("GLIBC_TUNABLES").is_none() {
+            command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        }
         // Ctrl-C is for the parent, which may only mean to stop one reply.
         #[cfg(unix)]
         command.process_group(0);
