@@ -26,6 +26,7 @@ mod metrics;
 mod store;
 
 mod config;
+mod genie;
 mod llama;
 mod protocol;
 mod text_file;

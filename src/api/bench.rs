@@ -9,10 +9,7 @@ use super::{
     body::{JsonBody, Undeclared, refuse_undeclared, within},
     error::ApiError,
 };
-use crate::{
-    bench::{self, BenchReport, Cell},
-    device,
-};
+use crate::bench::{self, BenchReport, Cell};
 
 const MAX_RUNS: usize = 100;
 
@@ -20,7 +17,7 @@ const MAX_RUNS: usize = 100;
 pub(super) struct BenchRequest {
     /// May be left out if the server was started with one model.
     model: Option<String>,
-    /// `auto` or `cpu`.
+    /// `auto`, or the model's device: `cpu` for a GGUF file, `npu` for a bundle.
     device: Option<String>,
     #[schema(default = "cell")]
     cell_id: Option<String>,
@@ -54,7 +51,6 @@ pub(super) async fn run(
     JsonBody(request): JsonBody<BenchRequest>,
 ) -> Result<Json<BenchReport>, ApiError> {
     refuse_undeclared(&request.undeclared, "", |_, _| false)?;
-    device::check(&request.device.unwrap_or_default()).map_err(|cause| ApiError::invalid("device", cause))?;
     let tokens = 1..=u32::MAX as usize / 2;
     let cell = Cell {
         id: request.cell_id.unwrap_or_else(|| "cell".into()),
@@ -65,7 +61,7 @@ pub(super) async fn run(
         temperature: within("temperature", request.temperature, 0.0..=2.0, 0.0)?,
         seed: request.seed.unwrap_or(42),
     };
-    let model = app.pool.model(&app.model_name(request.model)?).await?;
+    let (_, model) = app.model(request.model, ("device", request.device)).await?;
     let (needed, context) = (cell.n_prompt + cell.n_gen, model.info.context);
     if needed > context {
         let complaint = format!("and `n_gen` come to {needed} tokens, and the context is {context}");

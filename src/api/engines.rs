@@ -5,7 +5,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::App;
-use crate::{device, pool::EngineStatus, scheduler};
+use crate::{pool::EngineStatus, scheduler};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct EngineList {
@@ -51,7 +51,7 @@ impl Engine {
                 scheduler::State::Unloading => "unloading",
             },
             model: engine.model,
-            device: device::CPU,
+            device: engine.spec.runtime.device(),
             pid: engine.pid,
             running: engine.status.running,
             waiting: engine.status.waiting,

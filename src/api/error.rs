@@ -68,6 +68,7 @@ impl From<PoolError> for ApiError {
                 new(StatusCode::NOT_FOUND, "model_not_found").about("model")
             }
             PoolError::StillFetching(_) => new(StatusCode::SERVICE_UNAVAILABLE, "not_ready"),
+            PoolError::NoDevice { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "device_unavailable"),
             PoolError::Load { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "model_load_failed"),
             PoolError::BadMessages(_) => new(StatusCode::BAD_REQUEST, "invalid_messages").about("messages"),
             PoolError::PromptTooLong { .. } => {

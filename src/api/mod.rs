@@ -3,6 +3,7 @@
 mod bench;
 mod body;
 mod chat;
+mod devices;
 mod engines;
 mod error;
 mod health;
@@ -18,7 +19,10 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use utoipa_swagger_ui::SwaggerUi;
 
 use self::error::ApiError;
-use crate::{config::Config, pool::Pool};
+use crate::{
+    config::Config,
+    pool::{Model, Pool},
+};
 
 #[derive(OpenApi)]
 #[openapi(info(title = "snapserve"))]
@@ -50,6 +54,7 @@ fn documented() -> OpenApiRouter<App> {
         .routes(routes!(chat::create))
         .routes(routes!(models::list))
         .routes(routes!(models::retrieve))
+        .routes(routes!(devices::list))
         .routes(routes!(engines::list))
         .routes(routes!(bench::run))
         .routes(routes!(health::health))
@@ -58,12 +63,25 @@ fn documented() -> OpenApiRouter<App> {
 }
 
 impl App {
-    /// The name that a request gave, or that of the only model named at start.
-    fn model_name(&self, given: Option<String>) -> Result<String, ApiError> {
-        let name = given
+    /// The model that a request names, or the only one named at start, with the name to answer under.
+    /// `choice` is the device that the request's field `param` asks for.
+    async fn model(
+        &self,
+        name: Option<String>,
+        (param, choice): (&str, Option<String>),
+    ) -> Result<(String, Arc<Model>), ApiError> {
+        let name = name
             .filter(|name| !name.is_empty())
             .or_else(|| self.pool.catalog().only_model().map(String::from));
-        name.ok_or_else(|| ApiError::invalid("model", "is required; `GET /v1/models` lists the models"))
+        let name =
+            name.ok_or_else(|| ApiError::invalid("model", "is required; `GET /v1/models` lists the models"))?;
+        let model = self.pool.model(&name).await?;
+        model
+            .file
+            .runtime()
+            .check_choice(&choice.unwrap_or_default())
+            .map_err(|cause| ApiError::invalid(param, cause))?;
+        Ok((name, model))
     }
 }
 

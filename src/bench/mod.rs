@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 pub(crate) use self::report::BenchReport;
 use crate::{
     pool::{Model, Pool, PoolError},
-    protocol::{Job, Purpose, Sampling, Token},
+    protocol::{Job, Purpose, Runtime, Sampling, Token},
 };
 
 /// Its prompt and output together fit the model's context, and no count is 0 but `warmup`.
@@ -42,5 +42,9 @@ pub(crate) async fn run(pool: &Pool, model: &Model, cell: &Cell) -> Result<Bench
         let (_, outcome) = pool.submit(model, job.clone(), Instant::now()).await?.finish().await?;
         completions.push(outcome.completion);
     }
-    Ok(BenchReport::new(cell, model, pool.cpu.threads, &completions[cell.warmup..]))
+    let qairt_version = match model.file.runtime() {
+        Runtime::Qairt => pool.devices().await.of(Runtime::Qairt).version.clone(),
+        Runtime::LlamaCpp => None,
+    };
+    Ok(BenchReport::new(cell, model, pool.cpu.threads, qairt_version, &completions[cell.warmup..]))
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Cell;
-use crate::{device, pool::Model, protocol::Completion};
+use crate::{pool::Model, protocol::Completion};
 
 /// A geniex-bench report.
 #[derive(Debug, Serialize, ToSchema)]
@@ -80,7 +80,13 @@ struct Median {
 }
 
 impl BenchReport {
-    pub(super) fn new(cell: &Cell, model: &Model, threads: usize, completions: &[Completion]) -> Self {
+    pub(super) fn new(
+        cell: &Cell,
+        model: &Model,
+        threads: usize,
+        qairt_version: Option<String>,
+        completions: &[Completion],
+    ) -> Self {
         let runs: Vec<_> =
             completions.iter().enumerate().map(|(index, run)| BenchRun::new(index, run)).collect();
         let spread = |figure: fn(&BenchRun) -> f64| Spread::of(runs.iter().map(figure).collect());
@@ -88,13 +94,13 @@ impl BenchReport {
         Self {
             schema_version: "4",
             cell_id: cell.id.clone(),
-            plugin: "llama_cpp",
-            device: device::CPU,
+            plugin: model.file.runtime().name(),
+            device: model.file.runtime().device(),
             device_id: None,
             model_path: model.file.path.display().to_string(),
             model_size_bytes: model.file.size,
-            qairt_version: None,
-            llama_cpp_version: model.info.runtime_version.clone(),
+            qairt_version,
+            llama_cpp_version: model.info.llama_cpp_version.clone(),
             params: BenchParams {
                 warmup: cell.warmup,
                 repetitions: cell.repetitions,

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use serde_json::{Value, json};
 
+use super::Format;
 use crate::{config::StoreOptions, store::Stored};
 
 #[derive(clap::Args)]
@@ -14,13 +15,6 @@ pub(super) struct List {
     format: Format,
     #[command(flatten)]
     store: StoreOptions,
-}
-
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Table,
-    Json,
 }
 
 impl List {
@@ -55,6 +49,7 @@ fn to_json(stored: &Stored) -> Value {
         "id": stored.model.id,
         "name": stored.repository,
         "quant": stored.quant,
+        "runtime": stored.model.runtime().name(),
         "size": stored.model.size,
         "cache": stored.cache.name(),
         "path": stored.model.path.to_string_lossy(),

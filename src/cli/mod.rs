@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod devices;
 mod infer;
 mod list;
 mod pull;
@@ -39,8 +40,17 @@ enum Command {
     Infer(infer::Infer),
     /// Chat in the terminal, through a running server
     Run(run::Run),
+    /// List the devices, and what an unavailable one lacks
+    Devices(devices::Devices),
     #[command(hide = true)]
     Worker,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Table,
+    Json,
 }
 
 /// Runs the command line that the process was started with.
@@ -54,6 +64,7 @@ pub fn main() -> ExitCode {
         Command::Rm(rm) => rm.run(),
         Command::Infer(infer) => block_on(infer.run()),
         Command::Run(run) => block_on(run.run()),
+        Command::Devices(devices) => block_on(devices.run()),
         Command::Worker => return crate::run_worker(),
     };
     match outcome {

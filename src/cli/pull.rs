@@ -5,11 +5,15 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
-use crate::{config::StoreOptions, store::Source};
+use crate::{
+    config::{Options, StoreOptions},
+    device,
+    store::{Source, Store},
+};
 
 #[derive(clap::Args)]
 pub(super) struct Pull {
-    /// org/repo[:QUANT], a Hugging Face URL, or FOLDER[:QUANT] with safetensors
+    /// org/repo[:QUANT], a Hugging Face URL, AI Hub's qualcomm/NAME, FOLDER[:QUANT] or a bundle's zip
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<String>,
     #[command(flatten)]
@@ -18,10 +22,12 @@ pub(super) struct Pull {
 
 impl Pull {
     pub(super) fn run(self) -> Result<()> {
-        let store = super::open_store(self.store)?;
+        let config = Options { store: self.store, ..Options::default() }.resolve()?;
+        let (store, chipset) = (Store::new(&config.data_dir), device::chipset(&config));
         for name in &self.models {
-            let model =
-                store.fetch(&Source::parse(name)?).with_context(|| format!("cannot pull `{name}`"))?;
+            let model = store
+                .fetch(&Source::parse(name)?, chipset.as_deref())
+                .with_context(|| format!("cannot pull `{name}`"))?;
             writeln!(io::stdout(), "{} ({}) is at {}", model.id, ByteSize(model.size), model.path.display())?;
         }
         Ok(())

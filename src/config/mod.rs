@@ -18,6 +18,8 @@ pub struct Config {
     pub host: String,
     /// Where models are stored.
     pub data_dir: PathBuf,
+    /// The chipset that bundles are pulled for, by AI Hub's name or an alias. `None` is this machine's.
+    pub chipset: Option<String>,
     /// The tokens that one request may use. `None` is the model's own, cut to what fits.
     pub nctx: Option<usize>,
     /// CPU threads. `None` is one for each performance core that the process may use.
@@ -44,6 +46,7 @@ impl Default for Config {
             models: Vec::new(),
             host: DEFAULT_HOST.into(),
             data_dir: dirs::cache_dir().unwrap_or_else(|| ".cache".into()).join("snapserve"),
+            chipset: None,
             nctx: None,
             threads: None,
             parallel: 8,

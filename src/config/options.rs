@@ -18,6 +18,9 @@ pub(crate) struct StoreOptions {
     /// Where models are stored [default: snapserve in the platform's cache directory]
     #[arg(long, env = "SNAPSERVE_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+    /// The chipset that AI Hub's bundles are pulled for, such as SM8750 [default: this machine's]
+    #[arg(long, env = "SNAPSERVE_CHIPSET", value_name = "NAME")]
+    pub chipset: Option<String>,
     /// A TOML file of settings; variables and flags override it
     #[arg(long, env = "SNAPSERVE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
@@ -65,6 +68,9 @@ pub(crate) struct Options {
     /// How long a stream may be silent before it is sent a comment; 0 sends none [default: 10]
     #[arg(long, env = "SNAPSERVE_PING_INTERVAL", value_name = "SECONDS")]
     pub ping_interval: Option<u32>,
+    /// The program that child processes run, such as a wrapper for an emulator [default: this one]
+    #[arg(long, env = "SNAPSERVE_WORKER_PROGRAM", value_name = "FILE")]
+    pub worker_program: Option<PathBuf>,
 }
 
 impl Options {
@@ -90,12 +96,14 @@ impl Options {
         set(&mut config.models, self.models);
         set(&mut config.host, self.host);
         set(&mut config.data_dir, self.store.data_dir);
+        set(&mut config.chipset, self.store.chipset.map(Some));
         set(&mut config.nctx, self.engine.nctx.map(Some));
         set(&mut config.threads, self.engine.threads.map(Some));
         set(&mut config.memory_budget, self.engine.memory_budget.map(|size| Some(size.as_u64())));
         set(&mut config.parallel, self.parallel);
         set(&mut config.max_queue, self.max_queue);
         set(&mut config.keepalive, self.keepalive.map(|time| time.try_into().ok().map(seconds)));
+        set(&mut config.worker_program, self.worker_program.map(Some));
         set(&mut config.auto_pull, self.auto_pull);
         set(&mut config.ping_interval, self.ping_interval.map(|time| (time > 0).then(|| seconds(time))));
     }
@@ -115,6 +123,7 @@ impl Options {
                 "models" => set(&mut options.models, value),
                 "host" => set(&mut options.host, value),
                 "data_dir" => set(&mut options.store.data_dir, value),
+                "chipset" => set(&mut options.store.chipset, value),
                 "nctx" => set(&mut options.engine.nctx, value),
                 "threads" => set(&mut options.engine.threads, value),
                 "memory_budget" => set(&mut options.engine.memory_budget, value),
@@ -123,6 +132,7 @@ impl Options {
                 "keepalive" => set(&mut options.keepalive, value),
                 "auto_pull" => set(&mut options.auto_pull, value),
                 "ping_interval" => set(&mut options.ping_interval, value),
+                "worker_program" => set(&mut options.worker_program, value),
                 _ => Err("no such setting; `snapserve serve --help` lists them".into()),
             }
             .map_err(|cause| format!("`{key}`: {cause}"))?;

@@ -1,21 +1,19 @@
 //! The machine that models run on.
 
+mod chipset;
 mod cpu;
+mod platform;
 
+pub(crate) use chipset::Chipset;
 pub(crate) use cpu::Cpu;
+pub(crate) use platform::{FASTRPC, cpu_name, genie_library};
 use sysinfo::{MemoryRefreshKind, System};
 
-use crate::llama::cpu_features;
+use crate::{config::Config, llama::cpu_features};
 
-/// The name of the device that serves, in replies, reports and metrics.
-pub(crate) const CPU: &str = "cpu";
-
-/// Whether a choice of device can be served. The error reads on from the name of the field.
-pub(crate) fn check(name: &str) -> Result<(), String> {
-    match name.to_lowercase().as_str() {
-        "" | "auto" | CPU => Ok(()),
-        _ => Err(format!("names `{name}`, which is not available: this build runs on `{CPU}`")),
-    }
+/// The configured chipset, or else this machine's.
+pub(crate) fn chipset(config: &Config) -> Option<String> {
+    config.chipset.clone().or_else(|| Chipset::detect().map(|chipset| chipset.name.into()))
 }
 
 pub(crate) fn warn_of_unused_features() {

@@ -1,7 +1,7 @@
 //! An engine for tests. Its next token depends on every token in the slot, so a wrong cache gives
 //! a wrong reply, and it panics wherever llama.cpp would fail.
 
-use super::{CacheEdit, Chunk, Engine, EngineError, Limits};
+use super::{CacheEdit, Chunk, Engine, EngineError, Limits, Reuse};
 use crate::protocol::Token;
 
 const VOCABULARY: usize = 27;
@@ -33,11 +33,17 @@ impl Engine for FakeEngine {
     fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError> {
         match edit {
             CacheEdit::Truncate { slot, length } => {
-                assert!(length == 0 || self.limits.can_rewind, "rewound an engine that cannot");
+                assert!(
+                    length == 0 || self.limits.reuse == Reuse::AnyPrefix,
+                    "rewound an engine that cannot"
+                );
                 self.slots[slot].truncate(length);
             }
             CacheEdit::Share { from, to, length } => {
-                assert!(self.limits.can_rewind && self.slots[to].is_empty(), "shared where it cannot");
+                assert!(
+                    self.limits.reuse == Reuse::AnyPrefix && self.slots[to].is_empty(),
+                    "shared where it cannot"
+                );
                 self.slots[to] = self.slots[from][..length].to_vec();
             }
         }

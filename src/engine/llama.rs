@@ -1,8 +1,8 @@
 //! The engine over llama.cpp.
 
-use llama_cpp_2::token::LlamaToken;
-
-use super::{CacheEdit, Chunk, Engine, EngineError, Limits, fit};
+use super::{
+    CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, WORKER_OVERHEAD, fit, vocabulary::Vocabulary,
+};
 use crate::{
     llama::{Context, ContextSize, Model, Row, ThreadPool},
     protocol::{EngineSpec, ModelInfo, Sizing, Token},
@@ -12,11 +12,7 @@ use crate::{
 /// On a CPU, llama.cpp's default of 512 is no faster, and has attention scan more masked cells.
 const BATCH: usize = 256;
 
-/// What a worker takes besides llama.cpp's buffers: code, vocabulary, graphs and logits.
-const WORKER_OVERHEAD: u64 = 96 << 20;
-
-/// Works out how large an engine for this model will be, without allocating any of it.
-pub(crate) fn inspect(model: &Model, sizing: Sizing) -> Result<ModelInfo, EngineError> {
+pub(super) fn inspect(model: &Model, sizing: Sizing) -> Result<ModelInfo, EngineError> {
     if !model.generates_text() {
         return Err(EngineError::NotGenerative);
     }
@@ -25,35 +21,23 @@ pub(crate) fn inspect(model: &Model, sizing: Sizing) -> Result<ModelInfo, Engine
         let context = Context::new(model, ContextSize { cells, sequences: sizing.slots, batch: BATCH })?;
         Ok::<_, EngineError>(context.bytes()? + WORKER_OVERHEAD)
     })?;
-    let vocabulary = model.vocab();
-    Ok(ModelInfo {
-        context,
-        trained_context,
-        memory,
-        vocabulary_size: vocabulary.n_tokens(),
-        bos: vocabulary.should_add_bos().then(|| vocabulary.bos().0),
-        has_template: model.chat_template(None).is_ok(),
-        runtime_version: crate::llama::version(),
-    })
+    Ok(Vocabulary::new(model).describe(context, memory, sizing.slots))
 }
 
-pub(crate) struct LlamaEngine<'model> {
+pub(super) struct LlamaEngine<'model> {
     model: &'model Model,
     context: Context<'model>,
     limits: Limits,
-    end_tokens: Vec<Token>,
+    vocabulary: Vocabulary<'model>,
 }
 
 impl<'model> LlamaEngine<'model> {
-    pub(crate) fn new(model: &'model Model, spec: &EngineSpec) -> Result<Self, EngineError> {
+    pub(super) fn new(model: &'model Model, spec: &EngineSpec) -> Result<Self, EngineError> {
         let size = ContextSize { cells: spec.context, sequences: spec.slots, batch: BATCH };
         let context = Context::new(model, size)?.with_thread_pool(ThreadPool::new(spec.threads, &spec.cpus)?);
-        let limits =
-            Limits { cells: spec.context, slots: spec.slots, batch: BATCH, can_rewind: model.can_rewind() };
-        let vocabulary = model.vocab();
-        let end_tokens =
-            vocabulary.tokens().filter(|&token| vocabulary.is_eog(token)).map(|token| token.0).collect();
-        Ok(Self { model, context, limits, end_tokens })
+        let reuse = if model.can_rewind() { Reuse::AnyPrefix } else { Reuse::Whole };
+        let limits = Limits { cells: spec.context, slots: spec.slots, batch: BATCH, reuse };
+        Ok(Self { model, context, limits, vocabulary: Vocabulary::new(model) })
     }
 }
 
@@ -93,10 +77,10 @@ impl Engine for LlamaEngine<'_> {
     }
 
     fn piece(&self, token: Token) -> Vec<u8> {
-        self.model.vocab().token_to_piece(LlamaToken(token), false, None)
+        self.vocabulary.piece(token)
     }
 
     fn end_tokens(&self) -> &[Token] {
-        &self.end_tokens
+        self.vocabulary.end_tokens()
     }
 }

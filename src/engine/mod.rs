@@ -4,9 +4,15 @@
 pub(crate) mod fake;
 mod fit;
 mod llama;
+mod opened;
+mod qairt;
+mod vocabulary;
 
-pub(crate) use self::llama::{LlamaEngine, inspect};
+pub(crate) use self::opened::Opened;
 use crate::protocol::Token;
+
+/// What a worker takes besides its runtime's buffers: code, vocabulary, graphs and logits.
+const WORKER_OVERHEAD: u64 = 96 << 20;
 
 /// A place for one sequence in an engine's cache, below [`Limits::slots`].
 pub(crate) type Slot = usize;
@@ -18,8 +24,18 @@ pub(crate) struct Limits {
     pub slots: usize,
     /// The most tokens in one step. At least `slots`.
     pub batch: usize,
-    /// Whether a slot can be cut to any length, or shared. If not, it can only grow or be emptied.
-    pub can_rewind: bool,
+    pub reuse: Reuse,
+}
+
+/// What of a slot's tokens can serve another prompt.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Reuse {
+    /// A slot can be cut to any length, and shared.
+    AnyPrefix,
+    /// A slot can only grow, or be emptied.
+    Whole,
+    /// Likewise, and a prompt must go on with this token and at least one more.
+    WholeBefore(Token),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -51,6 +67,12 @@ pub(crate) struct Chunk {
 pub(crate) enum EngineError {
     #[error(transparent)]
     Llama(#[from] crate::llama::LlamaError),
+    #[error(transparent)]
+    Genie(#[from] crate::genie::GenieError),
+    #[error(transparent)]
+    Bundle(#[from] crate::store::StoreError),
+    #[error("the NPU failed its check: {0}")]
+    FailedCanary(&'static str),
     #[error(transparent)]
     TooLarge(#[from] fit::TooLarge),
     #[error("it is an embedding or encoder model, which does not generate text")]

@@ -22,6 +22,11 @@ impl Model {
         Self::open(path, LlamaModelParams::default().with_no_alloc(true))
     }
 
+    /// Reads a file that has a vocabulary and no tensors. It can have no context.
+    pub(crate) fn vocabulary(path: &Path) -> Result<Self, LlamaError> {
+        Self::open(path, LlamaModelParams::default().with_vocab_only(true))
+    }
+
     fn open(path: &Path, params: LlamaModelParams) -> Result<Self, LlamaError> {
         let named = |cause: &dyn std::fmt::Display| LlamaError(format!("{}: {cause}", path.display()));
         path.metadata().map_err(|error| named(&error))?;

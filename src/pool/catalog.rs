@@ -10,6 +10,7 @@ use anyhow::bail;
 use super::{PoolError, child::Launcher};
 use crate::{
     config::Config,
+    device,
     protocol::Assignment,
     store::{HubModel, LocalModel, Source, Store},
 };
@@ -35,6 +36,7 @@ pub(crate) struct Catalog {
     named: Vec<Named>,
     store: Arc<Store>,
     data_dir: PathBuf,
+    chipset: Option<String>,
     auto_pull: bool,
     launcher: Launcher,
 }
@@ -51,7 +53,14 @@ impl Catalog {
             named.push(Named { argument: argument.clone(), name, source, path: OnceLock::new() });
         }
         let store = Arc::new(Store::new(&config.data_dir));
-        Ok(Self { named, store, data_dir: config.data_dir.clone(), auto_pull: config.auto_pull, launcher })
+        Ok(Self {
+            named,
+            store,
+            data_dir: config.data_dir.clone(),
+            chipset: device::chipset(config),
+            auto_pull: config.auto_pull,
+            launcher,
+        })
     }
 
     /// Fetches the models named at start, and gives their names.
@@ -109,7 +118,11 @@ impl Catalog {
 
     /// An import runs llama.cpp and takes much memory, so a child does it.
     async fn fetch(&self, model: &str) -> Result<PathBuf, PoolError> {
-        let assignment = Assignment::Fetch { data_dir: self.data_dir.clone(), model: model.into() };
+        let assignment = Assignment::Fetch {
+            data_dir: self.data_dir.clone(),
+            model: model.into(),
+            chipset: self.chipset.clone(),
+        };
         let fetched = async { self.launcher.start(&assignment).await?.answer().await? };
         fetched
             .await

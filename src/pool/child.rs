@@ -16,7 +16,10 @@ use tokio::{
     time::timeout,
 };
 
-use crate::protocol::{Assignment, frame};
+use crate::{
+    device,
+    protocol::{Assignment, Runtime, frame},
+};
 
 /// How long a child that has closed its pipe gets to end by itself, so that its own status is seen.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
@@ -40,6 +43,13 @@ impl Launcher {
         // Every step streams all the weights, and huge pages spare most of its TLB misses.
         if matches!(assignment, Assignment::Generate(_)) && std::env::var_os("GLIBC_TUNABLES").is_none() {
             command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        }
+        // FastRPC looks here for the code that runs on the NPU, which lies beside libGenie.
+        if matches!(assignment, Assignment::Generate(spec) if spec.runtime == Runtime::Qairt)
+            && std::env::var_os("ADSP_LIBRARY_PATH").is_none()
+            && let Some(dir) = device::genie_library().parent().filter(|dir| dir.is_absolute())
+        {
+            command.env("ADSP_LIBRARY_PATH", dir);
         }
         // Ctrl-C is for the parent, which may only mean to stop one reply.
         #[cfg(unix)]

@@ -129,7 +129,7 @@ impl Driver {
     fn handle(&mut self, input: Input) {
         match input {
             Input::Register(registration, reply) => {
-                _ = reply.send(self.scheduler.register(registration.memory));
+                _ = reply.send(self.scheduler.register(registration.memory, registration.spec.slots));
                 self.engines.push(Engine { registration, process: None, pid: None, counted: (0, 0) });
             }
             Input::Submit(id, engine, job, reply) => match self.scheduler.submit(id, engine) {

@@ -12,6 +12,8 @@ pub(crate) enum PoolError {
     Fetch { model: String, cause: String },
     #[error("cannot load `{model}`: {cause}")]
     Load { model: String, cause: String },
+    #[error("`{model}` needs the NPU, which is not available: {cause}")]
+    NoDevice { model: String, cause: String },
     #[error("{0}")]
     BadMessages(String),
     // Agents match OpenAI's wording to know when to compact a conversation.

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod child;
+mod discovery;
 mod driver;
 mod engine_process;
 mod error;
@@ -16,7 +17,7 @@ use std::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
-    time::{Instant, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use bytesize::ByteSize;
@@ -24,6 +25,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use self::{catalog::Catalog, child::Launcher, driver::Driver, preparer::Preparer};
 pub(crate) use self::{
+    discovery::Devices,
     driver::EngineStatus,
     error::PoolError,
     ticket::{Outcome, Progress, Ticket},
@@ -32,7 +34,7 @@ use crate::{
     config::Config,
     device::{self, Cpu},
     metrics::{EngineMetrics, Metrics},
-    protocol::{EngineSpec, Job, JobId, Message, ModelInfo, Prompt, Purpose, Sampling, Sizing},
+    protocol::{EngineSpec, Job, JobId, Message, ModelInfo, Prompt, Purpose, Runtime, Sampling, Sizing},
     scheduler::{EngineId, Policy},
     store::LocalModel,
 };
@@ -71,6 +73,7 @@ pub(crate) struct Pool {
     /// Bounds the requests that wait to be prepared, which the queue has not yet counted.
     preparing: Semaphore,
     next_job: AtomicU64,
+    devices: OnceCell<Devices>,
     ready: OnceLock<()>,
     turn_dir: tempfile::TempDir,
 }
@@ -82,12 +85,7 @@ impl Pool {
         let memory_budget = config.memory_budget.unwrap_or_else(|| device::total_memory() / 4 * 3);
         let launcher =
             Launcher::new(config.worker_program.clone().map_or_else(std::env::current_exe, io::Result::Ok)?);
-        let policy = Policy {
-            max_queue: config.max_queue,
-            slots: config.parallel,
-            memory_budget,
-            keepalive: config.keepalive,
-        };
+        let policy = Policy { max_queue: config.max_queue, memory_budget, keepalive: config.keepalive };
         let shares = config.models.len().max(1) as u64 + 1;
         Ok(Self {
             metrics: Metrics::default(),
@@ -99,6 +97,7 @@ impl Pool {
             models: Mutex::default(),
             preparing: Semaphore::new(config.max_queue + config.parallel),
             next_job: AtomicU64::new(0),
+            devices: OnceCell::new(),
             ready: OnceLock::new(),
             turn_dir: tempfile::Builder::new().prefix("snapserve-").tempdir()?,
             config,
@@ -118,7 +117,14 @@ impl Pool {
                 ignore_eos: false,
                 purpose: Purpose::Probe,
             };
-            self.submit(&model, job, Instant::now()).await?.finish().await?;
+            let ticket = loop {
+                match self.submit(&model, job.clone(), Instant::now()).await {
+                    // Clients that do not wait for `/ready` may fill the queue, and that must not end the server.
+                    Err(PoolError::QueueFull(_)) => tokio::time::sleep(Duration::from_millis(100)).await,
+                    submitted => break submitted?,
+                }
+            };
+            ticket.finish().await?;
         }
         _ = self.ready.set(());
         Ok(())
@@ -130,6 +136,13 @@ impl Pool {
 
     pub(crate) fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    /// Looked for once, and only when asked: a server that keeps to the CPU loads no driver.
+    pub(crate) async fn devices(&self) -> &Devices {
+        self.devices
+            .get_or_init(|| Devices::discover(&self.launcher, &self.cpu, device::chipset(&self.config)))
+            .await
     }
 
     /// The model that a request names.
@@ -170,25 +183,32 @@ impl Pool {
     }
 
     async fn open(&self, file: LocalModel) -> Result<Arc<Model>, PoolError> {
+        let runtime = file.runtime();
+        if runtime == Runtime::Qairt
+            && let Some(cause) = self.devices().await.of(runtime).complaint()
+        {
+            return Err(PoolError::NoDevice { model: file.id, cause });
+        }
         let (preparer, info) =
             Preparer::start(self.launcher.clone(), &file, self.sizing, self.config.keepalive).await?;
         let name = &file.id;
         tracing::info!("{name}: a context of {} tokens, in {}", info.context, ByteSize(info.memory));
         if self.config.nctx.is_some_and(|nctx| nctx > info.context) {
-            tracing::warn!("{name} was trained on {} tokens, so --nctx is cut to that", info.trained_context);
+            tracing::warn!("{name} allows no more than {} tokens, so --nctx is cut to that", info.context);
         }
         if !info.has_template {
             tracing::warn!("{name} has no chat template, so chats are rendered as ChatML");
         }
         let spec = EngineSpec {
+            runtime,
             path: file.path.clone(),
             context: info.context,
-            slots: self.config.parallel,
+            slots: info.slots,
             threads: self.cpu.threads,
             cpus: self.cpu.cpus.clone(),
-            turn_dir: self.turn_dir.path().into(),
+            turn_dir: self.turn_dir.path().join(runtime.device()),
         };
-        let metrics = self.metrics.engine(name, device::CPU);
+        let metrics = self.metrics.engine(name, runtime.device());
         let registration =
             driver::Registration { model: name.clone(), spec, memory: info.memory, metrics: metrics.clone() };
         let engine = self.driver.register(registration).await;

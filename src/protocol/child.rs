@@ -1,20 +1,28 @@
-//! The conversations with the three kinds of child process.
+//! The conversations with each kind of child process.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Job, JobId, Token};
+use super::{Event, Job, JobId, Runtime, Token};
 
 /// The first frame that a child reads. It answers with a `Result<_, String>`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Assignment {
-    /// Answers with the path of the model's GGUF file, and ends.
-    Fetch { data_dir: PathBuf, model: String },
+    /// Answers with the path of the model's first file, and ends.
+    Fetch { data_dir: PathBuf, model: String, chipset: Option<String> },
+    /// Answers with a `Result<String, Unavailable>` that has Genie's version, and ends.
+    ProbeGenie,
     /// Answers with a [`ModelInfo`], then each `Vec<Message>` with a `Result<Prompt, String>`.
     Prepare { path: PathBuf, sizing: Sizing },
     /// Answers with `()` once loaded, then takes [`Command`]s and gives [`Report`]s.
     Generate(EngineSpec),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Unavailable {
+    pub reason: String,
+    pub remedy: String,
 }
 
 /// What an engine's size is chosen from.
@@ -32,14 +40,16 @@ pub(crate) struct Sizing {
 pub(crate) struct ModelInfo {
     /// The tokens that one request may use.
     pub context: usize,
-    pub trained_context: usize,
+
+    /// The jobs that its engine runs at once.
+    pub slots: usize,
     /// The bytes that an engine with this context needs.
     pub memory: u64,
     pub vocabulary_size: Token,
     /// The token that every prompt begins with, if the model wants one.
     pub bos: Option<Token>,
     pub has_template: bool,
-    pub runtime_version: String,
+    pub llama_cpp_version: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -51,6 +61,7 @@ pub(crate) struct Prompt {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct EngineSpec {
+    pub runtime: Runtime,
     pub path: PathBuf,
     pub context: usize,
     pub slots: usize,

@@ -4,7 +4,9 @@ mod child;
 pub(crate) mod frame;
 mod job;
 mod message;
+mod runtime;
 
-pub(crate) use child::{Assignment, Command, EngineSpec, ModelInfo, Prompt, Report, Sizing};
+pub(crate) use child::{Assignment, Command, EngineSpec, ModelInfo, Prompt, Report, Sizing, Unavailable};
 pub(crate) use job::{Completion, Event, FinishReason, Job, JobId, Purpose, Sampling, Token};
 pub(crate) use message::{Message, Role};
+pub(crate) use runtime::Runtime;

@@ -21,8 +21,7 @@ pub(crate) type EngineId = usize;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Policy {
     pub max_queue: usize,
-    /// The jobs that one engine is given at a time.
-    pub slots: usize,
+
     pub memory_budget: u64,
     pub keepalive: Option<Duration>,
 }
@@ -58,6 +57,7 @@ pub(crate) struct QueueFull;
 #[derive(Debug)]
 struct Engine {
     memory: u64,
+    slots: usize,
     state: State,
     /// The jobs sent to it, and whether each has started.
     jobs: BTreeMap<JobId, bool>,
@@ -83,10 +83,11 @@ impl Scheduler {
         Self { policy, engines: Vec::new(), queue: BTreeMap::new(), actions: Vec::new() }
     }
 
-    /// Adds an engine that takes `memory` while loaded, which must be within the budget.
-    pub(crate) fn register(&mut self, memory: u64) -> EngineId {
+    /// Adds an engine that runs `slots` jobs at a time. Its `memory` must be within the budget.
+    pub(crate) fn register(&mut self, memory: u64, slots: usize) -> EngineId {
         self.engines.push(Engine {
             memory,
+            slots,
             state: State::Unloaded,
             jobs: BTreeMap::new(),
             newest_job: None,
@@ -205,7 +206,7 @@ impl Scheduler {
 
     fn has_room(&self, id: EngineId) -> bool {
         let engine = &self.engines[id];
-        engine.state == State::Ready && !engine.draining && engine.jobs.len() < self.policy.slots
+        engine.state == State::Ready && !engine.draining && engine.jobs.len() < engine.slots
     }
 
     /// Engines load one at a time, and memory counts as free only once its process has ended.

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use super::*;
 
 const TICK: Duration = Duration::from_secs(1);
-const POLICY: Policy = Policy { max_queue: 4, slots: 2, memory_budget: 10, keepalive: None };
+const POLICY: Policy = Policy { max_queue: 4, memory_budget: 10, keepalive: None };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum End {
@@ -40,8 +40,12 @@ struct World {
 
 impl World {
     fn new(policy: Policy, memory: &[u64]) -> Self {
+        Self::with_slots(2, policy, memory)
+    }
+
+    fn with_slots(slots: usize, policy: Policy, memory: &[u64]) -> Self {
         let mut scheduler = Scheduler::new(policy);
-        memory.iter().for_each(|&memory| _ = scheduler.register(memory));
+        memory.iter().for_each(|&memory| _ = scheduler.register(memory, slots));
         Self {
             scheduler,
             now: Instant::now(),
@@ -133,7 +137,11 @@ impl World {
                 }
                 Action::Send(job, engine) => {
                     let process = self.processes.get_mut(&engine).unwrap();
-                    assert!(process.loaded && !process.ending && process.jobs.len() < policy.slots);
+                    assert!(
+                        process.loaded
+                            && !process.ending
+                            && process.jobs.len() < self.scheduler.engines[engine].slots
+                    );
                     assert!(!self.ends.contains_key(&job), "sent after its end");
                     process.jobs.insert(job, 0);
                 }
@@ -161,7 +169,7 @@ fn an_engine_loads_on_demand_and_serves_in_order_of_arrival() {
 
 #[test]
 fn a_full_queue_refuses_only_jobs_that_would_wait() {
-    let mut world = World::new(Policy { max_queue: 1, slots: 1, ..POLICY }, &[5, 5]);
+    let mut world = World::with_slots(1, Policy { max_queue: 1, ..POLICY }, &[5, 5]);
     world.submit(1, 1);
     world.run(2);
     world.submit(0, 9);
@@ -174,7 +182,7 @@ fn a_full_queue_refuses_only_jobs_that_would_wait() {
 
 #[test]
 fn a_cancelled_job_gives_its_place_away_at_once() {
-    let mut world = World::new(Policy { slots: 1, ..POLICY }, &[5]);
+    let mut world = World::with_slots(1, POLICY, &[5]);
     let [first, second] = [99, 1].map(|ticks| world.submit(0, ticks));
     world.run(2);
     world.cancel(first);

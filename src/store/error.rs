@@ -29,6 +29,8 @@ pub(crate) enum StoreError {
     CannotImport(String),
     #[error("`{id}` is stored, but as another file than {wanted}; remove it first")]
     OtherFile { id: String, wanted: String },
+    #[error("AI Hub cannot give `{name}`: {cause}")]
+    AiHub { name: String, cause: String },
     #[error("`{0}` is not stored")]
     NotStored(String),
     #[error("`{id}` belongs to {cache}'s cache, which is only read; it is at {}", path.display())]

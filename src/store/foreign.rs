@@ -9,7 +9,7 @@ use std::{
 use serde::Deserialize;
 
 use super::{
-    Cache, Stored,
+    Cache, Stored, bundle,
     folder::{children, files_in, grandchildren},
     variant,
 };
@@ -90,8 +90,11 @@ fn geniex_models(repository: &str, dir: &Path) -> Vec<Stored> {
         serde_json::from_str(&text).map(|manifest: GenieXManifest| manifest.model_file).unwrap_or_default();
     let stored = |(key, file): (String, Option<GenieXFile>)| {
         let name = file.filter(|file| file.downloaded == Some(true))?.name?;
-        // This leaves out QAIRT bundles. Older manifests give `N/A` for the quantisation.
-        let named = variant::quant_of(&name)?;
+        let (named, name) = match variant::quant_of(&name) {
+            Some(quant) => (quant, name),
+            None => (bundle::QUANT.into(), bundle::CONFIG.into()),
+        };
+        // Older manifests give `N/A` for the quantisation.
         let quant = if key == "N/A" { named } else { key.to_uppercase() };
         Stored::new(repository, &quant, Cache::GenieX, dir.join(name))
     };

@@ -1,4 +1,4 @@
-//! A client for Hugging Face's hub, or the mirror that `HF_ENDPOINT` names.
+//! A client for Hugging Face's hub, or the mirror that `HF_ENDPOINT` names, and for plain URLs.
 
 use std::{env, time::Duration};
 
@@ -8,11 +8,12 @@ use reqwest::{
     header::{CONTENT_LENGTH, ETAG, RANGE},
     redirect::Policy,
 };
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
     StoreError,
     foreign::{hugging_face_home, path_variable},
+    variant::base_name,
 };
 use crate::text_file;
 
@@ -103,11 +104,28 @@ impl Hub {
         })
     }
 
+    /// A client that has no token, for other hubs.
+    pub(super) fn anonymous() -> Result<Self, StoreError> {
+        Ok(Self { token: None, ..Self::from_environment()? })
+    }
+
     pub(super) fn list(&self, repository: &str) -> Result<Listing, StoreError> {
         let mut url = self.url(&["api/models", repository]);
         url.set_query(Some("blobs=true"));
-        let response = self.send(self.client.get(url.clone()), &url, repository)?;
-        response.json().map_err(|error| StoreError::network(url, &error))
+        self.read(url, repository)
+    }
+
+    pub(super) fn json<T: DeserializeOwned>(&self, url: &str) -> Result<T, StoreError> {
+        self.read(parse(url)?, url)
+    }
+
+    /// A file outside any repository.
+    pub(super) fn file_at(&self, url: &str) -> Result<RemoteFile, StoreError> {
+        let url = parse(url)?;
+        let name = base_name(url.path()).to_owned();
+        let response = self.send(self.client.head(url.clone()), &url, &name)?;
+        let size = response.headers().get(CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
+        Ok(RemoteFile { name, url, size, sha256: None })
     }
 
     /// A file at the listing's commit, so that all of a model's files belong together.
@@ -133,6 +151,12 @@ impl Hub {
         self.send(request, &file.url, &file.name)
     }
 
+    fn read<T: DeserializeOwned>(&self, url: Url, what: &str) -> Result<T, StoreError> {
+        self.send(self.client.get(url.clone()), &url, what)?
+            .json()
+            .map_err(|error| StoreError::network(url, &error))
+    }
+
     fn send(&self, request: RequestBuilder, url: &Url, what: &str) -> Result<Response, StoreError> {
         let request = if let Some(token) = &self.token { request.bearer_auth(token) } else { request };
         let response = request.send().map_err(|error| StoreError::network(url, &error))?;
@@ -150,6 +174,10 @@ impl Hub {
         url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(segments);
         url
     }
+}
+
+fn parse(url: &str) -> Result<Url, StoreError> {
+    Url::parse(url).map_err(|error| StoreError::network(url, &error))
 }
 
 fn digest(text: &str) -> Option<String> {

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{StoreError, error::At};
 use crate::text_file;
 
-const FILE_NAME: &str = "manifest.json";
-pub(super) const VERSION: u32 = 1;
+pub(super) const FILE_NAME: &str = "manifest.json";
+const VERSION: u32 = 1;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Manifest {
@@ -16,9 +16,9 @@ pub(super) struct Manifest {
     /// `org/repo`, in the hub's letter case.
     pub repository: String,
     pub quant: String,
-    /// The hub's commit; of a folder, a digest of its files' names, sizes and times.
+    /// The hub's commit or the bundle's URL; of a folder or zip, a digest of its files' names, sizes and times.
     pub revision: String,
-    /// The folder that it was imported from, if any.
+    /// The folder or zip that it was imported from, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
     /// In the manifest's folder. The first is the one to load.
@@ -35,6 +35,18 @@ pub(super) struct Entry {
 }
 
 impl Manifest {
+    /// It has no files yet.
+    pub(super) fn new(repository: &str, quant: &str, revision: &str) -> Self {
+        Self {
+            version: VERSION,
+            repository: repository.into(),
+            quant: quant.into(),
+            revision: revision.into(),
+            folder: None,
+            files: Vec::new(),
+        }
+    }
+
     pub(super) fn exists(dir: &Path) -> bool {
         dir.join(FILE_NAME).exists()
     }

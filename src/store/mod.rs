@@ -1,5 +1,6 @@
 //! Models on disk: finding, pulling, importing and removing them. All of it blocks.
 
+mod bundle;
 mod download;
 mod error;
 mod folder;
@@ -18,17 +19,24 @@ use std::{
     time::SystemTime,
 };
 
-use self::{error::At, foreign::Foreign, shelf::Shelf};
 pub(crate) use self::{
+    bundle::Bundle,
     error::StoreError,
     source::{HubModel, Source},
 };
+use self::{error::At, foreign::Foreign, shelf::Shelf};
+use crate::protocol::Runtime;
 
-/// A GGUF model that can be loaded.
+/// The runtime that loads the model at this path.
+pub(crate) fn runtime_of(path: &Path) -> Runtime {
+    if path.ends_with(bundle::CONFIG) { Runtime::Qairt } else { Runtime::LlamaCpp }
+}
+
+/// A model that can be loaded.
 #[derive(Debug, Clone)]
 pub(crate) struct LocalModel {
     pub id: String,
-    /// Of a split model, the first file.
+    /// A GGUF file, the first part of a split one, or a bundle's `genie_config.json`.
     pub path: PathBuf,
     /// Of all its files.
     pub size: u64,
@@ -36,8 +44,15 @@ pub(crate) struct LocalModel {
 }
 
 impl LocalModel {
+    pub(crate) fn runtime(&self) -> Runtime {
+        runtime_of(&self.path)
+    }
+
     pub(crate) fn at(id: String, path: PathBuf) -> Result<Self, StoreError> {
         let modified = fs::metadata(&path).and_then(|metadata| metadata.modified()).at(&path)?;
+        if let (Runtime::Qairt, Some(dir)) = (runtime_of(&path), path.parent()) {
+            return Ok(Self { id, size: bundle::size_of_folder(dir), path, modified });
+        }
         let parts = variant::parts(&path.file_name().unwrap_or_default().to_string_lossy());
         let sizes = parts
             .iter()
@@ -106,9 +121,10 @@ impl Store {
     }
 
     /// Gives a loadable model, and uses the network only if there is no other way.
-    pub(crate) fn fetch(&self, source: &Source) -> Result<LocalModel, StoreError> {
+    /// A bundle from AI Hub is pulled for `chipset`.
+    pub(crate) fn fetch(&self, source: &Source, chipset: Option<&str>) -> Result<LocalModel, StoreError> {
         match source {
-            Source::Hub(wanted) => pull::repository(self, wanted),
+            Source::Hub(wanted) => pull::repository(self, wanted, chipset),
             Source::Path { path, quant } => pull::local(&self.shelf, path, quant.as_deref()),
         }
     }

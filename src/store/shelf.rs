@@ -1,7 +1,7 @@
 //! Our own cache. A model's folder appears and disappears by one rename, so readers need no lock.
 //!
 //! ```text
-//! models/<org>/<repo>/<QUANT>/   manifest.json and the GGUF files
+//! models/<org>/<repo>/<QUANT>/   manifest.json and the model's files
 //! partial/<org>/<repo>/          downloads and imports in progress
 //! locks/<org>/<repo>.lock        held by the process that changes the repository
 //! ```

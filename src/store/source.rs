@@ -7,6 +7,8 @@ use std::{
 
 use super::{StoreError, error::At, variant};
 
+/// The organisation that stands for AI Hub, as in GenieX.
+const AI_HUB: &str = "qualcomm";
 const HOSTS: [&str; 3] = ["huggingface.co/", "www.huggingface.co/", "hf.co/"];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -29,8 +31,10 @@ impl Source {
             _ => (text, None),
         };
         let path = Path::new(stem);
-        let is_gguf = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"));
-        let meant_as_path = path.is_absolute() || stem.starts_with(['.', '~']) || is_gguf;
+        let is_file = path.extension().is_some_and(|extension| {
+            ["gguf", "zip"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        });
+        let meant_as_path = path.is_absolute() || stem.starts_with(['.', '~']) || is_file;
         if path.exists() || (meant_as_path && url_path(text).is_none()) {
             path.metadata().at(path)?;
             // A file's links are not followed: the parts of a split model are found by its name.
@@ -54,7 +58,7 @@ impl Source {
     }
 }
 
-/// A Hugging Face repository. Its names are safe to use as path components.
+/// A Hugging Face repository, or a model on AI Hub. Its names are safe to use as path components.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct HubModel {
     /// `org/repo`, in the letter case typed.
@@ -92,7 +96,15 @@ impl HubModel {
         let quant = quant.map(str::to_uppercase).or_else(|| variant::quant_of(file.as_deref()?));
         let file =
             file.filter(|file| variant::quant_of(file).is_some()).map(|file| variant::parts(&file).remove(0));
+        let org = if org.eq_ignore_ascii_case("ai-hub-models") { AI_HUB } else { org };
         Ok(Self { repository: format!("{org}/{repo}"), quant, file })
+    }
+
+    pub(super) fn ai_hub_name(&self) -> Option<&str> {
+        self.repository
+            .split_once('/')
+            .filter(|(org, _)| org.eq_ignore_ascii_case(AI_HUB))
+            .map(|(_, name)| name)
     }
 
     /// Whether a request for `self` can be served by `other`.

@@ -44,7 +44,7 @@ impl Generation {
     /// Samples the next token from the engine's `output`th logits.
     pub(super) fn advance(
         &mut self,
-        engine: &mut impl Engine,
+        engine: &mut (impl Engine + ?Sized),
         output: usize,
         clock: impl Fn() -> Instant,
     ) -> Result<Advance, EngineError> {

@@ -1,8 +1,9 @@
-//! The child process: it fetches a model, prepares its prompts, or runs its engine.
+//! The child process: it fetches a model, prepares its prompts, runs its engine, or tries a device.
 
 mod batcher;
 mod channel;
 mod generation;
+mod probe;
 mod runner;
 mod sampler;
 mod slots;
@@ -16,8 +17,7 @@ use anyhow::Result;
 use self::{channel::Channel, runner::Runner, turn::Turns};
 use crate::{
     chat::Prompter,
-    engine::{self, LlamaEngine},
-    llama::Model,
+    engine::Opened,
     protocol::{Assignment, EngineSpec, Message, Sizing},
     store::{Source, Store},
 };
@@ -28,7 +28,8 @@ use crate::{
 pub fn run_worker() -> ExitCode {
     let outcome =
         Channel::open().map_err(anyhow::Error::from).and_then(|mut channel| match channel.receive()? {
-            Assignment::Fetch { data_dir, model } => fetch(&mut channel, &data_dir, &model),
+            Assignment::Fetch { data_dir, model, chipset } => fetch(&mut channel, &data_dir, &model, chipset),
+            Assignment::ProbeGenie => Ok(channel.answer(Ok::<_, String>(probe::genie()))?),
             Assignment::Prepare { path, sizing } => prepare(&mut channel, &path, sizing),
             Assignment::Generate(spec) => generate(&mut channel, &spec),
         });
@@ -42,16 +43,16 @@ pub fn run_worker() -> ExitCode {
     }
 }
 
-fn fetch(channel: &mut Channel, data_dir: &Path, model: &str) -> Result<()> {
+fn fetch(channel: &mut Channel, data_dir: &Path, model: &str, chipset: Option<String>) -> Result<()> {
     let store = Store::new(data_dir);
-    let fetched = Source::parse(model).and_then(|source| store.fetch(&source));
+    let fetched = Source::parse(model).and_then(|source| store.fetch(&source, chipset.as_deref()));
     Ok(channel.answer(fetched.map(|model| model.path))?)
 }
 
 fn prepare(channel: &mut Channel, path: &Path, sizing: Sizing) -> Result<()> {
-    let Some(model) = channel.or_refuse(Model::describe(path))? else { return Ok(()) };
-    channel.answer(engine::inspect(&model, sizing))?;
-    let prompter = Prompter::new(&model);
+    let Some(model) = channel.or_refuse(Opened::to_prepare(path))? else { return Ok(()) };
+    channel.answer(model.inspect(sizing))?;
+    let prompter = Prompter::new(model.model());
     loop {
         let messages: Vec<Message> = channel.receive()?;
         channel.answer(prompter.prompt(messages))?;
@@ -59,8 +60,8 @@ fn prepare(channel: &mut Channel, path: &Path, sizing: Sizing) -> Result<()> {
 }
 
 fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
-    let Some(model) = channel.or_refuse(Model::load(&spec.path))? else { return Ok(()) };
-    let Some(engine) = channel.or_refuse(LlamaEngine::new(&model, spec))? else { return Ok(()) };
+    let Some(model) = channel.or_refuse(Opened::to_generate(&spec.path))? else { return Ok(()) };
+    let Some(engine) = channel.or_refuse(model.engine(spec))? else { return Ok(()) };
     let turns = Turns::open(&spec.turn_dir)?;
     let mut runner = Runner::new(engine);
     channel.answer(Ok::<_, String>(()))?;

@@ -4,7 +4,7 @@
 //! Cells that two slots share are counted for both, so the count never falls short of the truth.
 
 use crate::{
-    engine::{CacheEdit, Limits, Slot},
+    engine::{CacheEdit, Limits, Reuse, Slot},
     protocol::Token,
 };
 
@@ -60,7 +60,12 @@ impl Slots {
         let common = entry.tokens.iter().zip(tokens).take_while(|(held, wanted)| held == wanted).count();
         let length = common.min(tokens.len() - 1);
         let continues = !entry.busy && common >= entry.prompt_length.min(entry.tokens.len());
-        let usable = self.limits.can_rewind || (continues && length == entry.tokens.len());
+        let whole = continues && length == entry.tokens.len();
+        let usable = match self.limits.reuse {
+            Reuse::AnyPrefix => true,
+            Reuse::Whole => whole,
+            Reuse::WholeBefore(token) => whole && matches!(tokens[length..], [next, _, ..] if next == token),
+        };
         (length > 0 && usable).then_some(Match { slot, length, continues })
     }
 
@@ -86,7 +91,9 @@ impl Slots {
         for slot in idle {
             if excess > 0 {
                 let length = self.length(slot);
-                self.truncate(slot, if self.limits.can_rewind { length.saturating_sub(excess) } else { 0 });
+                let kept =
+                    if self.limits.reuse == Reuse::AnyPrefix { length.saturating_sub(excess) } else { 0 };
+                self.truncate(slot, kept);
                 excess = excess.saturating_sub(length);
             }
         }

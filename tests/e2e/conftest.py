@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from support import checkpoints, tiny_gguf
+from support import bundle, checkpoints, tiny_gguf
 from support.binary import User
 from support.hub import Hub
 
@@ -43,3 +43,15 @@ def server(smol, tmp_path_factory):
     """SmolLM2 with a context of 1,024, shared by a module's tests."""
     with contextlib.closing(User(tmp_path_factory.mktemp("server"))) as user:
         yield user.serve(smol, "--nctx", 1024)
+
+
+@pytest.fixture(scope="session")
+def npu_source(tmp_path_factory):
+    """The checkpoint that `npu_bundle` is compiled from."""
+    return bundle.checkpoint(tmp_path_factory.mktemp("npu") / "source")
+
+
+@pytest.fixture(scope="session")
+def npu_bundle(npu_source):
+    """A QAIRT bundle. Its id is `bundle`."""
+    return bundle.build(npu_source, npu_source.with_name("bundle"))

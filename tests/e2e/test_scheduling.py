@@ -147,7 +147,7 @@ def test_the_default_context_is_cut_to_the_budget_and_a_chosen_one_is_not(user, 
 def test_a_context_beyond_the_trained_one_is_cut_with_a_warning(user, tiny):
     server = user.serve(tiny, "--nctx", 16384)
     assert server.client.models.retrieve("tiny").context_length == 4096
-    assert "trained on 4096" in server.log.read_text()
+    assert "no more than 4096" in server.log.read_text()
 
 
 def test_a_model_that_cannot_load_fails_its_requests_alone(user, hub, tiny):

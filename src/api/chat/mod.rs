@@ -42,8 +42,7 @@ pub(super) async fn create(
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
     let chat = request.validate()?;
-    let name = app.model_name(chat.model)?;
-    let model = app.pool.model(&name).await?;
+    let (name, model) = app.model(chat.model, ("compute", chat.compute)).await?;
     let prompt = app.pool.prepare(&model, chat.messages).await?;
     let job = Job {
         max_tokens: model.token_limit(prompt.tokens.len(), chat.max_tokens)?,
@@ -55,7 +54,7 @@ pub(super) async fn create(
     };
     let ticket = app.pool.submit(&model, job, arrived).await?;
 
-    let envelope = Envelope::new(name);
+    let envelope = Envelope::new(name, model.file.runtime().device());
     if chat.stream {
         return Ok(stream::respond(ticket, envelope, chat.include_usage, app.ping_interval));
     }

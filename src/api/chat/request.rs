@@ -10,7 +10,6 @@ use crate::{
         body::{Undeclared, refuse_undeclared, within},
         error::ApiError,
     },
-    device,
     protocol::{Message, Sampling},
 };
 
@@ -54,7 +53,7 @@ pub(in crate::api) struct ChatRequest {
     stop: Option<Stop>,
     /// Never sample an end token, so that the reply runs to its limit.
     ignore_eos: Option<bool>,
-    /// `auto` or `cpu`.
+    /// `auto`, or the model's device: `cpu` for a GGUF file, `npu` for a bundle.
     compute: Option<String>,
     #[serde(flatten)]
     #[schema(ignore)]
@@ -78,6 +77,7 @@ enum Stop {
 #[derive(Debug)]
 pub(super) struct ValidChat {
     pub model: Option<String>,
+    pub compute: Option<String>,
     pub messages: Vec<Message>,
     pub max_tokens: Option<usize>,
     pub sampling: Sampling,
@@ -90,8 +90,6 @@ pub(super) struct ValidChat {
 impl ChatRequest {
     pub(super) fn validate(self) -> Result<ValidChat, ApiError> {
         refuse_undeclared(&self.undeclared, "", is_harmless)?;
-        device::check(self.compute.as_deref().unwrap_or_default())
-            .map_err(|cause| ApiError::invalid("compute", cause))?;
         if self.messages.is_empty() {
             return Err(ApiError::invalid("messages", "must not be empty"));
         }
@@ -106,6 +104,7 @@ impl ChatRequest {
         let messages = self.messages.into_iter().enumerate().map(|(index, message)| message.validate(index));
         Ok(ValidChat {
             model: self.model,
+            compute: self.compute,
             messages: messages.collect::<Result<_, _>>()?,
             max_tokens: self.max_completion_tokens.or(self.max_tokens),
             sampling,
@@ -196,7 +195,6 @@ mod tests {
             (json!({"tools": [{"type": "function"}]}), "tools"),
             (json!({"response_format": {"type": "json_object"}}), "response_format"),
             (json!({"temprature": 0}), "temprature"),
-            (json!({"compute": "npu"}), "compute"),
             (json!({"messages": []}), "messages"),
             (json!({"messages": [{"role": "tool", "content": "4"}]}), "messages[0].role"),
             (json!({"messages": [{"role": "assistant", "tool_calls": [{}]}]}), "messages[0].tool_calls"),

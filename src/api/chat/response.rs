@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{device, pool::Outcome};
+use crate::pool::Outcome;
 
 /// What a whole reply and each of its chunks say alike.
 #[derive(Clone, Serialize, ToSchema)]
@@ -19,9 +19,9 @@ pub(super) struct Envelope {
 }
 
 impl Envelope {
-    pub(super) fn new(model: String) -> Self {
+    pub(super) fn new(model: String, device: &'static str) -> Self {
         let created = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        Self { id: format!("chatcmpl-{:032x}", rand::random::<u128>()), created, model, device: device::CPU }
+        Self { id: format!("chatcmpl-{:032x}", rand::random::<u128>()), created, model, device }
     }
 }
 
@@ -202,8 +202,7 @@ mod tests {
 
     #[test]
     fn the_wire_format_is_stable() {
-        let envelope =
-            Envelope { id: "chatcmpl-1".into(), created: 2, model: "m".into(), device: device::CPU };
+        let envelope = Envelope { id: "chatcmpl-1".into(), created: 2, model: "m".into(), device: "cpu" };
         let completion = Completion {
             reason: FinishReason::StopString,
             prompt_tokens: 30,

@@ -72,12 +72,16 @@ fn pre_tokenizer(json: &Json) -> Option<&'static str> {
     let (model, splitter) = (&json["model"], &json["pre_tokenizer"]);
     let steps = splitter["pretokenizers"].as_array().map_or(std::slice::from_ref(splitter), Vec::as_slice);
     let (bytes, before) = steps.split_last()?;
-    let is_plain =
-        model["type"] == "BPE" && json["normalizer"].is_null() && bytes["add_prefix_space"] != true;
+    // Qwen takes digits one by one. llama.cpp leaves out its NFC step, as for every Qwen GGUF.
+    let is_qwen =
+        before.first().is_some_and(|split| split["pattern"]["Regex"] == GPT_4_SPLIT.replace("{1,3}", ""));
+    let is_unchanged = json["normalizer"].is_null() || (is_qwen && json["normalizer"]["type"] == "NFC");
+    let is_plain = model["type"] == "BPE" && is_unchanged && bytes["add_prefix_space"] != true;
     if !is_plain || bytes["type"] != "ByteLevel" {
         return None;
     }
     match (before, bytes["use_regex"] != false, model["ignore_merges"] == true) {
+        ([_], false, false) if is_qwen => Some("qwen2"),
         ([], true, false) => Some("gpt-2"),
         ([digits], true, false) if digits["type"] == "Digits" && digits["individual_digits"] == true => {
             Some("smollm")

@@ -4,14 +4,12 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::{Path, PathBuf},
-    time::UNIX_EPOCH,
 };
 
 use serde::{Deserialize, de::DeserializeOwned};
-use sha2::{Digest, Sha256};
 
 use crate::{
-    store::{StoreError, download::hex_digest, error::At, folder::children},
+    store::{StoreError, error::At, folder::children},
     text_file,
 };
 
@@ -89,16 +87,10 @@ impl Checkpoint {
         self.0.values().filter_map(|file| file.path.as_ref()).for_each(|path| _ = fs::remove_file(path));
     }
 
-    /// Changes when a file that an import reads does.
-    pub(in crate::store) fn fingerprint(&self) -> String {
-        let mut hasher = Sha256::new();
-        for name in [self.description_files(), self.weight_files().unwrap_or_default()].concat() {
-            if let Some(file) = self.path(&name).ok().and_then(|path| path.metadata().ok()) {
-                let time = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-                hasher.update(format!("{name} {} {}\n", file.len(), time.unwrap_or_default().as_nanos()));
-            }
-        }
-        hex_digest(hasher)
+    /// The files on disk that an import reads.
+    pub(in crate::store) fn paths(&self) -> Vec<&Path> {
+        let names = [self.description_files(), self.weight_files().unwrap_or_default()].concat();
+        names.iter().filter_map(|name| self.path(name).ok()).collect()
     }
 
     pub(super) fn has(&self, name: &str) -> bool {

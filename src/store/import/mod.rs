@@ -68,7 +68,7 @@ impl Import {
                 wanted: quant.into(),
                 available: FileType::names().map(String::from).into(),
             })?,
-            vocabulary: vocabulary::read(checkpoint, &config)?,
+            vocabulary: vocabulary::read(checkpoint, config.vocab_size, &config.rest)?,
             quant: quant.into(),
             config,
         })
@@ -118,6 +118,19 @@ impl Import {
         let parameters = parameters.into_iter().map(|(key, value)| (format!("{architecture}.{key}"), value));
         general.chain(parameters).chain(self.vocabulary.clone()).collect()
     }
+}
+
+/// Writes a GGUF file that has only the tokenizer and chat template in `dir`.
+pub(super) fn write_vocabulary(
+    dir: &Path,
+    size: u32,
+    ids: &serde_json::Value,
+    output: &Path,
+) -> Result<(), StoreError> {
+    // llama.cpp wants an architecture, though it reads nothing of it for a vocabulary.
+    let mut metadata = gguf::metadata([("general.architecture", Value::Text("llama".into()))]);
+    metadata.extend(vocabulary::read(&Checkpoint::in_folder(dir), size, ids)?);
+    gguf::write(output, &metadata, Vec::new(), &indicatif::ProgressBar::hidden()).at(output)
 }
 
 fn cannot_import(what: impl std::fmt::Display) -> StoreError {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::{
-    Checkpoint, ModelConfig, bpe, cannot_import,
+    Checkpoint, bpe, cannot_import,
     gguf::{Metadata, Value},
     sentencepiece,
 };
@@ -58,7 +58,8 @@ pub(super) struct Tokenizer {
     pub has_scores: bool,
 }
 
-pub(super) fn read(checkpoint: &Checkpoint, config: &ModelConfig) -> Result<Metadata, StoreError> {
+/// `size` is the model's number of logits. `config` may have ids, such as `eos_token_id`.
+pub(super) fn read(checkpoint: &Checkpoint, size: u32, config: &Json) -> Result<Metadata, StoreError> {
     let settings: Json = checkpoint.json("tokenizer_config.json")?.unwrap_or_default();
     let json: Json = checkpoint.json("tokenizer.json")?.unwrap_or_default();
     let tokenizer = if checkpoint.has("tokenizer.model") {
@@ -69,9 +70,9 @@ pub(super) fn read(checkpoint: &Checkpoint, config: &ModelConfig) -> Result<Meta
 
     // The embedding table may have rows that no token uses.
     let padding = |id| Piece { text: format!("[PAD{id}]"), kind: kind::UNUSED, score: -10_000.0 };
-    let mut pieces: Vec<Piece> = (0..config.vocab_size).map(padding).collect();
+    let mut pieces: Vec<Piece> = (0..size).map(padding).collect();
     for (id, piece) in tokenizer.pieces {
-        let beyond = || cannot_import(format!("token {id} of a model with {} embeddings", config.vocab_size));
+        let beyond = || cannot_import(format!("token {id} of a model with {size} embeddings"));
         *pieces.get_mut(id as usize).ok_or_else(beyond)? = piece;
     }
     let column = |cell: fn(&Piece) -> Value| Value::Array(pieces.iter().map(cell).collect());
@@ -85,9 +86,8 @@ pub(super) fn read(checkpoint: &Checkpoint, config: &ModelConfig) -> Result<Meta
         let named = named.as_str().or(named["content"].as_str());
         let by_name =
             named.and_then(|text| pieces.iter().position(|piece| piece.text == text)).map(|id| id as u64);
-        let id = by_name
-            .or(config.rest[format!("{role}_token_id")].as_u64())
-            .filter(|&id| id < pieces.len() as u64);
+        let id =
+            by_name.or(config[format!("{role}_token_id")].as_u64()).filter(|&id| id < pieces.len() as u64);
         keys.extend(id.map(|id| (format!("{key}_token_id"), Value::U32(id as u32))));
     }
     keys.push((

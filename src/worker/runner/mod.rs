@@ -14,15 +14,15 @@ use crate::{
     protocol::{Command, Event, Job, JobId, Report},
 };
 
-pub(super) struct Runner<E> {
-    engine: E,
+pub(super) struct Runner<E: ?Sized> {
+    engine: Box<E>,
     batcher: Batcher,
     unstarted: HashMap<JobId, Job>,
     started: HashMap<JobId, Generation>,
 }
 
-impl<E: Engine> Runner<E> {
-    pub(super) fn new(engine: E) -> Self {
+impl<E: Engine + ?Sized> Runner<E> {
+    pub(super) fn new(engine: Box<E>) -> Self {
         Self {
             batcher: Batcher::new(engine.limits()),
             engine,
@@ -67,7 +67,7 @@ impl<E: Engine> Runner<E> {
         let mut report = Report::new();
         for (output, id) in step.sampled.into_iter().enumerate() {
             let generation = self.started.get_mut(&id).expect("the batcher samples started jobs");
-            let advance = generation.advance(&mut self.engine, output, &clock)?;
+            let advance = generation.advance(&mut *self.engine, output, &clock)?;
             report.push((id, Event::Token(advance.text)));
             match advance.completion {
                 Some(completion) => {

@@ -6,12 +6,12 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::{
-    engine::{Limits, fake::FakeEngine},
+    engine::{Limits, Reuse, fake::FakeEngine},
     protocol::{Completion, FinishReason, Purpose, Sampling, Token},
 };
 
 const STEP: Duration = Duration::from_millis(10);
-const ROOMY: Limits = Limits { cells: 4096, slots: 4, batch: 32, can_rewind: true };
+const ROOMY: Limits = Limits { cells: 4096, slots: 4, batch: 32, reuse: Reuse::AnyPrefix };
 
 #[derive(Debug, Default)]
 struct Reply {
@@ -27,7 +27,11 @@ struct Simulation {
 
 impl Simulation {
     fn new(limits: Limits) -> Self {
-        Self { runner: Runner::new(FakeEngine::new(limits)), now: Instant::now(), replies: BTreeMap::new() }
+        Self {
+            runner: Runner::new(Box::new(FakeEngine::new(limits))),
+            now: Instant::now(),
+            replies: BTreeMap::new(),
+        }
     }
 
     fn add(&mut self, id: u64, job: Job) {
@@ -141,11 +145,11 @@ fn a_cancelled_job_frees_its_slot_for_the_next_step() {
 
 #[test]
 fn conversations_with_one_system_prompt_each_keep_their_cache() {
-    for can_rewind in [true, false] {
-        let mut simulation = Simulation::new(Limits { can_rewind, ..ROOMY });
+    for (reuse, shared) in [(Reuse::AnyPrefix, 40), (Reuse::Whole, 0)] {
+        let mut simulation = Simulation::new(Limits { reuse, ..ROOMY });
         let prompts = [2, 3].map(|question| [[1; 40], [question; 40]].concat());
         simulation.answer(0, job(&prompts[0], 10));
-        assert_eq!(simulation.answer(1, job(&prompts[1], 10)).cached_tokens, if can_rewind { 40 } else { 0 });
+        assert_eq!(simulation.answer(1, job(&prompts[1], 10)).cached_tokens, shared);
         for (id, prompt) in (0..).zip(&prompts) {
             let next = simulation.follow_up(id, prompt);
             // The reply's last token was sampled, but never evaluated.
@@ -193,10 +197,10 @@ proptest! {
     fn every_job_ends_once_with_the_reply_that_it_would_get_alone(
         slots in 1..5_usize,
         batch in 4..40_usize,
-        can_rewind: bool,
+        reuse in prop::sample::select(&[Reuse::AnyPrefix, Reuse::Whole, Reuse::WholeBefore(1)][..]),
         arrivals in prop::collection::vec((any_job(500), 0..60, prop::option::weighted(0.2, 0..12_u64)), 1..12),
     ) {
-        let mut simulation = Simulation::new(Limits { cells: 500, slots, batch, can_rewind });
+        let mut simulation = Simulation::new(Limits { cells: 500, slots, batch, reuse });
         let mut cancelled = Vec::new();
         for (id, (job, steps, cancel)) in (0..).zip(arrivals.clone()) {
             simulation.add(id, job);

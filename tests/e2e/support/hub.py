@@ -1,4 +1,7 @@
-"""A Hugging Face hub on loopback. Like the real one, it hands large files over to another origin."""
+"""A Hugging Face hub on loopback. Like the real one, it hands large files over to another origin.
+
+It serves plain files under /assets too.
+"""
 
 import hashlib
 import json
@@ -20,6 +23,8 @@ class Request:
 class Hub:
     def __init__(self, tls=None):
         self.repositories = {}
+        # Plain files by path, as AI Hub has them.
+        self.assets = {}
         self.requests = []
         self.token = None
         self.lists_digests = True
@@ -60,6 +65,8 @@ class Handler(BaseHTTPRequestHandler):
         # A proxy is asked for a whole URL, so this serves as one too.
         path = unquote(urlsplit(self.path).path)
         hub.requests.append(Request(self.command, path, {k.lower(): v for k, v in self.headers.items()}))
+        if path.startswith("/assets/"):
+            return self.download(hub.assets[path]) if path in hub.assets else self.answer(403)
         route = "cdn" if path.startswith("/cdn/") else "api/models" if path.startswith("/api/") else ""
         org, repo, *rest = path.removeprefix(f"/{route}").strip("/").split("/")
         if route != "cdn" and hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
@@ -100,7 +107,9 @@ class Handler(BaseHTTPRequestHandler):
             start = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
             headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
             status, data = 206, data[start:]
-        self.answer(status, headers, data, hub.faults.pop(0) if hub.faults else None)
+        self.answer(
+            status, headers, data, hub.faults.pop(0) if hub.faults and self.command == "GET" else None
+        )
 
     def answer(self, status, headers=None, body=b"", fault=None):
         self.send_response(status)

@@ -1,0 +1,18 @@
+//! `GET /v1/devices`.
+
+use axum::{
+    Json,
+    extract::State,
+    response::{IntoResponse, Response},
+};
+
+use super::App;
+use crate::pool::Devices;
+
+/// Each device, and for one that is not available, the reason and the remedy
+#[utoipa::path(get, path = "/v1/devices", operation_id = "list_devices", tag = "Operations", responses(
+    (status = 200, description = "The devices", body = Devices),
+))]
+pub(super) async fn list(State(app): State<App>) -> Response {
+    Json(app.pool.devices().await).into_response()
+}

@@ -1,0 +1,64 @@
+//! A model's tokens. llama.cpp holds them for both runtimes.
+
+use llama_cpp_2::token::LlamaToken;
+
+use crate::{
+    llama::Model,
+    protocol::{ModelInfo, Token},
+};
+
+pub(super) struct Vocabulary<'model> {
+    model: &'model Model,
+    end_tokens: Vec<Token>,
+}
+
+impl<'model> Vocabulary<'model> {
+    pub(super) fn new(model: &'model Model) -> Self {
+        let vocabulary = model.vocab();
+        Self {
+            model,
+            end_tokens: vocabulary
+                .tokens()
+                .filter(|&token| vocabulary.is_eog(token))
+                .map(|token| token.0)
+                .collect(),
+        }
+    }
+
+    pub(super) fn with_end_tokens(mut self, more: &[Token]) -> Self {
+        let known = 0..self.model.n_vocab();
+        self.end_tokens.extend(more.iter().filter(|token| known.contains(token)));
+        self
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.model.n_vocab() as usize
+    }
+
+    pub(super) fn tokenize(&self, text: &str) -> Vec<Token> {
+        self.model.vocab().tokenize(text.as_bytes(), true, false).iter().map(|token| token.0).collect()
+    }
+
+    pub(super) fn piece(&self, token: Token) -> Vec<u8> {
+        self.model.vocab().token_to_piece(LlamaToken(token), false, None)
+    }
+
+    pub(super) fn end_tokens(&self) -> &[Token] {
+        &self.end_tokens
+    }
+
+    /// What the server needs to know of the model, given the size of its engine.
+    pub(super) fn describe(&self, context: usize, memory: u64, slots: usize) -> ModelInfo {
+        let vocabulary = self.model.vocab();
+        ModelInfo {
+            context,
+
+            memory,
+            slots,
+            vocabulary_size: vocabulary.n_tokens(),
+            bos: vocabulary.should_add_bos().then(|| vocabulary.bos().0),
+            has_template: self.model.chat_template(None).is_ok(),
+            llama_cpp_version: crate::llama::version(),
+        }
+    }
+}

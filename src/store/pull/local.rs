@@ -1,0 +1,112 @@
+//! Models that are already on disk.
+
+use std::{path::Path, time::UNIX_EPOCH};
+
+use sha2::{Digest, Sha256};
+
+use super::{archive, publish_import};
+use crate::store::{
+    LocalModel, StoreError, bundle,
+    download::hex_digest,
+    error::At,
+    folder::{children, files_in},
+    import::{Checkpoint, Import},
+    manifest::Manifest,
+    shelf::{Locked, Shelf},
+    source::is_name_char,
+    variant,
+};
+
+/// The organisation under which imports from disk are stored.
+const LOCAL: &str = "local";
+
+/// GGUF files are used in place. Safetensors and QAIRT bundles are imported.
+pub(in crate::store) fn local(
+    shelf: &Shelf,
+    path: &Path,
+    quant: Option<&str>,
+) -> Result<LocalModel, StoreError> {
+    let place = path.display().to_string();
+    let is_bundle = archive::is_zip(path) || path.join(bundle::CONFIG).is_file();
+    if quant.is_some() && (is_bundle || !path.is_dir()) {
+        return Err("it has one quantisation; name it without a :QUANT").at(path);
+    }
+    if is_bundle {
+        let files = if path.is_dir() {
+            children(path).into_iter().map(|(_, file)| file).collect()
+        } else {
+            vec![path.into()]
+        };
+        return import(shelf, path, None, &files, |locked, manifest| {
+            archive::publish(locked, path, manifest(bundle::QUANT))
+        });
+    }
+    if !path.is_dir() {
+        let first = variant::parts(&path.file_name().unwrap_or_default().to_string_lossy()).remove(0);
+        return LocalModel::at(place, path.with_file_name(first));
+    }
+    let checkpoint = Checkpoint::in_folder(path);
+    let variants = variant::variants(&files_in(path));
+    if !variants.is_empty() {
+        match variant::choose(&variants, quant, None, &place) {
+            Ok(variant) => return LocalModel::at(place, path.join(&variant.files[0])),
+            Err(error) if !checkpoint.has_model() => return Err(error),
+            Err(_) => {}
+        }
+    }
+    if !checkpoint.has_model() {
+        return Err(StoreError::NoModel(place));
+    }
+    import(shelf, path, quant, &checkpoint.paths(), |locked, manifest| {
+        let import = Import::plan(&checkpoint, quant)?;
+        publish_import(locked, &import, &checkpoint, manifest(import.quant()))
+    })
+}
+
+/// Has `publish` store the model, unless it is stored already and none of its `files` has changed.
+fn import(
+    shelf: &Shelf,
+    source: &Path,
+    quant: Option<&str>,
+    files: &[impl AsRef<Path>],
+    publish: impl FnOnce(&Locked, &dyn Fn(&str) -> Manifest) -> Result<LocalModel, StoreError>,
+) -> Result<LocalModel, StoreError> {
+    let origin = Some(source.display().to_string());
+    let name = if source.is_dir() { source.file_name() } else { source.file_stem() };
+    let name = name.unwrap_or_default().to_string_lossy().replace(|c| !is_name_char(c), "-");
+    let name = format!("{LOCAL}/{}", name.trim_start_matches('.'));
+    // Another source of the same name keeps its id.
+    let digest = hex_digest(Sha256::new_with_prefix(source.as_os_str().as_encoded_bytes()));
+    let distinct = format!("{name}-{}", &digest[..8]);
+    let taken = shelf.read(&name).iter().any(|(manifest, _)| manifest.folder != origin);
+    let repository = if taken || !shelf.read(&distinct).is_empty() { distinct } else { name };
+
+    let locked = shelf.lock(&repository)?;
+    let revision = fingerprint(files);
+    let current = shelf.read(&repository).into_iter().filter(|(manifest, _)| {
+        manifest.revision == revision && quant.is_none_or(|quant| manifest.quant == quant)
+    });
+    match current.min_by_key(|(_, stored)| variant::rank(&stored.quant, stored.model.size)) {
+        Some((_, stored)) => Ok(stored.model),
+        None => publish(&locked, &|quant| Manifest {
+            folder: origin.clone(),
+            ..Manifest::new(&repository, quant, &revision)
+        }),
+    }
+}
+
+fn fingerprint(files: &[impl AsRef<Path>]) -> String {
+    let mut hasher = Sha256::new();
+    for path in files.iter().map(AsRef::as_ref) {
+        if let Ok(file) = path.metadata() {
+            let time = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+            hasher.update(format!(
+                "{} {} {}\n",
+                path.display(),
+                file.len(),
+                time.unwrap_or_default().as_nanos()
+            ));
+        }
+    }
+    hex_digest(hasher)
+}

@@ -1,0 +1,175 @@
+"""The QAIRT engine, on the real libGenie and its HTP emulator."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import openai
+import pytest
+
+from support import bundle
+from support.binary import User, eventually, text_of
+
+GENIE = {"SNAPSERVE_QAIRT_LIB": bundle.LIBRARY}
+CONTEXT = bundle.SIZE - bundle.PREFILL
+
+
+@pytest.fixture(scope="module")
+def both(npu_bundle, npu_source, tmp_path_factory):
+    """One server with the bundle on the NPU, and the same weights on the CPU."""
+    with contextlib.closing(User(tmp_path_factory.mktemp("both"))) as user:
+        yield user.serve(npu_bundle, f"{npu_source}:F32", env=GENIE)
+
+
+def ask(server, messages, **fields):
+    """The NPU's reply, once its text and counts have been found to be the CPU's."""
+    npu, cpu = (server.chat(messages, model=model, **fields) for model in ("bundle", "source:F32"))
+    assert (npu.device, cpu.device) == ("npu", "cpu")
+    assert (npu.choices, npu.usage.total_tokens) == (cpu.choices, cpu.usage.total_tokens)
+    assert "not as expected" not in server.log.read_text()
+    return npu
+
+
+def turn(role, content):
+    return {"role": role, "content": content}
+
+
+def test_the_npu_answers_as_the_cpu_does_and_tells_an_end_from_a_limit(both):
+    ended = ask(both, "hello")
+    assert ended.choices[0].finish_reason == "stop"
+    cut = ask(both, "hello", max_tokens=ended.usage.completion_tokens + 9, extra={"ignore_eos": True})
+    assert cut.choices[0].finish_reason == "length"
+
+
+def test_a_stream_stops_before_a_stop_string_of_several_tokens(both):
+    fields = {"model": "bundle", "max_tokens": 12, "extra": {"ignore_eos": True}}
+    text = both.say("stream", **fields)
+    stop = text[7:10]
+    assert text_of(both.chat("stream", stream=True, stop=stop, **fields)) == text[: text.index(stop)]
+
+
+def test_a_bundle_that_is_set_to_greedy_samples_and_a_new_seed_counts_at_once(both):
+    def sample(seed):
+        fields = {"temperature": 2, "top_p": 1, "extra": {"ignore_eos": True, "min_p": 0}}
+        return both.say("hello", model="bundle", seed=seed, max_tokens=24, **fields)
+
+    assert sample(1) == sample(1) != sample(2)
+
+
+def test_bytes_that_are_not_text_do_not_stall_the_reply(both):
+    # The penalty drives the model off its few letters and on to other bytes.
+    extra = {"ignore_eos": True, "repetition_penalty": 100}
+    text = text_of(both.chat("bytes", model="bundle", max_tokens=60, stream=True, extra=extra))
+    assert "\ufffd" in text[:-1]
+
+
+def test_a_follow_up_turn_reuses_the_context(both):
+    messages, held = [turn("system", "a new conversation")], 0
+    for question in ("first", "second", "third"):
+        messages.append(turn("user", question))
+        reply = ask(both, messages)
+        assert reply.usage.prompt_tokens_details.cached_tokens == held
+        messages.append(turn("assistant", reply.choices[0].message.content))
+        held = reply.usage.total_tokens - 1
+
+
+@pytest.mark.parametrize("then", ["same", "diverging", "unrelated", "after a cut reply"])
+def test_nothing_is_reused_where_genie_could_get_it_wrong(both, then):
+    first = [turn("user", "a shared beginning, one")]
+    cut = ask(both, first, max_tokens=3, extra={"ignore_eos": True}).choices[0].message.content
+    messages = {
+        "same": first,
+        "diverging": [turn("user", "a shared beginning, two")],
+        "unrelated": [turn("system", "other")],
+        "after a cut reply": [*first, turn("assistant", cut), turn("user", "more")],
+    }[then]
+    assert ask(both, messages, max_tokens=6).usage.prompt_tokens_details.cached_tokens == 0
+
+
+def test_the_context_is_what_genie_really_takes(user, npu_bundle):
+    server = user.serve(npu_bundle, "--nctx", 16384, env=GENIE)
+    assert server.client.models.retrieve("bundle").context_length == CONTEXT
+    assert f"no more than {CONTEXT} tokens" in server.log.read_text()
+    longest = "a" * (CONTEXT - 1 - server.chat("", max_tokens=1).usage.prompt_tokens)
+    for text in (longest, longest[20:], longest):
+        assert server.chat(text, extra={"ignore_eos": True}).usage.total_tokens == CONTEXT
+    with pytest.raises(openai.BadRequestError, match="maximum context length"):
+        server.chat(longest + "a")
+
+
+def test_a_cancelled_reply_frees_the_npu_and_leaves_no_trace(both):
+    stream = both.chat("leave", model="bundle", stream=True, extra={"ignore_eos": True})
+    next(stream)
+    stream.close()
+    eventually(lambda: both.metric("request_cancellations_total", device="npu") == 1)
+    ask(both, "stay", max_tokens=6)
+
+
+def test_requests_at_once_are_served_one_after_another(both):
+    def say(text):
+        return both.say(text, model="bundle", max_tokens=5)
+
+    texts = ["one", "two", "three"]
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(say, texts)) == [*map(say, texts)]
+
+
+def test_a_model_is_refused_on_a_device_that_cannot_run_it(both):
+    assert both.chat("hi", model="bundle", max_tokens=1, extra={"compute": "QAIRT:NPU"}).device == "npu"
+    for model, compute, home in [("bundle", "cpu", "qairt:npu"), ("source:F32", "npu", "llama_cpp:cpu")]:
+        with pytest.raises(openai.BadRequestError, match=f"runs only on `{home}`"):
+            both.chat("hi", model=model, extra={"compute": compute})
+
+
+def test_a_benchmark_runs_on_the_npu(both):
+    report = both.json("/bench", {"model": "bundle", "n_prompt": 40, "n_gen": 3, "repetitions": 2})
+    assert (report["plugin"], report["device"], report["qairt_version"]) == (
+        "qairt",
+        "npu",
+        "Genie API 1.21.0",
+    )
+    assert [(run["prompt_tokens"], run["gen_tokens"]) for run in report["runs"]] == [(40, 3)] * 2
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda dialog: dialog.update({"unheard-of": 1}), "not valid for this version"),
+        (lambda dialog: dialog["context"].update(size=512), "smaller context"),
+        (lambda dialog: dialog["tokenizer"].update(path="gone.json"), "gone.json"),
+        (lambda dialog: dialog.update(type="ssd-q1"), "ssd-q1"),
+    ],
+    ids=["unknown key", "larger context", "missing file", "other type"],
+)
+def test_a_bundle_that_cannot_run_says_why(user, npu_bundle, change, cause):
+    path = shutil.copytree(npu_bundle, user.home / "changed") / "genie_config.json"
+    config = json.loads(path.read_text())
+    change(config["dialog"])
+    path.write_text(json.dumps(config))
+    assert cause in user.fail("infer", path.parent, "-p", "hi", env=GENIE)
+
+
+def test_devices_are_listed_with_the_remedy_for_a_missing_one(user, both, npu_bundle):
+    assert [(d["id"], d["available"]) for d in both.json("/v1/devices")["data"]] == [
+        ("llama_cpp:cpu", True),
+        ("qairt:npu", True),
+    ]
+    listed = user.run("devices", "--chipset", "SM8750")
+    for words in ("SM8750, Hexagon v79", "unavailable", "libGenie.so: cannot open", "SNAPSERVE_QAIRT_LIB"):
+        assert words in listed
+    assert "SNAPSERVE_QAIRT_LIB" in user.fail("infer", npu_bundle, "-p", "hi")
+
+
+def test_a_library_that_crashes_costs_the_npu_alone_and_is_not_loaded_unasked(user, tiny):
+    mark, library = user.home / "loaded", user.home / "libGenie.so"
+    source = f'#include <stdio.h>\n#include <stdlib.h>\nint loaded = (fopen("{mark}", "w"), abort(), 0);'
+    subprocess.run(
+        ["c++", "-shared", "-fPIC", "-xc++", "-", "-o", library], input=source, text=True, check=True
+    )
+    server = user.serve(tiny, env={"SNAPSERVE_QAIRT_LIB": str(library)})
+    assert not mark.exists()
+    assert "SIGABRT" in server.json("/v1/devices")["data"][1]["reason"]
+    assert mark.exists()
+    assert server.say("hi", max_tokens=1)
