@@ -5,10 +5,7 @@ use std::io::{self, Write};
 use anyhow::Result;
 
 use super::Format;
-use crate::{
-    config::{Options, StoreOptions},
-    pool::Pool,
-};
+use crate::{config::StoreOptions, pool::Pool};
 
 #[derive(clap::Args)]
 pub(super) struct Devices {
@@ -20,7 +17,7 @@ pub(super) struct Devices {
 
 impl Devices {
     pub(super) async fn run(self) -> Result<()> {
-        let mut config = Options { store: self.store, ..Options::default() }.resolve()?;
+        let mut config = self.store.resolve()?;
         config.models.clear();
         let pool = Pool::new(config)?;
         let devices = pool.devices().await;

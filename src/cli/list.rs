@@ -7,7 +7,10 @@ use bytesize::ByteSize;
 use serde_json::{Value, json};
 
 use super::Format;
-use crate::{config::StoreOptions, store::Stored};
+use crate::{
+    config::StoreOptions,
+    store::{Store, Stored},
+};
 
 #[derive(clap::Args)]
 pub(super) struct List {
@@ -19,7 +22,7 @@ pub(super) struct List {
 
 impl List {
     pub(super) fn run(self) -> Result<()> {
-        let models = super::open_store(self.store)?.list();
+        let models = Store::new(&self.store.resolve()?.data_dir).list();
         let mut out = io::stdout().lock();
         match self.format {
             Format::Json => writeln!(out, "{:#}", models.iter().map(to_json).collect::<Value>())?,

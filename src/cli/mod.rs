@@ -17,10 +17,7 @@ use anyhow::Result;
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
-use crate::{
-    config::{Options, StoreOptions},
-    store::Store,
-};
+use crate::config::Options;
 
 /// An on-device inference server with the OpenAI API
 #[derive(Parser)]
@@ -93,8 +90,4 @@ fn init_logs(default_level: &str) {
 /// One thread is plenty for moving tokens about, and leaves the cores to the engines.
 fn block_on(task: impl Future<Output = Result<()>>) -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(task)
-}
-
-fn open_store(store: StoreOptions) -> Result<Store> {
-    Ok(Store::new(&Options { store, ..Options::default() }.resolve()?.data_dir))
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
 use crate::{
-    config::{Options, StoreOptions},
+    config::StoreOptions,
     device,
     store::{Source, Store},
 };
@@ -22,7 +22,7 @@ pub(super) struct Pull {
 
 impl Pull {
     pub(super) fn run(self) -> Result<()> {
-        let config = Options { store: self.store, ..Options::default() }.resolve()?;
+        let config = self.store.resolve()?;
         let (store, chipset) = (Store::new(&config.data_dir), device::chipset(&config));
         for name in &self.models {
             let model = store

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use crate::{config::StoreOptions, store::HubModel};
+use crate::{
+    config::StoreOptions,
+    store::{HubModel, Store},
+};
 
 #[derive(clap::Args)]
 pub(super) struct Rm {
@@ -17,7 +20,7 @@ pub(super) struct Rm {
 
 impl Rm {
     pub(super) fn run(self) -> Result<()> {
-        let store = super::open_store(self.store)?;
+        let store = Store::new(&self.store.resolve()?.data_dir);
         for name in &self.models {
             for removed in store.remove(&HubModel::parse(name)?)? {
                 writeln!(io::stdout(), "removed {removed}")?;

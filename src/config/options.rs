@@ -26,6 +26,12 @@ pub(crate) struct StoreOptions {
     pub config: Option<PathBuf>,
 }
 
+impl StoreOptions {
+    pub(crate) fn resolve(self) -> Result<Config, ConfigError> {
+        Options { store: self, ..Options::default() }.resolve()
+    }
+}
+
 /// The settings of every command that runs a model.
 #[derive(Debug, Default, Args)]
 pub(crate) struct EngineOptions {

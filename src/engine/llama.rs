@@ -5,23 +5,22 @@ use super::{
 };
 use crate::{
     llama::{Context, ContextSize, Model, Row, ThreadPool},
-    protocol::{EngineSpec, ModelInfo, Sizing, Token},
+    protocol::{EngineSpec, Sizing, Token},
 };
 
 /// One step is one of llama.cpp's micro-batches, so a cancellation waits for no more than that.
 /// On a CPU, llama.cpp's default of 512 is no faster, and has attention scan more masked cells.
 const BATCH: usize = 256;
 
-pub(super) fn inspect(model: &Model, sizing: Sizing) -> Result<ModelInfo, EngineError> {
+/// The context that the model gets, and the memory that it then takes.
+pub(super) fn size(model: &Model, sizing: Sizing) -> Result<(usize, u64), EngineError> {
     if !model.generates_text() {
         return Err(EngineError::NotGenerative);
     }
-    let trained_context = model.n_ctx_train() as usize;
-    let (context, memory) = fit::context(trained_context, sizing, |cells| {
+    fit::context(model.n_ctx_train() as usize, sizing, |cells| {
         let context = Context::new(model, ContextSize { cells, sequences: sizing.slots, batch: BATCH })?;
-        Ok::<_, EngineError>(context.bytes()? + WORKER_OVERHEAD)
-    })?;
-    Ok(Vocabulary::new(model).describe(context, memory, sizing.slots))
+        Ok(context.bytes()? + WORKER_OVERHEAD)
+    })
 }
 
 pub(super) struct LlamaEngine<'model> {

@@ -40,10 +40,20 @@ impl Opened {
 
     /// Works out how large its engine will be, without allocating any of it.
     pub(crate) fn inspect(&self, sizing: Sizing) -> Result<ModelInfo, EngineError> {
-        match &self.bundle {
-            Some(bundle) => qairt::inspect(bundle, &self.model, sizing),
-            None => llama::inspect(&self.model, sizing),
-        }
+        let ((context, memory), slots) = match &self.bundle {
+            Some(bundle) => (qairt::size(bundle, sizing)?, qairt::SLOTS),
+            None => (llama::size(&self.model, sizing)?, sizing.slots),
+        };
+        let vocabulary = self.model.vocab();
+        Ok(ModelInfo {
+            context,
+            slots,
+            memory,
+            vocabulary_size: vocabulary.n_tokens(),
+            bos: vocabulary.should_add_bos().then(|| vocabulary.bos().0),
+            has_template: self.model.chat_template(None).is_ok(),
+            llama_cpp_version: crate::llama::version(),
+        })
     }
 
     pub(crate) fn engine(&self, spec: &EngineSpec) -> Result<Box<dyn Engine + '_>, EngineError> {

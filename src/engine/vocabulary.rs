@@ -2,10 +2,7 @@
 
 use llama_cpp_2::token::LlamaToken;
 
-use crate::{
-    llama::Model,
-    protocol::{ModelInfo, Token},
-};
+use crate::{llama::Model, protocol::Token};
 
 pub(super) struct Vocabulary<'model> {
     model: &'model Model,
@@ -45,20 +42,5 @@ impl<'model> Vocabulary<'model> {
 
     pub(super) fn end_tokens(&self) -> &[Token] {
         &self.end_tokens
-    }
-
-    /// What the server needs to know of the model, given the size of its engine.
-    pub(super) fn describe(&self, context: usize, memory: u64, slots: usize) -> ModelInfo {
-        let vocabulary = self.model.vocab();
-        ModelInfo {
-            context,
-
-            memory,
-            slots,
-            vocabulary_size: vocabulary.n_tokens(),
-            bos: vocabulary.should_add_bos().then(|| vocabulary.bos().0),
-            has_template: self.model.chat_template(None).is_ok(),
-            llama_cpp_version: crate::llama::version(),
-        }
     }
 }

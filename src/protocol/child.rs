@@ -40,7 +40,6 @@ pub(crate) struct Sizing {
 pub(crate) struct ModelInfo {
     /// The tokens that one request may use.
     pub context: usize,
-
     /// The jobs that its engine runs at once.
     pub slots: usize,
     /// The bytes that an engine with this context needs.

@@ -21,7 +21,6 @@ pub(crate) type EngineId = usize;
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Policy {
     pub max_queue: usize,
-
     pub memory_budget: u64,
     pub keepalive: Option<Duration>,
 }

@@ -8,7 +8,7 @@ use std::{
 use super::{StoreError, error::At, variant};
 
 /// The organisation that stands for AI Hub, as in GenieX.
-const AI_HUB: &str = "qualcomm";
+pub(super) const AI_HUB: &str = "qualcomm";
 const HOSTS: [&str; 3] = ["huggingface.co/", "www.huggingface.co/", "hf.co/"];
 
 #[derive(Debug, Clone, PartialEq)]

@@ -13,16 +13,17 @@ use crate::{
     device,
     genie::{self, Genie},
     llama::Model,
-    protocol::{EngineSpec, ModelInfo, Sizing, Token},
+    protocol::{EngineSpec, Sizing, Token},
     store::Bundle,
 };
 
-pub(super) fn inspect(bundle: &Bundle, vocabulary: &Model, sizing: Sizing) -> Result<ModelInfo, EngineError> {
+pub(super) const SLOTS: usize = 1;
+
+/// The context that the bundle gets, and the memory that it takes.
+pub(super) fn size(bundle: &Bundle, sizing: Sizing) -> Result<(usize, u64), EngineError> {
     // The cache is compiled into the bundle, so a smaller context saves nothing.
     let sizing = Sizing { context: Some(sizing.context.unwrap_or(usize::MAX)), ..sizing };
-    let (context, memory) =
-        fit::context(bundle.context(), sizing, |_| Ok::<_, EngineError>(bundle.bytes() + WORKER_OVERHEAD))?;
-    Ok(Vocabulary::new(vocabulary).describe(context, memory, 1))
+    fit::context(bundle.context(), sizing, |_| Ok(bundle.bytes() + WORKER_OVERHEAD))
 }
 
 pub(super) struct QairtEngine<'model> {
@@ -98,7 +99,7 @@ impl Engine for QairtEngine<'_> {
         // A prompt is one step: Genie would put an end token between its parts.
         Limits {
             cells: self.context,
-            slots: 1,
+            slots: SLOTS,
             batch: self.context,
             reuse: Reuse::WholeBefore(self.separator),
         }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::archive;
 use crate::store::{
     HubModel, LocalModel, StoreError, download::download, error::At, hub::Hub, manifest::Manifest,
-    shelf::Locked,
+    shelf::Locked, source::AI_HUB,
 };
 
 const BASE: &str = "https://qaihub-public-assets.s3.us-west-2.amazonaws.com/qai-hub-models";
@@ -103,7 +103,7 @@ pub(super) fn pull(
 
     let zip = download(&hub, &hub.file_at(&asset.download_url)?, &locked.downloads()?)?;
     let repository = if listed.display_name.eq_ignore_ascii_case(name) {
-        format!("qualcomm/{}", listed.display_name)
+        format!("{AI_HUB}/{}", listed.display_name)
     } else {
         wanted.repository.clone()
     };
