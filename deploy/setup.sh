@@ -1,25 +1,8 @@
 # shellcheck shell=bash
 # Sourced by the scripts that build snapserve. Installs what the build needs, if it is missing.
 
-has() { command -v "$1" >/dev/null; }
-
-as_root() { if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi; }
-
-# install_packages DEBIAN FEDORA ARCH: each argument is that system's list of packages.
-# shellcheck disable=SC2086
-install_packages() {
-  if has apt-get; then
-    as_root apt-get update -qq
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $1
-  elif has dnf; then
-    as_root dnf install -y $2
-  elif has pacman; then
-    as_root pacman -S --needed --noconfirm $3
-  else
-    echo "Install your system's equivalents of these packages, then run this again: $1" >&2
-    return 1
-  fi
-}
+# shellcheck source=deploy/packages.sh
+source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
 
 has_libclang() {
   [[ -n ${LIBCLANG_PATH:-} || $OSTYPE == darwin* ]] ||
@@ -41,4 +24,16 @@ fi
 # Cargo builds llama.cpp again for every profile and target directory.
 if has ccache; then
   export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
+fi
+
+# Some releases of GCC, such as 12.2, drop the stores that fill in AMX's tile configuration, and ggml
+# then dies of an illegal instruction. With such a compiler, llama.cpp does without AMX.
+miscompiles_amx() {
+  local code
+  code=$("${CXX:-c++}" -O2 -mamx-tile -S -o - -xc++ - 2>/dev/null <<<'#include <immintrin.h>
+    void load(int row) { int tiles[16] = {}; tiles[9] = row + 4242; _tile_loadconfig(tiles); }') &&
+    [[ $code != *4242* ]]
+}
+if grep -qs amx_int8 /proc/cpuinfo && miscompiles_amx && [[ ${CXXFLAGS:-} != *-mno-amx-int8* ]]; then
+  export CXXFLAGS="${CXXFLAGS:-} -mno-amx-int8"
 fi

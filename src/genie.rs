@@ -62,6 +62,26 @@ pub(crate) fn load(path: &Path) -> Result<&'static Library, GenieError> {
     Ok(Box::leak(Box::new(library)))
 }
 
+/// Asks FastRPC, which Genie and ggml both reach the NPU through, for the NPU's version.
+pub(crate) fn hexagon_version(fastrpc: &Library) -> Option<u32> {
+    const CAPABILITY: u32 = 2;
+    const COMPUTE_DSP: u32 = 3;
+    const ARCHITECTURE: u32 = 6;
+    type Control = unsafe extern "C" fn(u32, *mut [u32; 3], u32) -> c_int;
+
+    let mut query = [COMPUTE_DSP, ARCHITECTURE, 0];
+    // SAFETY: that is the function's type, and this request takes three words and fills in the last.
+    let status = unsafe {
+        fastrpc.get::<Control>("remote_handle_control").ok()?(
+            CAPABILITY,
+            &mut query,
+            size_of_val(&query) as u32,
+        )
+    };
+    // The version is in the last two hexadecimal digits: 0x73 is v73.
+    format!("{:x}", query[2] & 0xff).parse().ok().filter(|&version| status == 0 && version > 0)
+}
+
 fn library_error(error: libloading::Error) -> GenieError {
     GenieError::Library(
         std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string),

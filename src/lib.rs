@@ -28,7 +28,10 @@ mod store;
 mod config;
 mod genie;
 mod llama;
+
 mod protocol;
+
+mod platform;
 mod text_file;
 
 pub use cli::main;

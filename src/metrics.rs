@@ -25,14 +25,17 @@ const TOKENS: &[f64] =
 #[derive(Default)]
 pub(crate) struct Metrics {
     registry: Registry,
-    engines: Mutex<HashMap<(String, &'static str), Arc<EngineMetrics>>>,
+    engines: Mutex<HashMap<(String, String), Arc<EngineMetrics>>>,
 }
 
 impl Metrics {
-    pub(crate) fn engine(&self, model: &str, device: &'static str) -> Arc<EngineMetrics> {
+    pub(crate) fn engine(&self, model: &str, device: &str) -> Arc<EngineMetrics> {
         let mut engines = self.engines.lock().expect("no panic under this lock");
         let series = Series { registry: &self.registry, model, device };
-        engines.entry((model.into(), device)).or_insert_with(|| Arc::new(EngineMetrics::new(&series))).clone()
+        engines
+            .entry((model.into(), device.into()))
+            .or_insert_with(|| Arc::new(EngineMetrics::new(&series)))
+            .clone()
     }
 
     /// Prometheus's text format.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use axum::serve::ListenerExt;
 use tokio::{net::TcpListener, sync::oneshot};
 
-use crate::{api, config::Config, pool::Pool};
+use crate::{api, config::Config, platform, pool::Pool};
 
 /// How long running requests get to finish after a signal.
 const GRACE: Duration = Duration::from_secs(5);
@@ -39,7 +39,7 @@ pub async fn serve(config: Config) -> Result<()> {
         std::future::pending().await
     };
     let stop = async {
-        stop_signal().await?;
+        platform::stop_signal().await?;
         _ = drain.send(());
         tokio::time::sleep(GRACE).await;
         Ok(())
@@ -49,19 +49,4 @@ pub async fn serve(config: Config) -> Result<()> {
         failed = start => failed,
         stopped = stop => stopped,
     }
-}
-
-#[cfg(unix)]
-async fn stop_signal() -> std::io::Result<()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    tokio::select! {
-        interrupted = tokio::signal::ctrl_c() => interrupted,
-        _ = terminate.recv() => Ok(()),
-    }
-}
-
-#[cfg(not(unix))]
-async fn stop_signal() -> std::io::Result<()> {
-    tokio::signal::ctrl_c().await
 }

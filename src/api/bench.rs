@@ -9,7 +9,10 @@ use super::{
     body::{JsonBody, Undeclared, refuse_undeclared, within},
     error::ApiError,
 };
-use crate::bench::{self, BenchReport, Cell};
+use crate::{
+    bench::{self, BenchReport, Cell},
+    device::Choice,
+};
 
 const MAX_RUNS: usize = 100;
 
@@ -17,8 +20,11 @@ const MAX_RUNS: usize = 100;
 pub(super) struct BenchRequest {
     /// May be left out if the server was started with one model.
     model: Option<String>,
-    /// `auto`, or the model's device: `cpu` for a GGUF file, `npu` for a bundle.
+    /// As a chat's `compute`. The default is the model's setting, or the server's.
     device: Option<String>,
+    /// The layers that accelerators get; -1 is all. Also read as `ngl`.
+    #[serde(alias = "ngl")]
+    n_gpu_layers: Option<i32>,
     #[schema(default = "cell")]
     cell_id: Option<String>,
     /// The length of a prompt of random tokens.
@@ -61,11 +67,12 @@ pub(super) async fn run(
         temperature: within("temperature", request.temperature, 0.0..=2.0, 0.0)?,
         seed: request.seed.unwrap_or(42),
     };
-    let (_, model) = app.model(request.model, ("device", request.device)).await?;
-    let (needed, context) = (cell.n_prompt + cell.n_gen, model.info.context);
+    let choice = Choice { ngl: request.n_gpu_layers, ..Choice::default() };
+    let (_, plan) = app.plan(request.model, ("device", request.device), choice).await?;
+    let (needed, context) = (cell.n_prompt + cell.n_gen, plan.model.info.context);
     if needed > context {
         let complaint = format!("and `n_gen` come to {needed} tokens, and the context is {context}");
         return Err(ApiError::invalid("n_prompt", complaint).coded("context_length_exceeded"));
     }
-    Ok(Json(bench::run(&app.pool, &model, &cell).await?))
+    Ok(Json(bench::run(&app.pool, &plan, &cell).await?))
 }

@@ -1,10 +1,6 @@
 //! `GET /v1/devices`.
 
-use axum::{
-    Json,
-    extract::State,
-    response::{IntoResponse, Response},
-};
+use axum::{Json, extract::State};
 
 use super::App;
 use crate::pool::Devices;
@@ -13,6 +9,6 @@ use crate::pool::Devices;
 #[utoipa::path(get, path = "/v1/devices", operation_id = "list_devices", tag = "Operations", responses(
     (status = 200, description = "The devices", body = Devices),
 ))]
-pub(super) async fn list(State(app): State<App>) -> Response {
-    Json(app.pool.devices().await).into_response()
+pub(super) async fn list(State(app): State<App>) -> Json<Devices> {
+    Json(app.pool.devices().await)
 }

@@ -17,7 +17,11 @@ pub(super) struct EngineList {
 #[derive(Serialize, ToSchema)]
 struct Engine {
     model: String,
-    device: &'static str,
+    device: String,
+    /// Its ggml devices besides the CPU.
+    accelerators: Vec<String>,
+    /// The layers that they get; -1 is all.
+    ngl: i32,
     /// Null until its process has started.
     pid: Option<u32>,
     /// `loading`, `ready` or `unloading`.
@@ -28,6 +32,11 @@ struct Engine {
     threads: usize,
     /// What it counts for in the memory budget.
     memory_bytes: u64,
+    /// What placement expects of it, in tokens a second. Null where there is no choice of device.
+    prefill_rate: Option<f64>,
+    decode_rate: Option<f64>,
+    /// The operations that its accelerators leave to the CPU.
+    cpu_fallbacks: Vec<String>,
 }
 
 /// The engines that have a process
@@ -51,13 +60,18 @@ impl Engine {
                 scheduler::State::Unloading => "unloading",
             },
             model: engine.model,
-            device: engine.spec.runtime.device(),
+            device: engine.device,
+            accelerators: engine.spec.lane.names(),
+            ngl: engine.spec.lane.ngl(),
             pid: engine.pid,
             running: engine.status.running,
             waiting: engine.status.waiting,
             context_length: engine.spec.context,
             threads: engine.spec.threads,
             memory_bytes: engine.memory,
+            prefill_rate: engine.costs.map(|costs| costs.token.recip()),
+            decode_rate: engine.costs.map(|costs| costs.step.recip()),
+            cpu_fallbacks: engine.check.map(|check| check.fallbacks).unwrap_or_default(),
         })
     }
 }

@@ -62,8 +62,20 @@ impl ApiError {
 
 impl From<PoolError> for ApiError {
     fn from(error: PoolError) -> Self {
+        Self::of_pool(error, "compute")
+    }
+}
+
+impl ApiError {
+    /// `compute` is the name of the field in which this route takes a device.
+    pub(super) fn of_pool(error: PoolError, compute: &str) -> Self {
         let new = |status, code| Self::new(status, Some(code), &error);
-        match error {
+        match &error {
+            PoolError::Compute(cause) => Self::invalid(compute, cause),
+            PoolError::Absent(cause) => Self::invalid(compute, cause).coded("device_unavailable"),
+            PoolError::Unsupported { param, .. } => {
+                new(StatusCode::BAD_REQUEST, "unsupported_parameter").about(param)
+            }
             PoolError::UnknownModel(_) | PoolError::Fetch { .. } => {
                 new(StatusCode::NOT_FOUND, "model_not_found").about("model")
             }
@@ -75,7 +87,9 @@ impl From<PoolError> for ApiError {
                 new(StatusCode::BAD_REQUEST, "context_length_exceeded").about("messages")
             }
             PoolError::QueueFull(_) => new(StatusCode::TOO_MANY_REQUESTS, "queue_full"),
-            PoolError::WorkerDied { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "worker_failed"),
+            PoolError::WorkerDied { .. } | PoolError::NotMoved { .. } => {
+                new(StatusCode::INTERNAL_SERVER_ERROR, "worker_failed")
+            }
         }
     }
 }

@@ -21,7 +21,8 @@ use utoipa_swagger_ui::SwaggerUi;
 use self::error::ApiError;
 use crate::{
     config::Config,
-    pool::{Model, Pool},
+    device::Choice,
+    pool::{Plan, Pool},
 };
 
 #[derive(OpenApi)]
@@ -64,24 +65,22 @@ fn documented() -> OpenApiRouter<App> {
 
 impl App {
     /// The model that a request names, or the only one named at start, with the name to answer under.
-    /// `choice` is the device that the request's field `param` asks for.
-    async fn model(
+    /// `compute` is what the request's field `param` asks for, and `choice` the rest of its choice.
+    async fn plan(
         &self,
         name: Option<String>,
-        (param, choice): (&str, Option<String>),
-    ) -> Result<(String, Arc<Model>), ApiError> {
+        (param, compute): (&str, Option<String>),
+        mut choice: Choice,
+    ) -> Result<(String, Plan), ApiError> {
+        let compute = compute.filter(|compute| !compute.is_empty()).map(|compute| compute.parse());
+        choice.compute = compute.transpose().map_err(|cause: String| ApiError::invalid(param, cause))?;
         let name = name
             .filter(|name| !name.is_empty())
             .or_else(|| self.pool.catalog().only_model().map(String::from));
         let name =
             name.ok_or_else(|| ApiError::invalid("model", "is required; `GET /v1/models` lists the models"))?;
-        let model = self.pool.model(&name).await?;
-        model
-            .file
-            .runtime()
-            .check_choice(&choice.unwrap_or_default())
-            .map_err(|cause| ApiError::invalid(param, cause))?;
-        Ok((name, model))
+        let plan = self.pool.plan(&name, choice).await.map_err(|error| ApiError::of_pool(error, param))?;
+        Ok((name, plan))
     }
 }
 

@@ -8,8 +8,8 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 pub(crate) use self::report::BenchReport;
 use crate::{
-    pool::{Model, Pool, PoolError},
-    protocol::{Job, Purpose, Runtime, Sampling, Token},
+    pool::{Placement, Plan, Pool, PoolError},
+    protocol::{Completion, Job, Purpose, Runtime, Sampling, Token},
 };
 
 /// Its prompt and output together fit the model's context, and no count is 0 but `warmup`.
@@ -24,8 +24,23 @@ pub(crate) struct Cell {
     pub seed: u64,
 }
 
-/// Runs the cell through the scheduler. Every run prefills its whole prompt and generates every token.
-pub(crate) async fn run(pool: &Pool, model: &Model, cell: &Cell) -> Result<BenchReport, PoolError> {
+pub(crate) async fn run(pool: &Pool, plan: &Plan, cell: &Cell) -> Result<BenchReport, PoolError> {
+    let (placement, completions) = measure(pool, plan, cell).await?;
+    let qairt_version = match plan.model.file.runtime() {
+        Runtime::Qairt => pool.qairt_version().await,
+        Runtime::LlamaCpp => None,
+    };
+    Ok(BenchReport::new(cell, &plan.model, placement, pool.cpu.threads, qairt_version, &completions))
+}
+
+/// Runs the cell through the scheduler. Every run prefills its whole prompt, generates every token,
+/// and goes where the first did.
+pub(crate) async fn measure(
+    pool: &Pool,
+    plan: &Plan,
+    cell: &Cell,
+) -> Result<(Placement, Vec<Completion>), PoolError> {
+    let model = &plan.model;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(cell.seed);
     let tokens = std::iter::repeat_with(|| random.random_range(0..model.info.vocabulary_size));
     let prompt: Vec<Token> = model.info.bos.into_iter().chain(tokens).take(cell.n_prompt).collect();
@@ -37,14 +52,11 @@ pub(crate) async fn run(pool: &Pool, model: &Model, cell: &Cell) -> Result<Bench
         ignore_eos: true,
         purpose: Purpose::Probe,
     };
-    let mut completions = Vec::new();
-    for _ in 0..cell.warmup + cell.repetitions {
-        let (_, outcome) = pool.submit(model, job.clone(), Instant::now()).await?.finish().await?;
-        completions.push(outcome.completion);
+    let mut first = pool.submit(plan, job.clone(), Instant::now()).await?;
+    let mut completions = vec![first.finish().await?.1.completion];
+    let plan = plan.pinned(first.placement().route);
+    for _ in 1..cell.warmup + cell.repetitions {
+        completions.push(pool.submit(&plan, job.clone(), Instant::now()).await?.finish().await?.1.completion);
     }
-    let qairt_version = match model.file.runtime() {
-        Runtime::Qairt => pool.devices().await.of(Runtime::Qairt).version.clone(),
-        Runtime::LlamaCpp => None,
-    };
-    Ok(BenchReport::new(cell, model, pool.cpu.threads, qairt_version, &completions[cell.warmup..]))
+    Ok((first.placement().clone(), completions.split_off(cell.warmup)))
 }

@@ -4,7 +4,10 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::Cell;
-use crate::{pool::Model, protocol::Completion};
+use crate::{
+    pool::{Model, Placement},
+    protocol::Completion,
+};
 
 /// A geniex-bench report.
 #[derive(Debug, Serialize, ToSchema)]
@@ -13,7 +16,8 @@ pub(crate) struct BenchReport {
     schema_version: &'static str,
     cell_id: String,
     plugin: &'static str,
-    device: &'static str,
+    device: String,
+    /// The accelerators, if there are any.
     device_id: Option<String>,
     model_path: String,
     model_size_bytes: u64,
@@ -83,6 +87,7 @@ impl BenchReport {
     pub(super) fn new(
         cell: &Cell,
         model: &Model,
+        placement: Placement,
         threads: usize,
         qairt_version: Option<String>,
         completions: &[Completion],
@@ -95,8 +100,8 @@ impl BenchReport {
             schema_version: "4",
             cell_id: cell.id.clone(),
             plugin: model.file.runtime().name(),
-            device: model.file.runtime().device(),
-            device_id: None,
+            device: placement.device,
+            device_id: (!placement.lane.is_cpu()).then(|| placement.lane.names().join(",")),
             model_path: model.file.path.display().to_string(),
             model_size_bytes: model.file.size,
             qairt_version,
@@ -110,7 +115,7 @@ impl BenchReport {
                 seed: cell.seed,
                 n_ctx: model.info.context,
                 n_threads: threads,
-                n_gpu_layers: 0,
+                n_gpu_layers: placement.lane.ngl(),
             },
             agg: BenchAggregates {
                 ttft_ms: spread(|run| run.ttft_us as f64 / 1e3),

@@ -5,19 +5,24 @@ use std::io::{self, Write};
 use anyhow::Result;
 
 use super::Format;
-use crate::{config::StoreOptions, pool::Pool};
+use crate::{
+    config::{DeviceOptions, StoreOptions},
+    pool::{self, Pool},
+};
 
 #[derive(clap::Args)]
 pub(super) struct Devices {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     #[command(flatten)]
+    device: DeviceOptions,
+    #[command(flatten)]
     store: StoreOptions,
 }
 
 impl Devices {
     pub(super) async fn run(self) -> Result<()> {
-        let mut config = self.store.resolve()?;
+        let mut config = self.device.resolve(self.store)?;
         config.models.clear();
         let pool = Pool::new(config)?;
         let devices = pool.devices().await;
@@ -25,19 +30,19 @@ impl Devices {
         if let Format::Json = self.format {
             return Ok(writeln!(out, "{:#}", serde_json::json!(devices))?);
         }
-        let hexagon = devices.hexagon.map(|version| format!(", Hexagon v{version}")).unwrap_or_default();
-        writeln!(
-            out,
-            "Chipset: {}{hexagon}",
-            devices.chipset.as_deref().unwrap_or("no Snapdragon detected")
-        )?;
+        writeln!(out, "{}", chipset(&devices))?;
         for device in &devices.data {
             let state = if device.available { "available" } else { "unavailable" };
-            writeln!(out, "{:15}{state:13}{}", device.id, device.description)?;
+            writeln!(out, "{:21}{state:13}{}", device.id, device.description)?;
             for detail in [&device.version, &device.reason, &device.remedy].into_iter().flatten() {
-                writeln!(out, "{:28}{detail}", "")?;
+                writeln!(out, "{:34}{detail}", "")?;
             }
         }
         Ok(())
     }
+}
+
+pub(super) fn chipset(devices: &pool::Devices) -> String {
+    let hexagon = devices.hexagon.map(|version| format!(", Hexagon v{version}")).unwrap_or_default();
+    format!("Chipset: {}{hexagon}", devices.chipset.as_deref().unwrap_or("no Snapdragon detected"))
 }

@@ -34,7 +34,7 @@ impl Infer {
         let pool = Arc::new(Pool::new(config.clone())?);
         pool.start().await?;
         let router = api::router(pool, &config);
-        terminal::chat(self.chat, None, async |body| {
+        terminal::chat(self.chat, serde_json::json!({}), async |body| {
             let response =
                 router.clone().oneshot(Request::post(terminal::ROUTE).body(Body::from(body))?).await?;
             Ok(Reply {

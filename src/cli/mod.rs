@@ -1,6 +1,7 @@
 //! The command line: one file a command.
 
 mod devices;
+mod doctor;
 mod infer;
 mod list;
 mod pull;
@@ -39,6 +40,8 @@ enum Command {
     Run(run::Run),
     /// List the devices, and what an unavailable one lacks
     Devices(devices::Devices),
+    /// Try every device, and print a report for a bug tracker
+    Doctor(doctor::Doctor),
     #[command(hide = true)]
     Worker,
 }
@@ -53,7 +56,7 @@ enum Format {
 /// Runs the command line that the process was started with.
 pub fn main() -> ExitCode {
     let command = Command::parse();
-    init_logs(if matches!(command, Command::Infer(_)) { "warn" } else { "info" });
+    init_logs(if matches!(command, Command::Infer(_) | Command::Doctor(_)) { "warn" } else { "info" });
     let outcome = match command {
         Command::Serve(options) => block_on(async { crate::serve(options.resolve()?).await }),
         Command::Pull(pull) => pull.run(),
@@ -62,6 +65,7 @@ pub fn main() -> ExitCode {
         Command::Infer(infer) => block_on(infer.run()),
         Command::Run(run) => block_on(run.run()),
         Command::Devices(devices) => block_on(devices.run()),
+        Command::Doctor(doctor) => block_on(doctor.run()),
         Command::Worker => return crate::run_worker(),
     };
     match outcome {

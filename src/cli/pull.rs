@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
 use crate::{
-    config::StoreOptions,
-    device,
+    config::{DeviceOptions, StoreOptions},
+    device::{self, Choices},
     store::{Source, Store},
 };
 
@@ -17,16 +17,19 @@ pub(super) struct Pull {
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<String>,
     #[command(flatten)]
+    device: DeviceOptions,
+    #[command(flatten)]
     store: StoreOptions,
 }
 
 impl Pull {
     pub(super) fn run(self) -> Result<()> {
-        let config = self.store.resolve()?;
-        let (store, chipset) = (Store::new(&config.data_dir), device::chipset(&config));
+        let config = self.device.resolve(self.store)?;
+        let (store, choices) = (Store::new(&config.data_dir), Choices::new(&config)?);
         for name in &self.models {
+            let target = device::target(device::chipset(&config), &choices.of(name));
             let model = store
-                .fetch(&Source::parse(name)?, chipset.as_deref())
+                .fetch(&Source::parse(name)?, &target)
                 .with_context(|| format!("cannot pull `{name}`"))?;
             writeln!(io::stdout(), "{} ({}) is at {}", model.id, ByteSize(model.size), model.path.display())?;
         }

@@ -3,6 +3,7 @@
 use anyhow::{Result, anyhow};
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::header::CONTENT_TYPE;
+use serde_json::json;
 
 use super::terminal::{self, ChatOptions, Reply};
 use crate::config::DEFAULT_HOST;
@@ -14,6 +15,12 @@ pub(super) struct Run {
     /// The server's address and port, or its URL
     #[arg(long, env = "SNAPSERVE_HOST", default_value = DEFAULT_HOST, value_name = "ADDRESS:PORT")]
     host: String,
+    /// The device, as for `serve` [default: the server's choice]
+    #[arg(short, long, value_name = "DEVICE")]
+    compute: Option<String>,
+    /// The layers that accelerators get [default: the server's choice]
+    #[arg(short, long, value_name = "N")]
+    ngl: Option<i32>,
     #[command(flatten)]
     chat: ChatOptions,
 }
@@ -25,7 +32,8 @@ impl Run {
             format!("{}{server}{}", if server.contains("://") { "" } else { "http://" }, terminal::ROUTE);
         // A proxy that is set for the hub must not get the chat with a local server.
         let client = reqwest::Client::builder().no_proxy().build()?;
-        terminal::chat(self.chat, self.model, async |body| {
+        let fields = json!({"model": self.model, "compute": self.compute, "ngl": self.ngl});
+        terminal::chat(self.chat, fields, async |body| {
             let sent = client.post(&url).header(CONTENT_TYPE, "application/json").body(body).send().await;
             let response = sent.map_err(|error| {
                 let error = anyhow::Error::from(error);

@@ -2,9 +2,9 @@
 
 mod options;
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
-pub(crate) use options::{EngineOptions, Options, StoreOptions};
+pub(crate) use options::{DeviceOptions, EngineOptions, Options, StoreOptions};
 
 pub(crate) const DEFAULT_HOST: &str = "127.0.0.1:18181";
 
@@ -22,6 +22,20 @@ pub struct Config {
     pub chipset: Option<String>,
     /// The tokens that one request may use. `None` is the model's own, cut to what fits.
     pub nctx: Option<usize>,
+    /// Where models run: `auto`, `cpu`, `gpu`, `npu`, `hybrid`, `split`, a pair or a list of devices.
+    pub compute: String,
+    /// The layers that accelerators get. `None` or a negative number is all.
+    pub ngl: Option<i32>,
+    /// [`Self::compute`] for single models, by id.
+    pub model_compute: BTreeMap<String, String>,
+    /// [`Self::ngl`] for single models, by id.
+    pub model_ngl: BTreeMap<String, i32>,
+    /// [`Self::nctx`] for single models, by id.
+    pub model_nctx: BTreeMap<String, usize>,
+    /// ggml-rpc servers, as `host:port`, whose devices may be used.
+    pub rpc: Vec<String>,
+    /// The kind of speculative decoding: `auto` or `none`. A GGUF model refuses any other, and a bundle drops it.
+    pub spec_type: String,
     /// CPU threads. `None` is one for each performance core that the process may use.
     pub threads: Option<usize>,
     /// The requests that one engine runs at once, from 1 to 256.
@@ -48,6 +62,13 @@ impl Default for Config {
             data_dir: dirs::cache_dir().unwrap_or_else(|| ".cache".into()).join("snapserve"),
             chipset: None,
             nctx: None,
+            compute: "auto".into(),
+            ngl: None,
+            model_compute: BTreeMap::new(),
+            model_ngl: BTreeMap::new(),
+            model_nctx: BTreeMap::new(),
+            rpc: Vec::new(),
+            spec_type: "auto".into(),
             threads: None,
             parallel: 8,
             max_queue: 256,
@@ -66,6 +87,8 @@ pub(crate) enum ConfigError {
     File { path: PathBuf, cause: String },
     #[error("`{key}` must be from {min} to {max}, not {value}")]
     OutOfRange { key: &'static str, min: usize, max: usize, value: usize },
+    #[error("`rpc` takes each server once, as HOST:PORT, and not `{0}`")]
+    Server(String),
 }
 
 impl Config {
@@ -77,9 +100,18 @@ impl Config {
             ("parallel", Some(self.parallel), 1, 256),
             ("max_queue", Some(self.max_queue), 1, 1 << 20),
         ];
-        for (key, value, min, max) in ranges {
+        let models = self.model_nctx.values().map(|&nctx| ("model_nctx", Some(nctx), 2, 1 << 24));
+        for (key, value, min, max) in ranges.into_iter().chain(models) {
             if let Some(value) = value.filter(|value| !(min..=max).contains(value)) {
                 return Err(ConfigError::OutOfRange { key, min, max, value });
+            }
+        }
+        for (index, server) in self.rpc.iter().enumerate() {
+            let has_port = server
+                .split_once(':')
+                .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
+            if !has_port || self.rpc[..index].contains(server) {
+                return Err(ConfigError::Server(server.clone()));
             }
         }
         Ok(())

@@ -1,7 +1,10 @@
 //! Settings as users give them. Each is a flag, a `SNAPSERVE_*` variable and a TOML key.
 
 use std::{
+    collections::BTreeMap,
+    fmt::Display,
     path::{Path, PathBuf},
+    str::FromStr,
     time::Duration,
 };
 
@@ -32,9 +35,39 @@ impl StoreOptions {
     }
 }
 
+/// The settings of every command that depends on the devices.
+#[derive(Debug, Default, Args)]
+pub(crate) struct DeviceOptions {
+    /// auto, cpu, gpu, npu, hybrid, split, a pair such as gpu+cpu, or devices such as HTP0,HTP1 [default: auto]
+    #[arg(short, long, env = "SNAPSERVE_COMPUTE", value_name = "DEVICE")]
+    pub compute: Option<String>,
+    /// ggml-rpc servers whose devices may be used
+    #[arg(long, env = "SNAPSERVE_RPC", value_name = "HOST:PORT", value_delimiter = ',')]
+    pub rpc: Option<Vec<String>>,
+}
+
+impl DeviceOptions {
+    pub(crate) fn resolve(self, store: StoreOptions) -> Result<Config, ConfigError> {
+        Options {
+            store,
+            engine: EngineOptions { device: self, ..EngineOptions::default() },
+            ..Options::default()
+        }
+        .resolve()
+    }
+}
+
 /// The settings of every command that runs a model.
 #[derive(Debug, Default, Args)]
 pub(crate) struct EngineOptions {
+    #[command(flatten)]
+    pub device: DeviceOptions,
+    /// The layers that accelerators get; -1 is all, and 0 means the CPU [default: -1]
+    #[arg(short, long, env = "SNAPSERVE_NGL", value_name = "N", allow_negative_numbers = true)]
+    pub ngl: Option<i32>,
+    /// Speculative decoding: auto or none. A GGUF model refuses any other, and a bundle drops it [default: auto]
+    #[arg(long, env = "SNAPSERVE_SPEC_TYPE", value_name = "TYPE")]
+    pub spec_type: Option<String>,
     /// The tokens that one request may use [default: the model's own, cut to what fits in memory]
     #[arg(long, env = "SNAPSERVE_NCTX", value_name = "N")]
     pub nctx: Option<usize>,
@@ -58,6 +91,15 @@ pub(crate) struct Options {
     pub store: StoreOptions,
     #[command(flatten)]
     pub engine: EngineOptions,
+    /// --compute for one model. Repeat it, or separate models by semicolons
+    #[arg(long, env = "SNAPSERVE_MODEL_COMPUTE", value_name = "ID=DEVICE", value_delimiter = ';', value_parser = for_model::<String>)]
+    pub model_compute: Option<Vec<(String, String)>>,
+    /// --ngl for one model
+    #[arg(long, env = "SNAPSERVE_MODEL_NGL", value_name = "ID=N", value_delimiter = ';', value_parser = for_model::<i32>)]
+    pub model_ngl: Option<Vec<(String, i32)>>,
+    /// --nctx for one model
+    #[arg(long, env = "SNAPSERVE_MODEL_NCTX", value_name = "ID=N", value_delimiter = ';', value_parser = for_model::<usize>)]
+    pub model_nctx: Option<Vec<(String, usize)>>,
     /// The requests that one model runs at once [default: 8]
     #[arg(long, env = "SNAPSERVE_PARALLEL", value_name = "N")]
     pub parallel: Option<usize>,
@@ -79,6 +121,11 @@ pub(crate) struct Options {
     pub worker_program: Option<PathBuf>,
 }
 
+fn for_model<T: FromStr<Err: Display>>(text: &str) -> Result<(String, T), String> {
+    let (id, value) = text.rsplit_once('=').ok_or("it needs a model's id, then `=`, then the value")?;
+    Ok((id.trim().into(), value.trim().parse().map_err(|error: T::Err| error.to_string())?))
+}
+
 impl Options {
     /// Lays these options over the file that they name, and that over the defaults.
     pub(crate) fn resolve(self) -> Result<Config, ConfigError> {
@@ -98,12 +145,22 @@ impl Options {
                 *setting = value;
             }
         }
+        fn add<T>(setting: &mut BTreeMap<String, T>, values: Option<Vec<(String, T)>>) {
+            setting.extend(values.into_iter().flatten().map(|(id, value)| (id.to_lowercase(), value)));
+        }
         let seconds = |seconds: u32| Duration::from_secs(seconds.into());
         set(&mut config.models, self.models);
         set(&mut config.host, self.host);
         set(&mut config.data_dir, self.store.data_dir);
         set(&mut config.chipset, self.store.chipset.map(Some));
         set(&mut config.nctx, self.engine.nctx.map(Some));
+        set(&mut config.compute, self.engine.device.compute);
+        set(&mut config.rpc, self.engine.device.rpc);
+        set(&mut config.ngl, self.engine.ngl.map(Some));
+        set(&mut config.spec_type, self.engine.spec_type);
+        add(&mut config.model_compute, self.model_compute);
+        add(&mut config.model_ngl, self.model_ngl);
+        add(&mut config.model_nctx, self.model_nctx);
         set(&mut config.threads, self.engine.threads.map(Some));
         set(&mut config.memory_budget, self.engine.memory_budget.map(|size| Some(size.as_u64())));
         set(&mut config.parallel, self.parallel);
@@ -123,6 +180,13 @@ impl Options {
             let value = value.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
             option.replace(value).map_or(Ok(()), |_| Err("given twice".into()))
         }
+        fn set_table<T: DeserializeOwned>(
+            option: &mut Option<Vec<(String, T)>>,
+            value: toml::Value,
+        ) -> Result<(), String> {
+            let mut table = option.take().map(BTreeMap::from_iter);
+            set(&mut table, value).map(|()| *option = table.map(Vec::from_iter))
+        }
         let mut options = Self::default();
         for (key, value) in text.parse::<toml::Table>().map_err(|error| error.to_string())? {
             match key.to_lowercase().replace('-', "_").as_str() {
@@ -131,6 +195,13 @@ impl Options {
                 "data_dir" => set(&mut options.store.data_dir, value),
                 "chipset" => set(&mut options.store.chipset, value),
                 "nctx" => set(&mut options.engine.nctx, value),
+                "compute" => set(&mut options.engine.device.compute, value),
+                "rpc" => set(&mut options.engine.device.rpc, value),
+                "ngl" => set(&mut options.engine.ngl, value),
+                "spec_type" => set(&mut options.engine.spec_type, value),
+                "model_compute" => set_table(&mut options.model_compute, value),
+                "model_ngl" => set_table(&mut options.model_ngl, value),
+                "model_nctx" => set_table(&mut options.model_nctx, value),
                 "threads" => set(&mut options.engine.threads, value),
                 "memory_budget" => set(&mut options.engine.memory_budget, value),
                 "parallel" => set(&mut options.parallel, value),
@@ -176,6 +247,14 @@ mod tests {
     }
 
     #[test]
+    fn a_flag_for_one_model_leaves_the_other_models_of_the_file() {
+        let flags =
+            Options { model_ngl: Some(vec![for_model("ORG/a:Q4_0 = -1").unwrap()]), ..Options::default() };
+        let config = resolve(b"[model_ngl]\n'org/A:q4_0' = 1\nb = 2", flags).unwrap();
+        assert_eq!(config.model_ngl, [("org/a:q4_0".into(), -1), ("b".into(), 2)].into());
+    }
+
+    #[test]
     fn files_read_the_same_however_they_were_saved() {
         let text = "\u{feff}\r\nMax-Queue = 7\r\n\r\nNCTX = 64\r\n";
         let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -191,6 +270,8 @@ mod tests {
             ("nctxx = 1", "`nctxx`: no such setting"),
             ("nctx = 'many'", "`nctx`: invalid type"),
             ("NCTX = 64\nnctx = 65", "given twice"),
+            ("rpc = ['gpu-box']", "not `gpu-box`"),
+            ("model_nctx.m = 1", "`model_nctx` must be from 2"),
             ("parallel = 0", "`parallel` must be from 1 to 256, not 0"),
         ] {
             let error = resolve(file.as_bytes(), Options::default()).unwrap_err().to_string();

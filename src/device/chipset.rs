@@ -1,6 +1,6 @@
 //! Snapdragon chipsets, and their Hexagon versions.
 
-use super::platform;
+use crate::platform;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Chipset {
@@ -10,12 +10,16 @@ pub(crate) struct Chipset {
 }
 
 /// Each with the words by which systems name it, in lower case.
-const KNOWN: [(&[&str], Chipset); 8] = [
+const KNOWN: [(&[&str], Chipset); 12] = [
     (&["x2e", "x2p"], Chipset { name: "qualcomm-snapdragon-x2-elite", hexagon: 81 }),
     (&["x1e", "sc8380"], Chipset { name: "qualcomm-snapdragon-x-elite", hexagon: 73 }),
     (&["x1p"], Chipset { name: "qualcomm-snapdragon-x-plus-8-core", hexagon: 73 }),
     (&["sm8850"], Chipset { name: "sm8850", hexagon: 81 }),
     (&["sm8750"], Chipset { name: "qualcomm-snapdragon-8-elite", hexagon: 79 }),
+    (&["sm8650"], Chipset { name: "sm8650", hexagon: 75 }),
+    (&["sm8550"], Chipset { name: "sm8550", hexagon: 73 }),
+    (&["sm8475"], Chipset { name: "sm8475", hexagon: 69 }),
+    (&["sm8450"], Chipset { name: "sm8450", hexagon: 69 }),
     (&["qcs9075"], Chipset { name: "qualcomm-qcs9075", hexagon: 73 }),
     (&["qcs8275"], Chipset { name: "qualcomm-qcs8275", hexagon: 75 }),
     (&["qcs6490", "qcm6490"], Chipset { name: "qualcomm-qcs6490", hexagon: 68 }),

@@ -1,19 +1,28 @@
-//! The machine that models run on.
+//! The machine that models run on, and users' choices among its devices.
 
 mod chipset;
+mod choice;
+mod compute;
 mod cpu;
-mod platform;
 
 pub(crate) use chipset::Chipset;
+pub(crate) use choice::{Choice, Choices};
+pub(crate) use compute::{Compute, Mode, Pair, Place, Unmet, label};
 pub(crate) use cpu::Cpu;
-pub(crate) use platform::{FASTRPC, cpu_name, genie_library};
 use sysinfo::{MemoryRefreshKind, System};
 
-use crate::{config::Config, llama::cpu_features};
+use crate::{config::Config, llama::cpu_features, protocol::Target};
 
 /// The configured chipset, or else this machine's.
 pub(crate) fn chipset(config: &Config) -> Option<String> {
     config.chipset.clone().or_else(|| Chipset::detect().map(|chipset| chipset.name.into()))
+}
+
+/// What a model should suit, to run as chosen on this machine.
+pub(crate) fn target(chipset: Option<String>, choice: &Choice) -> Target {
+    let mut modules = choice.compute.clone().unwrap_or_default().modules();
+    modules.retain(|module| module.is_installed() && choice.ngl != Some(0));
+    Target { chipset, modules }
 }
 
 pub(crate) fn warn_of_unused_features() {

@@ -1,7 +1,7 @@
 //! An engine for tests. Its next token depends on every token in the slot, so a wrong cache gives
 //! a wrong reply, and it panics wherever llama.cpp would fail.
 
-use super::{CacheEdit, Chunk, Engine, EngineError, Limits, Reuse};
+use super::{CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, Slot};
 use crate::protocol::Token;
 
 const VOCABULARY: usize = 27;
@@ -74,5 +74,15 @@ impl Engine for FakeEngine {
 
     fn end_tokens(&self) -> &[Token] {
         &[END]
+    }
+
+    fn save(&mut self, slot: Slot) -> Result<Vec<u8>, EngineError> {
+        Ok(self.slots[slot].iter().map(|&token| token as u8).collect())
+    }
+
+    fn restore(&mut self, slot: Slot, state: Vec<u8>) -> Result<(), EngineError> {
+        assert!(self.slots[slot].is_empty(), "restored over a sequence");
+        self.slots[slot] = state.into_iter().map(Token::from).collect();
+        Ok(())
     }
 }

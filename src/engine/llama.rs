@@ -1,24 +1,24 @@
 //! The engine over llama.cpp.
 
 use super::{
-    CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, WORKER_OVERHEAD, fit, vocabulary::Vocabulary,
+    CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, Slot, WORKER_OVERHEAD, fit, vocabulary::Vocabulary,
 };
 use crate::{
-    llama::{Context, ContextSize, Model, Row, ThreadPool},
-    protocol::{EngineSpec, Sizing, Token},
+    llama::{Context, ContextShape, Model, Row, ThreadPool},
+    protocol::{EngineSpec, Lane, Sizing, Token},
 };
 
-/// One step is one of llama.cpp's micro-batches, so a cancellation waits for no more than that.
-/// On a CPU, llama.cpp's default of 512 is no faster, and has attention scan more masked cells.
-const BATCH: usize = 256;
+fn shape(cells: usize, sequences: usize, lane: &Lane) -> ContextShape {
+    ContextShape { cells, sequences, batch: lane.batch(), flash_attention: lane.flash_attention() }
+}
 
-/// The context that the model gets, and the memory that it then takes.
+/// The context that the model gets, and the memory that it then takes on the CPU.
 pub(super) fn size(model: &Model, sizing: Sizing) -> Result<(usize, u64), EngineError> {
     if !model.generates_text() {
         return Err(EngineError::NotGenerative);
     }
     fit::context(model.n_ctx_train() as usize, sizing, |cells| {
-        let context = Context::new(model, ContextSize { cells, sequences: sizing.slots, batch: BATCH })?;
+        let context = Context::new(model, shape(cells, sizing.slots, &Lane::default()))?;
         Ok(context.bytes()? + WORKER_OVERHEAD)
     })
 }
@@ -32,11 +32,16 @@ pub(super) struct LlamaEngine<'model> {
 
 impl<'model> LlamaEngine<'model> {
     pub(super) fn new(model: &'model Model, spec: &EngineSpec) -> Result<Self, EngineError> {
-        let size = ContextSize { cells: spec.context, sequences: spec.slots, batch: BATCH };
-        let context = Context::new(model, size)?.with_thread_pool(ThreadPool::new(spec.threads, &spec.cpus)?);
+        let shape = shape(spec.context, spec.slots, &spec.lane);
+        let context =
+            Context::new(model, shape)?.with_thread_pool(ThreadPool::new(spec.threads, &spec.cpus)?);
         let reuse = if model.can_rewind() { Reuse::AnyPrefix } else { Reuse::Whole };
-        let limits = Limits { cells: spec.context, slots: spec.slots, batch: BATCH, reuse };
+        let limits = Limits { cells: spec.context, slots: spec.slots, batch: shape.batch, reuse };
         Ok(Self { model, context, limits, vocabulary: Vocabulary::new(model) })
+    }
+
+    pub(super) fn fallbacks(&mut self) -> Result<Vec<String>, EngineError> {
+        Ok(self.context.fallbacks()?)
     }
 }
 
@@ -81,5 +86,13 @@ impl Engine for LlamaEngine<'_> {
 
     fn end_tokens(&self) -> &[Token] {
         self.vocabulary.end_tokens()
+    }
+
+    fn save(&mut self, slot: Slot) -> Result<Vec<u8>, EngineError> {
+        Ok(self.context.save(slot)?)
+    }
+
+    fn restore(&mut self, slot: Slot, state: Vec<u8>) -> Result<(), EngineError> {
+        Ok(self.context.restore(slot, state)?)
     }
 }

@@ -1,5 +1,6 @@
 //! What a worker needs of a runtime: a cache of token sequences, and the logits that follow them.
 
+mod canary;
 #[cfg(test)]
 pub(crate) mod fake;
 mod fit;
@@ -8,7 +9,7 @@ mod opened;
 mod qairt;
 mod vocabulary;
 
-pub(crate) use self::opened::Opened;
+pub(crate) use self::opened::{Opened, reference};
 use crate::protocol::Token;
 
 /// What a worker takes besides its runtime's buffers: code, vocabulary, graphs and logits.
@@ -71,8 +72,10 @@ pub(crate) enum EngineError {
     Genie(#[from] crate::genie::GenieError),
     #[error(transparent)]
     Bundle(#[from] crate::store::StoreError),
-    #[error("the NPU failed its check: {0}")]
-    FailedCanary(&'static str),
+    #[error("the device failed its canary: {0}")]
+    FailedCanary(String),
+    #[error("this runtime cannot move a sequence")]
+    CannotMove,
     #[error(transparent)]
     TooLarge(#[from] fit::TooLarge),
     #[error("it is an embedding or encoder model, which does not generate text")]
@@ -97,4 +100,14 @@ pub(crate) trait Engine {
 
     /// The tokens with which the model ends a reply.
     fn end_tokens(&self) -> &[Token];
+
+    /// A slot's sequence, for another engine of the same model. An error leaves the engine usable.
+    fn save(&mut self, _slot: Slot) -> Result<Vec<u8>, EngineError> {
+        Err(EngineError::CannotMove)
+    }
+
+    /// Gives an empty slot a saved sequence. After an error, empty the slot again.
+    fn restore(&mut self, _slot: Slot, _state: Vec<u8>) -> Result<(), EngineError> {
+        Err(EngineError::CannotMove)
+    }
 }

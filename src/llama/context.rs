@@ -4,15 +4,17 @@ use std::{marker::PhantomData, ptr, ptr::NonNull, slice};
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, Model, ThreadPool, log, shim};
+use super::{LlamaError, Model, ThreadPool, layout, log, shim};
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct ContextSize {
+pub(crate) struct ContextShape {
     /// KV cells, shared by all sequences.
     pub cells: usize,
     pub sequences: usize,
     /// The most rows in one call to [`Context::decode`].
     pub batch: usize,
+    /// Where it is allowed, llama.cpp still does without it on a device that lacks it.
+    pub flash_attention: bool,
 }
 
 /// One token of a batch.
@@ -26,7 +28,7 @@ pub(crate) struct Row {
 
 pub(crate) struct Context<'model> {
     raw: NonNull<sys::llama_context>,
-    size: ContextSize,
+    shape: ContextShape,
     vocabulary_size: usize,
     /// The rows of the last batch that have logits.
     outputs: Vec<i32>,
@@ -35,23 +37,26 @@ pub(crate) struct Context<'model> {
 }
 
 impl<'model> Context<'model> {
-    pub(crate) fn new(model: &'model Model, size: ContextSize) -> Result<Self, LlamaError> {
+    pub(crate) fn new(model: &'model Model, shape: ContextShape) -> Result<Self, LlamaError> {
         // SAFETY: a plain constructor.
         let mut params = unsafe { sys::llama_context_default_params() };
         // llama.cpp would cut the batch down to a smaller cache.
-        params.n_ctx = size.cells.max(size.batch) as u32;
-        params.n_batch = size.batch as u32;
-        params.n_ubatch = size.batch as u32;
-        params.n_seq_max = size.sequences as u32;
-        params.n_outputs_max = size.sequences as u32;
+        params.n_ctx = shape.cells.max(shape.batch) as u32;
+        params.n_batch = shape.batch as u32;
+        params.n_ubatch = shape.batch as u32;
+        params.n_seq_max = shape.sequences as u32;
+        params.n_outputs_max = shape.sequences as u32;
         // One pool of cells: a lone request may use them all, and sequences can share a prefix.
         params.kv_unified = true;
         params.swa_full = false;
+        if !shape.flash_attention {
+            params.flash_attn_type = sys::LLAMA_FLASH_ATTN_TYPE_DISABLED;
+        }
         // SAFETY: the model outlives the context, by the lifetime.
         let raw =
             log::explained(|| NonNull::new(unsafe { sys::llama_init_from_model(model.as_ptr(), params) }))?;
         let vocabulary_size = model.n_vocab() as usize;
-        Ok(Self { raw, size, vocabulary_size, outputs: Vec::new(), thread_pool: None, model: PhantomData })
+        Ok(Self { raw, shape, vocabulary_size, outputs: Vec::new(), thread_pool: None, model: PhantomData })
     }
 
     pub(crate) fn with_thread_pool(mut self, pool: ThreadPool) -> Self {
@@ -69,10 +74,15 @@ impl<'model> Context<'model> {
         shim::context_bytes(self.raw)
     }
 
+    /// The operations of a prompt or of a step that none of the model's accelerators can do.
+    pub(crate) fn fallbacks(&mut self) -> Result<Vec<String>, LlamaError> {
+        shim::fallbacks(self.raw)
+    }
+
     /// Evaluates the rows, and returns when the result is ready.
     pub(crate) fn decode(&mut self, rows: &[Row]) -> Result<(), LlamaError> {
         self.outputs = (0..).zip(rows).filter(|(_, row)| row.wants_logits).map(|(index, _)| index).collect();
-        assert!(rows.len() <= self.size.batch && self.outputs.len() <= self.size.sequences);
+        assert!(rows.len() <= self.shape.batch && self.outputs.len() <= self.shape.sequences);
 
         let mut tokens: Vec<_> = rows.iter().map(|row| row.token).collect();
         let mut positions: Vec<_> = rows.iter().map(|row| row.position as sys::llama_pos).collect();
@@ -124,13 +134,36 @@ impl<'model> Context<'model> {
         unsafe { sys::llama_memory_seq_cp(self.memory(), from, to, 0, length as sys::llama_pos) };
     }
 
+    /// A sequence's state, which any context of the same model can restore. All have one stream of
+    /// cells, and V travels as flash attention lays it out.
+    pub(crate) fn save(&mut self, sequence: usize) -> Result<Vec<u8>, LlamaError> {
+        let (raw, sequence) = (self.raw.as_ptr(), self.sequence_id(sequence));
+        // SAFETY: the sequence id is in range, and the length is the buffer's.
+        let state = log::explained(|| unsafe {
+            let mut state = vec![0; sys::llama_state_seq_get_size(raw, sequence)];
+            (sys::llama_state_seq_get_data(raw, state.as_mut_ptr(), state.len(), sequence) > 0)
+                .then_some(state)
+        });
+        state.map(|state| layout::convert(state, false))
+    }
+
+    /// Gives a saved state to an empty sequence.
+    pub(crate) fn restore(&mut self, sequence: usize, state: Vec<u8>) -> Result<(), LlamaError> {
+        let (raw, sequence) = (self.raw.as_ptr(), self.sequence_id(sequence));
+        let state = layout::convert(state, !self.shape.flash_attention);
+        // SAFETY: as above. llama.cpp checks the state itself.
+        log::explained(|| unsafe {
+            (sys::llama_state_seq_set_data(raw, state.as_ptr(), state.len(), sequence) > 0).then_some(())
+        })
+    }
+
     fn memory(&mut self) -> sys::llama_memory_t {
         // SAFETY: the context is alive.
         unsafe { sys::llama_get_memory(self.raw.as_ptr()) }
     }
 
     fn sequence_id(&self, sequence: usize) -> sys::llama_seq_id {
-        assert!(sequence < self.size.sequences);
+        assert!(sequence < self.shape.sequences);
         sequence as sys::llama_seq_id
     }
 }

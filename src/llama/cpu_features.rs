@@ -15,7 +15,7 @@ fn unused_of(features: &[(&'static str, bool, Compiled)]) -> Vec<&'static str> {
     lacking.map(|(name, ..)| *name).collect()
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(all(not(feature = "dynamic"), target_arch = "x86_64"))]
 fn features() -> Vec<(&'static str, bool, Compiled)> {
     use std::arch::is_x86_feature_detected as detected;
 
@@ -32,7 +32,7 @@ fn features() -> Vec<(&'static str, bool, Compiled)> {
     ]
 }
 
-#[cfg(target_arch = "aarch64")]
+#[cfg(all(not(feature = "dynamic"), target_arch = "aarch64"))]
 fn features() -> Vec<(&'static str, bool, Compiled)> {
     use std::arch::is_aarch64_feature_detected as detected;
 
@@ -44,7 +44,8 @@ fn features() -> Vec<(&'static str, bool, Compiled)> {
     ]
 }
 
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+/// The dynamic build picks its code when it runs.
+#[cfg(any(feature = "dynamic", not(any(target_arch = "x86_64", target_arch = "aarch64"))))]
 fn features() -> Vec<(&'static str, bool, Compiled)> {
     Vec::new()
 }

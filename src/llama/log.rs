@@ -22,8 +22,12 @@ pub(super) fn capture() {
 
 /// Runs `call`, and explains a `None` by what llama.cpp logged meanwhile.
 pub(super) fn explained<T>(call: impl FnOnce() -> Option<T>) -> Result<T, LlamaError> {
+    explained_or("llama.cpp gave no reason", call)
+}
+
+pub(super) fn explained_or<T>(silence: &str, call: impl FnOnce() -> Option<T>) -> Result<T, LlamaError> {
     FIRST_ERROR.take();
-    call().ok_or_else(|| LlamaError(FIRST_ERROR.take().unwrap_or_else(|| "llama.cpp gave no reason".into())))
+    call().ok_or_else(|| LlamaError(FIRST_ERROR.take().unwrap_or_else(|| silence.into())))
 }
 
 unsafe extern "C" fn on_log(level: sys::ggml_log_level, text: *const c_char, _: *mut c_void) {

@@ -5,16 +5,21 @@
 
 mod context;
 pub(crate) mod cpu_features;
+mod device;
+mod layout;
 mod log;
 mod model;
 mod quantize;
 mod shim;
 mod thread_pool;
 
-use std::sync::OnceLock;
+use std::{
+    ffi::{CString, OsStr},
+    sync::OnceLock,
+};
 
-pub(crate) use context::{Context, ContextSize, Row};
-use llama_cpp_2::llama_backend::LlamaBackend;
+pub(crate) use context::{Context, ContextShape, Row};
+pub(crate) use device::accelerators;
 pub(crate) use model::Model;
 pub(crate) use quantize::FileType;
 pub(crate) use shim::Template;
@@ -30,10 +35,16 @@ pub(crate) fn version() -> String {
     unsafe { std::ffi::CStr::from_ptr(llama_cpp_sys_2::llama_version()) }.to_string_lossy().into_owned()
 }
 
-fn backend() -> &'static LlamaBackend {
-    static BACKEND: OnceLock<LlamaBackend> = OnceLock::new();
-    BACKEND.get_or_init(|| {
+fn init() -> Result<(), LlamaError> {
+    static OUTCOME: OnceLock<Result<(), LlamaError>> = OnceLock::new();
+    let outcome = OUTCOME.get_or_init(|| {
         log::capture();
-        LlamaBackend::init().expect("only this function initialises llama.cpp")
-    })
+        // SAFETY: it is called once, before anything else of llama.cpp's.
+        device::load_cpu().map(|()| unsafe { llama_cpp_sys_2::llama_backend_init() })
+    });
+    outcome.clone()
+}
+
+fn c_string(text: impl AsRef<OsStr>) -> Result<CString, LlamaError> {
+    CString::new(text.as_ref().as_encoded_bytes()).map_err(|error| LlamaError(error.to_string()))
 }

@@ -1,38 +1,67 @@
 //! A GGUF model, loaded whole or only described.
 
-use std::{ops::Deref, path::Path};
+use std::{
+    mem,
+    ops::Deref,
+    path::Path,
+    ptr::{self, NonNull},
+};
 
-use llama_cpp_2::model::{LlamaModel, params::LlamaModelParams};
+use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, backend, log};
+use super::{LlamaError, c_string, device, init, log};
+use crate::protocol::Lane;
 
 #[derive(Debug)]
-pub(crate) struct Model(LlamaModel);
+pub(crate) struct Model {
+    model: LlamaModel,
+    /// Null-terminated. llama.cpp keeps a pointer to it.
+    _devices: Vec<sys::ggml_backend_dev_t>,
+}
 
 impl Model {
-    pub(crate) fn load(path: &Path) -> Result<Self, LlamaError> {
-        // Read, not mapped: repacked weights would be resident twice, and beyond the budget.
-        Self::open(path, LlamaModelParams::default().with_use_mmap(false))
+    /// Reads the weights rather than mapping them: repacked or offloaded, they would be resident
+    /// twice, and beyond the budget.
+    pub(crate) fn load(path: &Path, lane: &Lane) -> Result<Self, LlamaError> {
+        Self::open(path, lane, |_| {})
+    }
+
+    /// For a few steps on the CPU: quick to open, and slow to run.
+    pub(crate) fn map(path: &Path) -> Result<Self, LlamaError> {
+        Self::open(path, &Lane::default(), |params| {
+            (params.load_mode, params.use_extra_bufts) = (sys::LLAMA_LOAD_MODE_MMAP, false);
+        })
     }
 
     /// Reads the vocabulary and the tensors' shapes, but no weights. Its contexts allocate nothing
     /// and must not decode.
     pub(crate) fn describe(path: &Path) -> Result<Self, LlamaError> {
-        Self::open(path, LlamaModelParams::default().with_no_alloc(true))
+        Self::open(path, &Lane::default(), |params| params.no_alloc = true)
     }
 
     /// Reads a file that has a vocabulary and no tensors. It can have no context.
     pub(crate) fn vocabulary(path: &Path) -> Result<Self, LlamaError> {
-        Self::open(path, LlamaModelParams::default().with_vocab_only(true))
+        Self::open(path, &Lane::default(), |params| params.vocab_only = true)
     }
 
-    fn open(path: &Path, params: LlamaModelParams) -> Result<Self, LlamaError> {
+    fn open(path: &Path, lane: &Lane, adjust: fn(&mut sys::llama_model_params)) -> Result<Self, LlamaError> {
         let named = |cause: &dyn std::fmt::Display| LlamaError(format!("{}: {cause}", path.display()));
         path.metadata().map_err(|error| named(&error))?;
-        let (backend, params) = (backend(), params.with_n_gpu_layers(0));
-        let model = log::explained(|| LlamaModel::load_from_file(backend, path, &params).ok());
-        model.map(Self).map_err(|error| named(&error))
+        init()?;
+        let devices = lane.accelerators.iter().map(device::find).chain([Ok(ptr::null_mut())]);
+        let (c_path, mut devices) = (c_string(path)?, devices.collect::<Result<Vec<_>, _>>()?);
+        // SAFETY: a plain constructor.
+        let mut params = unsafe { sys::llama_model_default_params() };
+        (params.devices, params.n_gpu_layers) = (devices.as_mut_ptr(), lane.ngl());
+        params.load_mode = sys::LLAMA_LOAD_MODE_NONE;
+        adjust(&mut params);
+        // SAFETY: the path outlives the call, and the list of devices the model.
+        let load = || NonNull::new(unsafe { sys::llama_model_load_from_file(c_path.as_ptr(), params) });
+        let raw = log::explained(load).map_err(|error| named(&error))?;
+        // SAFETY: `LlamaModel` is `repr(transparent)` over this pointer, at the pinned version, and frees it.
+        let model = unsafe { mem::transmute::<NonNull<sys::llama_model>, LlamaModel>(raw) };
+        Ok(Self { model, _devices: devices })
     }
 
     /// Whether the model predicts next tokens, as an embedding or encoder-decoder model does not.
@@ -53,9 +82,8 @@ impl Model {
     }
 
     pub(super) fn as_ptr(&self) -> *mut sys::llama_model {
-        const { assert!(size_of::<LlamaModel>() == size_of::<*mut sys::llama_model>()) };
-        // SAFETY: `LlamaModel` is `repr(transparent)` over this pointer, at the pinned version.
-        unsafe { *std::ptr::from_ref(&self.0).cast() }
+        // SAFETY: `open` made it from this pointer.
+        unsafe { *ptr::from_ref(&self.model).cast() }
     }
 }
 
@@ -63,6 +91,6 @@ impl Deref for Model {
     type Target = LlamaModel;
 
     fn deref(&self) -> &LlamaModel {
-        &self.0
+        &self.model
     }
 }

@@ -1,10 +1,10 @@
 //! Quantises a GGUF file, with llama.cpp's own choice of type for each tensor.
 
-use std::{ffi::CString, path::Path};
+use std::path::Path;
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, backend, log};
+use super::{LlamaError, c_string, init, log};
 
 /// The types that need no importance matrix.
 const FILE_TYPES: [(&str, sys::llama_ftype); 19] = [
@@ -45,12 +45,8 @@ impl FileType {
     }
 
     pub(crate) fn quantize(self, input: &Path, output: &Path) -> Result<(), LlamaError> {
-        let c_path = |path: &Path| {
-            let path = CString::new(path.as_os_str().as_encoded_bytes());
-            path.map_err(|error| LlamaError(error.to_string()))
-        };
-        let (input, output) = (c_path(input)?, c_path(output)?);
-        backend();
+        let (input, output) = (c_string(input)?, c_string(output)?);
+        init()?;
         // SAFETY: the strings and parameters outlive the call, which catches its own exceptions.
         log::explained(|| unsafe {
             let mut params = sys::llama_model_quantize_default_params();

@@ -27,6 +27,7 @@ unsafe extern "C" {
         sink: Sink,
     ) -> bool;
     fn snapserve_context_bytes(context: *const sys::llama_context, out: *mut usize, sink: Sink) -> bool;
+    fn snapserve_fallbacks(context: *mut sys::llama_context, sink: Sink) -> bool;
 }
 
 /// Makes a call to the shim, and gives the text that it wrote as its result or as its error.
@@ -47,6 +48,14 @@ pub(super) fn context_bytes(context: NonNull<sys::llama_context>) -> Result<u64,
     // SAFETY: the caller's context is alive.
     call(|sink| unsafe { snapserve_context_bytes(context.as_ptr(), &mut bytes, sink) })?;
     Ok(bytes as u64)
+}
+
+pub(super) fn fallbacks(context: NonNull<sys::llama_context>) -> Result<Vec<String>, LlamaError> {
+    // SAFETY: the caller's context is alive.
+    Ok(call(|sink| unsafe { snapserve_fallbacks(context.as_ptr(), sink) })?
+        .lines()
+        .map(String::from)
+        .collect())
 }
 
 /// A model's Jinja chat template, or ChatML if it has none.

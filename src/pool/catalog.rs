@@ -10,8 +10,8 @@ use anyhow::bail;
 use super::{PoolError, child::Launcher};
 use crate::{
     config::Config,
-    device,
-    protocol::Assignment,
+    device::{self, Choice, Choices},
+    protocol::{Assignment, Module, Target},
     store::{HubModel, LocalModel, Source, Store},
 };
 
@@ -33,6 +33,7 @@ impl Named {
 }
 
 pub(crate) struct Catalog {
+    pub(super) choices: Choices,
     named: Vec<Named>,
     store: Arc<Store>,
     data_dir: PathBuf,
@@ -54,6 +55,7 @@ impl Catalog {
         }
         let store = Arc::new(Store::new(&config.data_dir));
         Ok(Self {
+            choices: Choices::new(config)?,
             named,
             store,
             data_dir: config.data_dir.clone(),
@@ -66,7 +68,9 @@ impl Catalog {
     /// Fetches the models named at start, and gives their names.
     pub(super) async fn fetch_named(&self) -> Result<Vec<String>, PoolError> {
         for named in &self.named {
-            _ = named.path.set(self.fetch(&named.argument).await?);
+            _ = named
+                .path
+                .set(self.fetch(&named.argument, self.target(&self.choices.of(&named.name))).await?);
         }
         Ok(self.named.iter().map(|named| named.name.clone()).collect())
     }
@@ -92,6 +96,10 @@ impl Catalog {
 
     /// Looks a name up, without the network. It is never read as a path.
     pub(crate) async fn find(&self, name: &str) -> Result<LocalModel, PoolError> {
+        self.find_for(name, self.target(&self.choices.of(name)).modules).await
+    }
+
+    async fn find_for(&self, name: &str, modules: Vec<Module>) -> Result<LocalModel, PoolError> {
         if let Some(named) = self.named.iter().find(|named| named.name.eq_ignore_ascii_case(name)) {
             return named.file();
         }
@@ -101,28 +109,29 @@ impl Catalog {
         if let Some(named) = self.named.iter().find(is_wanted) {
             return named.file();
         }
-        self.read_store(move |store| store.find(&wanted)).await.ok_or_else(unknown)
+        self.read_store(move |store| store.find(&wanted, &modules)).await.ok_or_else(unknown)
     }
 
     /// Like [`Self::find`], but downloads a missing model where the configuration allows it.
-    pub(super) async fn resolve(&self, name: &str) -> Result<LocalModel, PoolError> {
-        match (self.find(name).await, HubModel::parse(name)) {
+    pub(super) async fn resolve(&self, name: &str, choice: &Choice) -> Result<LocalModel, PoolError> {
+        let target = self.target(&choice.clone().or(&self.choices.of(name)));
+        match (self.find_for(name, target.modules.clone()).await, HubModel::parse(name)) {
             (Err(PoolError::UnknownModel(_)), Ok(model)) if self.auto_pull => {
                 // As a URL, it cannot be taken for a folder that happens to have that name.
-                self.fetch(&format!("hf.co/{model}")).await?;
-                self.find(name).await
+                self.fetch(&format!("hf.co/{model}"), target.clone()).await?;
+                self.find_for(name, target.modules).await
             }
             (found, _) => found,
         }
     }
 
+    fn target(&self, choice: &Choice) -> Target {
+        device::target(self.chipset.clone(), choice)
+    }
+
     /// An import runs llama.cpp and takes much memory, so a child does it.
-    async fn fetch(&self, model: &str) -> Result<PathBuf, PoolError> {
-        let assignment = Assignment::Fetch {
-            data_dir: self.data_dir.clone(),
-            model: model.into(),
-            chipset: self.chipset.clone(),
-        };
+    async fn fetch(&self, model: &str, target: Target) -> Result<PathBuf, PoolError> {
+        let assignment = Assignment::Fetch { data_dir: self.data_dir.clone(), model: model.into(), target };
         let fetched = async { self.launcher.start(&assignment).await?.answer().await? };
         fetched
             .await

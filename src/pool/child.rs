@@ -17,8 +17,8 @@ use tokio::{
 };
 
 use crate::{
-    device,
-    protocol::{Assignment, Runtime, frame},
+    platform,
+    protocol::{Assignment, Module, Runtime, frame},
 };
 
 /// How long a child that has closed its pipe gets to end by itself, so that its own status is seen.
@@ -44,18 +44,12 @@ impl Launcher {
         if matches!(assignment, Assignment::Generate(_)) && std::env::var_os("GLIBC_TUNABLES").is_none() {
             command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
         }
-        // FastRPC looks here for the code that runs on the NPU, which lies beside libGenie.
-        if matches!(assignment, Assignment::Generate(spec) if spec.runtime == Runtime::Qairt)
-            && std::env::var_os("ADSP_LIBRARY_PATH").is_none()
-            && let Some(dir) = device::genie_library().parent().filter(|dir| dir.is_absolute())
-        {
+        // ggml would load that library into every child.
+        command.env_remove("GGML_BACKEND_PATH");
+        if let Some(dir) = npu_code(assignment).filter(|_| std::env::var_os("ADSP_LIBRARY_PATH").is_none()) {
             command.env("ADSP_LIBRARY_PATH", dir);
         }
-        // Ctrl-C is for the parent, which may only mean to stop one reply.
-        #[cfg(unix)]
-        command.process_group(0);
-        #[cfg(windows)]
-        command.creation_flags(0x200); // CREATE_NEW_PROCESS_GROUP
+        platform::shield_from_interrupts(&mut command);
 
         let mut process =
             command.spawn().map_err(|error| format!("cannot start {}: {error}", self.0.display()))?;
@@ -67,6 +61,20 @@ impl Launcher {
         };
         child.input.send(assignment).await.map_err(|error| format!("cannot write to the worker: {error}"))?;
         Ok(child)
+    }
+}
+
+/// The folder in which FastRPC is to look for the code that runs on the NPU.
+fn npu_code(assignment: &Assignment) -> Option<PathBuf> {
+    match assignment {
+        Assignment::Generate(spec) if spec.runtime == Runtime::Qairt => {
+            platform::genie_library().parent().filter(|dir| dir.is_absolute()).map(PathBuf::from)
+        }
+        Assignment::Generate(spec) if spec.lane.has(Module::Hexagon) => Some(platform::modules_dir()),
+        Assignment::ProbeBackend { backend, .. } if backend.module == Module::Hexagon => {
+            Some(platform::modules_dir())
+        }
+        _ => None,
     }
 }
 
@@ -135,7 +143,8 @@ async fn relay(stderr: ChildStderr) -> String {
         let line = String::from_utf8_lossy(&line);
         _ = writeln!(io::stderr(), "{line}");
         if !line.trim().is_empty() {
-            last = line.trim().into();
+            // ggml begins an abort with the whole path that its source had when it was built.
+            last = line.rsplit("llama.cpp/").next().unwrap_or_default().trim().into();
         }
     }
     last

@@ -1,14 +1,16 @@
 //! Watches one engine's process from start to end.
 
-use tokio::sync::mpsc;
+use std::time::Duration;
+
+use tokio::{sync::mpsc, time::timeout};
 
 use super::child::{Child, Launcher};
-use crate::protocol::{Assignment, Command, EngineSpec, Report};
+use crate::protocol::{Assignment, Command, EngineSpec, Loaded, Report};
 
 /// What becomes of a process. `Exited` always comes, last, and after the process is gone.
 pub(super) enum News {
     Spawned { pid: Option<u32> },
-    Loaded,
+    Loaded(Loaded),
     Report(Report),
     Exited { cause: String },
 }
@@ -20,6 +22,7 @@ impl EngineProcess {
     pub(super) fn spawn(
         launcher: Launcher,
         spec: EngineSpec,
+        load_limit: Option<Duration>,
         tell: impl Fn(News) + Send + Sync + 'static,
     ) -> Self {
         let (sender, commands) = mpsc::unbounded_channel();
@@ -27,7 +30,7 @@ impl EngineProcess {
             let cause = match launcher.start(&Assignment::Generate(spec)).await {
                 Ok(mut child) => {
                     tell(News::Spawned { pid: child.pid() });
-                    let cause = watch(&mut child, commands, &tell).await;
+                    let cause = watch(&mut child, load_limit.unwrap_or(Duration::MAX), commands, &tell).await;
                     child.kill().await;
                     cause
                 }
@@ -45,12 +48,14 @@ impl EngineProcess {
 
 async fn watch(
     child: &mut Child,
+    load_limit: Duration,
     mut commands: mpsc::UnboundedReceiver<Command>,
     tell: impl Fn(News),
 ) -> String {
-    match child.answer().await.flatten() {
-        Ok(()) => tell(News::Loaded),
-        Err(cause) => return cause,
+    match timeout(load_limit, child.answer()).await.map(Result::flatten) {
+        Ok(Ok(loaded)) => tell(News::Loaded(loaded)),
+        Ok(Err(cause)) => return cause,
+        Err(_) => return format!("the device was not ready after {load_limit:?}"),
     }
     let writing = async {
         while let Some(command) = commands.recv().await {

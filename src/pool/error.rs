@@ -14,6 +14,14 @@ pub(crate) enum PoolError {
     Load { model: String, cause: String },
     #[error("`{model}` needs the NPU, which is not available: {cause}")]
     NoDevice { model: String, cause: String },
+    #[error("`compute` {0}")]
+    Compute(String),
+    #[error("`compute` {0}")]
+    Absent(String),
+    #[error("`{param}` is not supported: {cause}")]
+    Unsupported { param: &'static str, cause: String },
+    #[error("a sequence of `{model}` could not be moved between devices: {cause}")]
+    NotMoved { model: String, cause: String },
     #[error("{0}")]
     BadMessages(String),
     // Agents match OpenAI's wording to know when to compact a conversation.

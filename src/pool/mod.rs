@@ -6,11 +6,12 @@ mod discovery;
 mod driver;
 mod engine_process;
 mod error;
+mod plan;
 mod preparer;
 mod ticket;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     io,
     path::PathBuf,
     sync::{
@@ -21,31 +22,33 @@ use std::{
 };
 
 use bytesize::ByteSize;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
-use self::{catalog::Catalog, child::Launcher, driver::Driver, preparer::Preparer};
+use self::{catalog::Catalog, child::Launcher, discovery::Discovery, driver::Driver, preparer::Preparer};
 pub(crate) use self::{
-    discovery::Devices,
+    discovery::{Device, Devices},
     driver::EngineStatus,
     error::PoolError,
-    ticket::{Outcome, Progress, Ticket},
+    plan::Plan,
+    ticket::{Outcome, Placement, Progress, Ticket},
 };
 use crate::{
     config::Config,
-    device::{self, Cpu},
-    metrics::{EngineMetrics, Metrics},
-    protocol::{EngineSpec, Job, JobId, Message, ModelInfo, Prompt, Purpose, Runtime, Sampling, Sizing},
-    scheduler::{EngineId, Policy},
+    device::{self, Choice, Cpu, Mode, Place},
+    metrics::Metrics,
+    protocol::{Class, Job, JobId, Lane, Message, ModelInfo, Prompt, Purpose, Runtime, Sampling, Sizing},
+    scheduler::{EngineId, Policy, Route},
     store::LocalModel,
 };
 
-/// A model that requests can run on. Its engine is loaded and unloaded behind it.
+/// A model that requests can run on. Its engines are loaded and unloaded behind it.
 pub(crate) struct Model {
     pub file: LocalModel,
     pub info: ModelInfo,
-    engine: EngineId,
     preparer: Preparer,
-    metrics: Arc<EngineMetrics>,
+    engines: tokio::sync::Mutex<HashMap<Lane, EngineId>>,
+    /// Held by the request that has its engines calibrated.
+    calibrating: tokio::sync::Mutex<()>,
 }
 
 impl Model {
@@ -56,13 +59,25 @@ impl Model {
             room => Ok(limit.map_or(room, |limit| limit.min(room))),
         }
     }
+
+    /// The least job that loads every engine of a route, and pages its weights in.
+    fn warm_up(&self) -> Job {
+        Job {
+            prompt: vec![self.info.bos.unwrap_or(0); 2.min(self.info.context - 1)],
+            max_tokens: 1,
+            sampling: Sampling::default(),
+            stop: Vec::new(),
+            ignore_eos: false,
+            purpose: Purpose::Probe,
+        }
+    }
 }
 
-/// Two names for one file share an engine. A file that was replaced is another model.
+/// Two names for one file share their engines. A file that was replaced is another model.
 type ModelKey = (PathBuf, SystemTime);
 
 pub(crate) struct Pool {
-    pub metrics: Metrics,
+    pub metrics: Arc<Metrics>,
     pub cpu: Cpu,
     config: Config,
     sizing: Sizing,
@@ -70,12 +85,14 @@ pub(crate) struct Pool {
     catalog: Catalog,
     driver: driver::Handle,
     models: Mutex<HashMap<ModelKey, Arc<OnceCell<Arc<Model>>>>>,
-    /// Bounds the requests that wait to be prepared, which the queue has not yet counted.
+    /// Bounds the requests that wait to be prepared or for a calibration, which the queue has not yet counted.
     preparing: Semaphore,
     next_job: AtomicU64,
-    devices: OnceCell<Devices>,
+    discovery: Discovery,
+    warned: Mutex<HashSet<String>>,
     ready: OnceLock<()>,
-    turn_dir: tempfile::TempDir,
+    /// For the locks of the devices, and the sequences that move between them.
+    work_dir: tempfile::TempDir,
 }
 
 impl Pool {
@@ -87,38 +104,41 @@ impl Pool {
             Launcher::new(config.worker_program.clone().map_or_else(std::env::current_exe, io::Result::Ok)?);
         let policy = Policy { max_queue: config.max_queue, memory_budget, keepalive: config.keepalive };
         let shares = config.models.len().max(1) as u64 + 1;
+        let (metrics, work_dir) =
+            (Arc::<Metrics>::default(), tempfile::Builder::new().prefix("snapserve-").tempdir()?);
         Ok(Self {
-            metrics: Metrics::default(),
             cpu: Cpu::detect().with_threads(config.threads),
-            sizing: Sizing { context: config.nctx, slots: config.parallel, memory_budget, shares },
+            sizing: Sizing { context: None, slots: config.parallel, memory_budget, shares },
             catalog: Catalog::new(&config, launcher.clone())?,
-            driver: Driver::spawn(policy, launcher.clone()),
+            driver: Driver::spawn(policy, launcher.clone(), metrics.clone(), work_dir.path().into()),
+            discovery: Discovery::new(&config, launcher.clone()),
+            metrics,
             launcher,
             models: Mutex::default(),
             preparing: Semaphore::new(config.max_queue + config.parallel),
             next_job: AtomicU64::new(0),
-            devices: OnceCell::new(),
+            warned: Mutex::default(),
             ready: OnceLock::new(),
-            turn_dir: tempfile::Builder::new().prefix("snapserve-").tempdir()?,
+            work_dir,
             config,
         })
     }
 
-    /// Fetches the models named at start, and has each give one token, which pages its weights in.
+    /// Fetches the models named at start, and has each give one token.
     pub(crate) async fn start(&self) -> Result<(), PoolError> {
         device::warn_of_unused_features();
-        for name in self.catalog.fetch_named().await? {
-            let model = self.model(&name).await?;
-            let job = Job {
-                prompt: vec![model.info.bos.unwrap_or(0)],
-                max_tokens: 1,
-                sampling: Sampling::default(),
-                stop: Vec::new(),
-                ignore_eos: false,
-                purpose: Purpose::Probe,
-            };
-            let ticket = loop {
-                match self.submit(&model, job.clone(), Instant::now()).await {
+        let names = self.fetch_named().await?;
+        if names.is_empty() {
+            self.check_server_choice().await?;
+        }
+        let ids: Vec<String> = self.catalog.list().await.into_iter().map(|file| file.id).collect();
+        for id in self.catalog.choices.unmatched(&ids) {
+            self.warn_once(format!("there are settings for `{id}`, but no such model is stored"));
+        }
+        for name in names {
+            let plan = self.plan(&name, Choice::default()).await?;
+            let mut ticket = loop {
+                match self.submit(&plan, plan.model.warm_up(), Instant::now()).await {
                     // Clients that do not wait for `/ready` may fill the queue, and that must not end the server.
                     Err(PoolError::QueueFull(_)) => tokio::time::sleep(Duration::from_millis(100)).await,
                     submitted => break submitted?,
@@ -130,6 +150,11 @@ impl Pool {
         Ok(())
     }
 
+    /// Gives their names.
+    pub(crate) async fn fetch_named(&self) -> Result<Vec<String>, PoolError> {
+        self.catalog.fetch_named().await
+    }
+
     pub(crate) fn is_ready(&self) -> bool {
         self.ready.get().is_some()
     }
@@ -138,18 +163,22 @@ impl Pool {
         &self.catalog
     }
 
-    /// Looked for once, and only when asked: a server that keeps to the CPU loads no driver.
-    pub(crate) async fn devices(&self) -> &Devices {
-        self.devices
-            .get_or_init(|| Devices::discover(&self.launcher, &self.cpu, device::chipset(&self.config)))
-            .await
+    pub(crate) async fn devices(&self) -> Devices {
+        self.discovery.all(&self.cpu).await
     }
 
-    /// The model that a request names.
-    pub(crate) async fn model(&self, name: &str) -> Result<Arc<Model>, PoolError> {
-        let file = self.catalog.resolve(name).await?;
+    pub(crate) async fn qairt_version(&self) -> Option<String> {
+        self.discovery.genie().await.version.clone()
+    }
+
+    /// The model that a request names, and where it may run.
+    pub(crate) async fn plan(&self, name: &str, choice: Choice) -> Result<Plan, PoolError> {
+        let file = self.catalog.resolve(name, &choice).await?;
+        let choice = choice.or(&self.catalog.choices.of(&file.id));
+        let warnings = plan::check(&file, &choice)?;
         let cell = self.models().entry((file.path.clone(), file.modified)).or_default().clone();
-        cell.get_or_try_init(|| self.open(file)).await.cloned()
+        let model = cell.get_or_try_init(|| self.open(file, choice.nctx)).await?.clone();
+        self.routes(model, &choice, warnings).await
     }
 
     /// The context of a model, once a request or the start has had it worked out.
@@ -157,62 +186,91 @@ impl Pool {
         Some(self.models().get(&(file.path.clone(), file.modified))?.get()?.info.context)
     }
 
-    pub(crate) async fn prepare(&self, model: &Model, messages: Vec<Message>) -> Result<Prompt, PoolError> {
-        let _permit = self.preparing.try_acquire().map_err(|_| {
-            model.metrics.rejections.inc();
-            PoolError::QueueFull(self.config.max_queue)
-        })?;
-        model.preparer.prompt(messages).await
+    pub(crate) async fn prepare(&self, plan: &Plan, messages: Vec<Message>) -> Result<Prompt, PoolError> {
+        let _permit = self.admit(plan)?;
+        plan.model.preparer.prompt(messages).await
     }
 
     /// Queues a job for a request that came in at `arrived`. Dropping the ticket cancels it.
-    pub(crate) async fn submit(
-        &self,
-        model: &Model,
-        job: Job,
-        arrived: Instant,
-    ) -> Result<Ticket, PoolError> {
-        let id = JobId(self.next_job.fetch_add(1, Ordering::Relaxed));
-        let metrics = (job.purpose == Purpose::Answer).then(|| model.metrics.clone());
-        Ticket::submit(&self.driver, id, model.engine, job, arrived, metrics).await
+    pub(crate) async fn submit(&self, plan: &Plan, job: Job, arrived: Instant) -> Result<Ticket, PoolError> {
+        if plan.routes.len() > 1 && self.driver.unmeasured(&plan.routes).await.is_some() {
+            self.calibrate(plan).await?;
+        }
+        self.queue(plan, job, arrived).await
     }
 
-    /// Every engine, loaded or not.
+    /// Every engine, loaded or not, by id.
     pub(crate) async fn engines(&self) -> Vec<EngineStatus> {
         self.driver.engines().await
     }
 
-    async fn open(&self, file: LocalModel) -> Result<Arc<Model>, PoolError> {
-        let runtime = file.runtime();
-        if runtime == Runtime::Qairt
-            && let Some(cause) = self.devices().await.of(runtime).complaint()
+    /// An engine measures itself when it first loads. One at a time, so that none disturbs another.
+    async fn calibrate(&self, plan: &Plan) -> Result<(), PoolError> {
+        let _permit = self.admit(plan)?;
+        let _alone = plan.model.calibrating.lock().await;
+        for _ in &plan.routes {
+            let Some(engine) = self.driver.unmeasured(&plan.routes).await else { break };
+            let mut ticket =
+                self.queue(&plan.pinned(Route::whole(engine)), plan.model.warm_up(), Instant::now()).await?;
+            // The placer has seen a failure, and passes that engine over.
+            _ = ticket.finish().await;
+        }
+        Ok(())
+    }
+
+    async fn queue(&self, plan: &Plan, job: Job, arrived: Instant) -> Result<Ticket, PoolError> {
+        let id = JobId(self.next_job.fetch_add(1, Ordering::Relaxed));
+        Ticket::submit(&self.driver, id, plan, job, arrived).await
+    }
+
+    fn admit(&self, plan: &Plan) -> Result<SemaphorePermit<'_>, PoolError> {
+        self.preparing.try_acquire().map_err(|_| {
+            plan.metrics.rejections.inc();
+            PoolError::QueueFull(self.config.max_queue)
+        })
+    }
+
+    /// Refuses a device for the whole server that no model could run on.
+    async fn check_server_choice(&self) -> Result<(), PoolError> {
+        let compute = self.catalog.choices.server.compute.clone().unwrap_or_default();
+        let suits_bundles = compute.mode == Mode::On(Place::Class(Class::Npu));
+        if compute.mode == Mode::Auto || suits_bundles && self.discovery.genie().await.available {
+            return Ok(());
+        }
+        self.pairs(&compute, self.config.ngl.and_then(|ngl| ngl.try_into().ok())).await.map(drop)
+    }
+
+    async fn open(&self, file: LocalModel, nctx: Option<usize>) -> Result<Arc<Model>, PoolError> {
+        if file.runtime() == Runtime::Qairt
+            && let Some(cause) = self.discovery.genie().await.complaint()
         {
             return Err(PoolError::NoDevice { model: file.id, cause });
         }
+        let sizing = Sizing { context: nctx, ..self.sizing };
         let (preparer, info) =
-            Preparer::start(self.launcher.clone(), &file, self.sizing, self.config.keepalive).await?;
+            Preparer::start(self.launcher.clone(), &file, sizing, self.config.keepalive).await?;
         let name = &file.id;
         tracing::info!("{name}: a context of {} tokens, in {}", info.context, ByteSize(info.memory));
-        if self.config.nctx.is_some_and(|nctx| nctx > info.context) {
+        if nctx.is_some_and(|nctx| nctx > info.context) {
             tracing::warn!("{name} allows no more than {} tokens, so --nctx is cut to that", info.context);
         }
         if !info.has_template {
             tracing::warn!("{name} has no chat template, so chats are rendered as ChatML");
         }
-        let spec = EngineSpec {
-            runtime,
-            path: file.path.clone(),
-            context: info.context,
-            slots: info.slots,
-            threads: self.cpu.threads,
-            cpus: self.cpu.cpus.clone(),
-            turn_dir: self.turn_dir.path().join(runtime.device()),
-        };
-        let metrics = self.metrics.engine(name, runtime.device());
-        let registration =
-            driver::Registration { model: name.clone(), spec, memory: info.memory, metrics: metrics.clone() };
-        let engine = self.driver.register(registration).await;
-        Ok(Arc::new(Model { file, info, engine, preparer, metrics }))
+        Ok(Arc::new(Model {
+            file,
+            info,
+            preparer,
+            engines: Default::default(),
+            calibrating: Default::default(),
+        }))
+    }
+
+    /// For a text that every request would repeat. It must hold nothing that a request chose.
+    fn warn_once(&self, warning: String) {
+        if self.warned.lock().expect("no panic under this lock").insert(warning.clone()) {
+            tracing::warn!("{warning}");
+        }
     }
 
     fn models(&self) -> std::sync::MutexGuard<'_, HashMap<ModelKey, Arc<OnceCell<Arc<Model>>>>> {

@@ -8,13 +8,13 @@ use std::{
 use tokio::sync::mpsc;
 
 use super::{
-    PoolError,
+    Plan, PoolError,
     driver::{Handle, Tracked},
 };
 use crate::{
     metrics::EngineMetrics,
-    protocol::{Completion, Job, JobId},
-    scheduler::EngineId,
+    protocol::{Completion, Job, JobId, Lane},
+    scheduler::Route,
 };
 
 #[derive(Debug)]
@@ -31,6 +31,25 @@ pub(crate) struct Outcome {
     pub queue_time: Duration,
     /// From the request's arrival.
     pub time_to_first_token: Duration,
+    /// Of a split job: saving and restoring its sequence, which is part of its prefill.
+    pub move_time: Option<Duration>,
+}
+
+/// Where a job runs. That is settled by its first token.
+#[derive(Debug, Clone)]
+pub(crate) struct Placement {
+    /// Such as `gpu`, or `gpu+cpu` for a split.
+    pub device: String,
+    pub route: Route,
+    /// Of a split, the first that is not the CPU.
+    pub lane: Lane,
+    /// What is done otherwise than was asked.
+    pub warnings: Vec<String>,
+}
+
+enum Update {
+    Placed(Placement),
+    Progress(Result<Progress, PoolError>),
 }
 
 /// Dropping it cancels the job, wherever it is.
@@ -38,42 +57,52 @@ pub(crate) struct Ticket {
     id: JobId,
     driver: Handle,
     /// Unbounded, so that a slow reader never holds up the batch. The token limit bounds it.
-    progress: mpsc::UnboundedReceiver<Result<Progress, PoolError>>,
+    updates: mpsc::UnboundedReceiver<Update>,
+    placement: Option<Placement>,
 }
 
 impl Ticket {
-    /// The job is left out of the metrics if there are none.
     pub(super) async fn submit(
         driver: &Handle,
         id: JobId,
-        engine: EngineId,
+        plan: &Plan,
         job: Job,
         arrived: Instant,
-        metrics: Option<Arc<EngineMetrics>>,
     ) -> Result<Self, PoolError> {
-        let (client, progress) = mpsc::unbounded_channel();
+        let (client, updates) = mpsc::unbounded_channel();
         // Made first, so that a client that leaves during the wait below still cancels.
-        let ticket = Self { id, driver: driver.clone(), progress };
+        let ticket = Self { id, driver: driver.clone(), updates, placement: None };
         let timeline = Timeline {
             client,
-            metrics,
+            metrics: None,
             arrived,
             queued: Instant::now(),
-            queue_time: Duration::ZERO,
-            time_to_first_token: Duration::ZERO,
+            started: None,
+            moved: None,
+            first_token: None,
             last_token: None,
         };
-        driver.submit(id, engine, Tracked { job, timeline }).await?;
+        driver.submit(id, Tracked::new(job, plan.routes.clone(), plan.warnings.clone(), timeline)).await?;
         Ok(ticket)
     }
 
     /// Must not be called again after `Finished` or an error.
     pub(crate) async fn next(&mut self) -> Result<Progress, PoolError> {
-        self.progress.recv().await.expect("the driver ends every job that is not cancelled")
+        loop {
+            match self.updates.recv().await.expect("the driver ends every job that is not cancelled") {
+                Update::Placed(placement) => self.placement = Some(placement),
+                Update::Progress(progress) => return progress,
+            }
+        }
+    }
+
+    /// Must not be called before [`Self::next`] has returned.
+    pub(crate) fn placement(&self) -> &Placement {
+        self.placement.as_ref().expect("a job is placed before anything else happens to it")
     }
 
     /// Waits for the whole reply.
-    pub(crate) async fn finish(mut self) -> Result<(String, Outcome), PoolError> {
+    pub(crate) async fn finish(&mut self) -> Result<(String, Outcome), PoolError> {
         let mut reply = String::new();
         loop {
             match self.next().await? {
@@ -92,19 +121,37 @@ impl Drop for Ticket {
 
 /// Passes a job's events to its client, and times them for the metrics.
 pub(super) struct Timeline {
-    client: mpsc::UnboundedSender<Result<Progress, PoolError>>,
+    client: mpsc::UnboundedSender<Update>,
     metrics: Option<Arc<EngineMetrics>>,
     arrived: Instant,
     queued: Instant,
-    queue_time: Duration,
-    time_to_first_token: Duration,
+    started: Option<Instant>,
+    /// Of a split job: the tokens that its first engine had cached, and the time spent on the move.
+    moved: Option<(usize, Duration)>,
+    first_token: Option<Instant>,
     last_token: Option<Instant>,
 }
 
 impl Timeline {
+    /// The job is left out of the metrics if there are none.
+    pub(super) fn placed(&mut self, placement: Placement, metrics: Option<Arc<EngineMetrics>>) {
+        (self.metrics, self.started, self.moved) = (metrics, None, None);
+        _ = self.client.send(Update::Placed(placement));
+    }
+
     pub(super) fn started(&mut self) {
-        self.queue_time = self.queued.elapsed();
-        self.record(|metrics| metrics.queue_time.observe(self.queue_time.as_secs_f64()));
+        if self.started.is_none() {
+            self.started = Some(Instant::now());
+            self.record(|metrics| metrics.queue_time.observe(self.queued.elapsed().as_secs_f64()));
+        }
+    }
+
+    pub(super) fn saved(&mut self, cached_tokens: usize, time: Duration) {
+        self.moved = Some((cached_tokens, time));
+    }
+
+    pub(super) fn restored(&mut self, time: Duration) {
+        self.moved = self.moved.map(|(cached_tokens, saving)| (cached_tokens, saving + time));
     }
 
     pub(super) fn token(&mut self, text: String) {
@@ -112,34 +159,45 @@ impl Timeline {
         if let Some(last) = self.last_token.replace(now) {
             self.record(|metrics| metrics.inter_token_latency.observe((now - last).as_secs_f64()));
         } else {
-            self.time_to_first_token = now - self.arrived;
-            self.record(|metrics| {
-                metrics.time_to_first_token.observe(self.time_to_first_token.as_secs_f64())
-            });
+            self.first_token = Some(now);
+            self.record(|metrics| metrics.time_to_first_token.observe((now - self.arrived).as_secs_f64()));
         }
         self.record(|metrics| metrics.generation_tokens.inc());
         if !text.is_empty() {
-            _ = self.client.send(Ok(Progress::Text(text)));
+            self.send(Ok(Progress::Text(text)));
         }
     }
 
-    pub(super) fn finished(&self, completion: Completion) {
+    pub(super) fn has_tokens(&self) -> bool {
+        self.first_token.is_some()
+    }
+
+    pub(super) fn finished(&self, mut completion: Completion) {
+        let (started, first_token) = self.started.zip(self.first_token).expect("a reply has a token");
+        // The engine that finished a split job saw only the end of its prefill.
+        if let Some((cached_tokens, _)) = self.moved {
+            (completion.cached_tokens, completion.prefill) = (cached_tokens, first_token - started);
+        }
         self.record(|metrics| metrics.record(&completion, self.arrived.elapsed()));
-        let outcome = Outcome {
+        self.send(Ok(Progress::Finished(Outcome {
             completion,
-            queue_time: self.queue_time,
-            time_to_first_token: self.time_to_first_token,
-        };
-        _ = self.client.send(Ok(Progress::Finished(outcome)));
+            queue_time: started - self.queued,
+            time_to_first_token: first_token - self.arrived,
+            move_time: self.moved.map(|(_, time)| time),
+        })));
     }
 
     pub(super) fn failed(&self, error: PoolError) {
         self.record(|metrics| metrics.failures.inc());
-        _ = self.client.send(Err(error));
+        self.send(Err(error));
     }
 
     pub(super) fn cancelled(&self) {
         self.record(|metrics| metrics.cancellations.inc());
+    }
+
+    fn send(&self, progress: Result<Progress, PoolError>) {
+        _ = self.client.send(Update::Progress(progress));
     }
 
     fn record(&self, record: impl FnOnce(&EngineMetrics)) {

@@ -1,28 +1,43 @@
 //! The conversations with each kind of child process.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, Job, JobId, Runtime, Token};
+use super::{Backend, Class, Costs, Event, Job, JobId, Lane, Module, Runtime, Stage, Token};
 
 /// The first frame that a child reads. It answers with a `Result<_, String>`.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Assignment {
     /// Answers with the path of the model's first file, and ends.
-    Fetch { data_dir: PathBuf, model: String, chipset: Option<String> },
+    Fetch { data_dir: PathBuf, model: String, target: Target },
     /// Answers with a `Result<String, Unavailable>` that has Genie's version, and ends.
     ProbeGenie,
+    /// Answers with a `Result<Vec<Accelerator>, Unavailable>`, and ends. `hexagon` is the chipset's version.
+    ProbeBackend { backend: Backend, hexagon: Option<u32> },
     /// Answers with a [`ModelInfo`], then each `Vec<Message>` with a `Result<Prompt, String>`.
     Prepare { path: PathBuf, sizing: Sizing },
-    /// Answers with `()` once loaded, then takes [`Command`]s and gives [`Report`]s.
+    /// Answers with [`Loaded`], then takes [`Command`]s and gives [`Report`]s.
     Generate(EngineSpec),
+}
+
+/// What a model is to run on, which decides among its bundles and quantisations.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Target {
+    pub chipset: Option<String>,
+    pub modules: Vec<Module>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Unavailable {
     pub reason: String,
     pub remedy: String,
+}
+
+impl Unavailable {
+    pub(crate) fn new(reason: impl ToString, remedy: impl Into<String>) -> Self {
+        Self { reason: reason.to_string(), remedy: remedy.into() }
+    }
 }
 
 /// What an engine's size is chosen from.
@@ -42,13 +57,27 @@ pub(crate) struct ModelInfo {
     pub context: usize,
     /// The jobs that its engine runs at once.
     pub slots: usize,
-    /// The bytes that an engine with this context needs.
+    /// The bytes that an engine with this context needs on the CPU.
     pub memory: u64,
+    /// The output layer included.
+    pub layers: u32,
+    pub width: u64,
+    pub heads: u64,
     pub vocabulary_size: Token,
     /// The token that every prompt begins with, if the model wants one.
     pub bos: Option<Token>,
     pub has_template: bool,
     pub llama_cpp_version: String,
+}
+
+impl ModelInfo {
+    /// Adds an estimate of a larger batch's activations and, without flash attention, of its scores.
+    pub(crate) fn memory_on(&self, lane: &Lane) -> u64 {
+        let activations = (lane.batch() - Lane::default().batch()) as u64 * 16 * self.width;
+        let scores =
+            if lane.flash_attention() { 0 } else { (lane.batch() * self.context) as u64 * self.heads };
+        self.memory + (activations + scores) * size_of::<f32>() as u64
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -61,6 +90,8 @@ pub(crate) struct Prompt {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct EngineSpec {
     pub runtime: Runtime,
+    /// A bundle has the default.
+    pub lane: Lane,
     pub path: PathBuf,
     pub context: usize,
     pub slots: usize,
@@ -69,13 +100,46 @@ pub(crate) struct EngineSpec {
     pub cpus: Vec<usize>,
     /// Where the engines of one device keep the locks by which they take turns.
     pub turn_dir: PathBuf,
+    /// Whether to measure its costs before it serves.
+    pub calibrate: bool,
+}
+
+impl EngineSpec {
+    /// The hardware that it keeps busy, sorted.
+    pub(crate) fn units(&self) -> Vec<String> {
+        if self.runtime == Runtime::Qairt { vec![Class::Npu.name().into()] } else { self.lane.units() }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Loaded {
+    /// The canary included, but no calibration.
+    pub time: Duration,
+    pub costs: Option<Costs>,
+    pub check: Option<Check>,
+}
+
+/// What was found of an accelerator that passed its canary.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Check {
+    /// From the CPU's logits, as a share of their spread.
+    pub deviation: f32,
+    /// The operations that it leaves to the CPU, such as `MUL_MAT of q5_0 weights (90)`.
+    pub fallbacks: Vec<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Command {
-    Run(JobId, Job),
+    Run(JobId, Job, Stage),
     Cancel(JobId),
 }
 
-/// Events that happened together. One frame for a whole step wakes the server once.
-pub(crate) type Report = Vec<(JobId, Event)>;
+/// What happened together. One frame for a whole step wakes the server once.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub events: Vec<(JobId, Event)>,
+    /// The tokens that the step evaluated, and how long that took.
+    pub step: Option<(usize, Duration)>,
+    /// When a job has ended: the [digests](super::prefix) of the prefixes that a prompt could reuse.
+    pub cached: Option<Vec<u64>>,
+}

@@ -1,6 +1,6 @@
 //! A validated unit of generation, and the events that it gives.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,16 @@ pub(crate) struct Job {
     pub stop: Vec<String>,
     pub ignore_eos: bool,
     pub purpose: Purpose,
+}
+
+/// The part of a job that one engine does. A job that is split has two tokens or more in its prompt.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Stage {
+    Whole,
+    /// Evaluates all of the prompt but its last token, and saves the sequence to this file, which exists.
+    Prefill(PathBuf),
+    /// Restores the sequence from this file, and goes on from there.
+    Decode(PathBuf),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,13 +70,24 @@ impl Default for Sampling {
     }
 }
 
-/// A job gives one `Started`, a `Token` for each token sampled, then one `Finished`.
+/// A job gives one `Started`, a `Token` for each token sampled, then one `Finished`. A prefill stage
+/// gives `Started` and `Saved`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Event {
     Started,
     /// The text that this token releases: none while a character or a stop string is incomplete.
     Token(String),
     Finished(Completion),
+    Saved {
+        cached_tokens: usize,
+        time: Duration,
+    },
+    /// Before a decode stage's first token.
+    Restored {
+        time: Duration,
+    },
+    /// Ends a stage whose sequence could not be saved or restored.
+    NotMoved(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

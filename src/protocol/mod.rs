@@ -1,12 +1,21 @@
 //! What the server and its children say to each other.
 
 mod child;
+mod costs;
 pub(crate) mod frame;
 mod job;
+mod lane;
 mod message;
+mod module;
+pub(crate) mod prefix;
 mod runtime;
 
-pub(crate) use child::{Assignment, Command, EngineSpec, ModelInfo, Prompt, Report, Sizing, Unavailable};
-pub(crate) use job::{Completion, Event, FinishReason, Job, JobId, Purpose, Sampling, Token};
+pub(crate) use child::{
+    Assignment, Check, Command, EngineSpec, Loaded, ModelInfo, Prompt, Report, Sizing, Target, Unavailable,
+};
+pub(crate) use costs::Costs;
+pub(crate) use job::{Completion, Event, FinishReason, Job, JobId, Purpose, Sampling, Stage, Token};
+pub(crate) use lane::{Accelerator, Backend, Lane};
 pub(crate) use message::{Message, Role};
+pub(crate) use module::{Class, Module};
 pub(crate) use runtime::Runtime;

@@ -4,6 +4,8 @@
 //! actions in order. Jobs are served in order of arrival. A later job overtakes only where that
 //! costs the earlier one nothing: an engine whose memory an earlier job needs takes no later jobs.
 
+mod placement;
+mod profile;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub(crate) use self::placement::{Placer, Route};
 use crate::protocol::JobId;
 
 /// Ids count up from 0, in order of registration.
@@ -50,13 +53,12 @@ pub(crate) struct Status {
     pub waiting: usize,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct QueueFull;
-
 #[derive(Debug)]
 struct Engine {
     memory: u64,
     slots: usize,
+    /// What it must have to itself while it is loaded.
+    exclusive: Vec<String>,
     state: State,
     /// The jobs sent to it, and whether each has started.
     jobs: BTreeMap<JobId, bool>,
@@ -65,8 +67,8 @@ struct Engine {
     idle_since: Option<Instant>,
     /// It is to make room for another engine.
     draining: bool,
-    /// It died, and is to be loaded again without waiting for a job.
-    restart: bool,
+    /// It is to be loaded without waiting for a job, if that evicts nothing.
+    wanted: bool,
 }
 
 #[derive(Debug)]
@@ -83,27 +85,34 @@ impl Scheduler {
     }
 
     /// Adds an engine that runs `slots` jobs at a time. Its `memory` must be within the budget.
-    pub(crate) fn register(&mut self, memory: u64, slots: usize) -> EngineId {
+    pub(crate) fn register(&mut self, memory: u64, slots: usize, exclusive: Vec<String>) -> EngineId {
         self.engines.push(Engine {
             memory,
             slots,
+            exclusive,
             state: State::Unloaded,
             jobs: BTreeMap::new(),
             newest_job: None,
             idle_since: None,
             draining: false,
-            restart: false,
+            wanted: false,
         });
         self.engines.len() - 1
     }
 
-    /// A job that need not wait is taken even when the queue is full.
-    pub(crate) fn submit(&mut self, job: JobId, engine: EngineId) -> Result<(), QueueFull> {
-        if self.queue.len() >= self.policy.max_queue && !self.has_room(engine) {
-            return Err(QueueFull);
-        }
+    /// Whether a new job may be submitted. One that need not wait may, even when the queue is full.
+    pub(crate) fn admits(&self, engine: EngineId) -> bool {
+        self.queue.len() < self.policy.max_queue || self.has_room(engine)
+    }
+
+    /// A job that comes back from another engine takes its old place, however full the queue is.
+    pub(crate) fn submit(&mut self, job: JobId, engine: EngineId) {
         self.queue.insert(job, engine);
-        Ok(())
+    }
+
+    /// Says that a job will soon come for this engine.
+    pub(crate) fn preload(&mut self, id: EngineId) {
+        self.engines[id].wanted |= self.engines[id].state == State::Unloaded;
     }
 
     /// Forgets a job that has finished or was cancelled. Gives its engine, if it had been sent.
@@ -126,7 +135,7 @@ impl Scheduler {
         let engine = &mut self.engines[id];
         let state = mem::replace(&mut engine.state, State::Unloaded);
         // An engine that dies again before its next job would be restarted for ever.
-        engine.restart = engine.newest_job.take().is_some() && state == State::Ready;
+        engine.wanted = engine.newest_job.take().is_some() && state == State::Ready;
         engine.idle_since = None;
         if state == State::Loading {
             return self.queue.extract_if(.., |_, engine| *engine == id).map(|(job, _)| job).collect();
@@ -145,7 +154,7 @@ impl Scheduler {
             engine.idle_since = idle.then(|| engine.idle_since.unwrap_or(now));
             if self.expiry(id).is_some_and(|expiry| expiry <= now) {
                 self.unload(id);
-            } else if self.engines[id].restart && !blocked && self.can_load(id) {
+            } else if self.engines[id].wanted && !blocked && self.can_load(id) {
                 self.load(id);
             }
         }
@@ -184,7 +193,7 @@ impl Scheduler {
         blocked
     }
 
-    /// Frees memory for an engine: unloads idle ones, and lets busy ones run dry.
+    /// Frees memory and devices for an engine: unloads idle ones, and lets busy ones run dry.
     fn evict_for(&mut self, id: EngineId) {
         let staying = self.memory_of(|state| matches!(state, State::Loading | State::Ready));
         let mut excess = (staying + self.engines[id].memory).saturating_sub(self.policy.memory_budget);
@@ -193,7 +202,7 @@ impl Scheduler {
         // A draining engine gets no newer job, so it stays the choice until it is idle.
         victims.sort_by_key(|&id| (!self.engines[id].jobs.is_empty(), self.engines[id].newest_job));
         for victim in victims {
-            if excess > 0 {
+            if excess > 0 || self.exclude_each_other(victim, id) {
                 excess = excess.saturating_sub(self.engines[victim].memory);
                 self.engines[victim].draining = true;
                 if self.engines[victim].jobs.is_empty() {
@@ -212,8 +221,21 @@ impl Scheduler {
     fn can_load(&self, id: EngineId) -> bool {
         self.engines[id].state == State::Unloaded
             && self.engines.iter().all(|engine| engine.state != State::Loading)
+            && (0..self.engines.len()).all(|other| {
+                self.engines[other].state == State::Unloaded || !self.exclude_each_other(id, other)
+            })
             && self.memory_of(|state| state != State::Unloaded) + self.engines[id].memory
                 <= self.policy.memory_budget
+    }
+
+    /// Whether two engines can never be loaded together.
+    fn are_rivals(&self, one: EngineId, other: EngineId) -> bool {
+        let memory = self.engines[one].memory + self.engines[other].memory;
+        one != other && (memory > self.policy.memory_budget || self.exclude_each_other(one, other))
+    }
+
+    fn exclude_each_other(&self, one: EngineId, other: EngineId) -> bool {
+        self.engines[one].exclusive.iter().any(|held| self.engines[other].exclusive.contains(held))
     }
 
     fn memory_of(&self, counts: impl Fn(State) -> bool) -> u64 {
@@ -226,7 +248,7 @@ impl Scheduler {
 
     fn load(&mut self, id: EngineId) {
         self.engines[id].state = State::Loading;
-        self.engines[id].restart = false;
+        self.engines[id].wanted = false;
         self.actions.push(Action::Load(id));
     }
 

@@ -45,7 +45,7 @@ impl World {
 
     fn with_slots(slots: usize, policy: Policy, memory: &[u64]) -> Self {
         let mut scheduler = Scheduler::new(policy);
-        memory.iter().for_each(|&memory| _ = scheduler.register(memory, slots));
+        memory.iter().for_each(|&memory| _ = scheduler.register(memory, slots, Vec::new()));
         Self {
             scheduler,
             now: Instant::now(),
@@ -61,7 +61,9 @@ impl World {
     fn submit(&mut self, engine: EngineId, ticks: u32) -> JobId {
         let job = JobId(self.lengths.len() as u64);
         self.lengths.push(ticks);
-        if self.scheduler.submit(job, engine).is_err() {
+        if self.scheduler.admits(engine) {
+            self.scheduler.submit(job, engine);
+        } else {
             self.end(job, End::Refused);
         }
         self.poll();
@@ -252,6 +254,27 @@ fn a_failed_load_fails_the_jobs_of_that_engine_alone() {
     let jobs = [0, 1, 0].map(|engine| world.submit(engine, 1));
     world.run(3);
     assert_eq!(world.ends(&jobs), [End::Failed, End::Finished, End::Failed].map(Some));
+}
+
+#[test]
+fn engines_that_each_need_a_device_to_themselves_replace_each_other() {
+    let mut world = World::new(POLICY, &[1, 1, 1]);
+    [0, 2].into_iter().for_each(|engine| world.scheduler.engines[engine].exclusive = vec!["server".into()]);
+    let jobs = [0, 1, 2].map(|engine| world.submit(engine, 3));
+    for _ in 0..12 {
+        world.run(1);
+        assert!(!world.processes.contains_key(&0) || !world.processes.contains_key(&2));
+    }
+    assert_eq!((world.ends(&jobs), world.resident()), (vec![Some(End::Finished); 3], vec![1, 2]));
+}
+
+#[test]
+fn a_preload_evicts_nothing() {
+    let mut world = World::new(POLICY, &[5, 6, 5]);
+    world.submit(0, 1);
+    [1, 2].into_iter().for_each(|engine| world.scheduler.preload(engine));
+    world.run(5);
+    assert_eq!(world.resident(), [0, 2]);
 }
 
 #[derive(Debug, Clone)]

@@ -29,6 +29,8 @@ pub(crate) enum StoreError {
     CannotImport(String),
     #[error("`{id}` is stored, but as another file than {wanted}; remove it first")]
     OtherFile { id: String, wanted: String },
+    #[error("`{id}` is stored, but for the chipset {chipset}; remove it first")]
+    OtherChipset { id: String, chipset: String },
     #[error("AI Hub cannot give `{name}`: {cause}")]
     AiHub { name: String, cause: String },
     #[error("`{0}` is not stored")]

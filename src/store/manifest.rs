@@ -21,6 +21,9 @@ pub(super) struct Manifest {
     /// The folder or zip that it was imported from, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
+    /// AI Hub's names for the chipset that a bundle was compiled for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub chipset: Vec<String>,
     /// In the manifest's folder. The first is the one to load.
     pub files: Vec<Entry>,
 }
@@ -43,6 +46,7 @@ impl Manifest {
             quant: quant.into(),
             revision: revision.into(),
             folder: None,
+            chipset: Vec::new(),
             files: Vec::new(),
         }
     }

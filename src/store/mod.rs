@@ -1,6 +1,7 @@
 //! Models on disk: finding, pulling, importing and removing them. All of it blocks.
 
 mod bundle;
+mod calibration;
 mod download;
 mod error;
 mod folder;
@@ -21,11 +22,12 @@ use std::{
 
 pub(crate) use self::{
     bundle::Bundle,
+    calibration::Calibration,
     error::StoreError,
     source::{HubModel, Source},
 };
 use self::{error::At, foreign::Foreign, shelf::Shelf};
-use crate::protocol::Runtime;
+use crate::protocol::{Module, Runtime, Target};
 
 /// The runtime that loads the model at this path.
 pub(crate) fn runtime_of(path: &Path) -> Runtime {
@@ -114,18 +116,19 @@ impl Store {
         models
     }
 
-    /// The stored model that `wanted` names, or the preferred one if it names no quantisation.
-    pub(crate) fn find(&self, wanted: &HubModel) -> Option<LocalModel> {
-        let best = self.matching(wanted).min_by_key(|stored| variant::rank(&stored.quant, stored.model.size));
+    /// The stored model that `wanted` names, or the best for these modules if it names no quantisation.
+    pub(crate) fn find(&self, wanted: &HubModel, modules: &[Module]) -> Option<LocalModel> {
+        let best = self
+            .matching(wanted)
+            .min_by_key(|stored| variant::rank(&stored.quant, stored.model.size, modules));
         best.map(|stored| stored.model)
     }
 
     /// Gives a loadable model, and uses the network only if there is no other way.
-    /// A bundle from AI Hub is pulled for `chipset`.
-    pub(crate) fn fetch(&self, source: &Source, chipset: Option<&str>) -> Result<LocalModel, StoreError> {
+    pub(crate) fn fetch(&self, source: &Source, target: &Target) -> Result<LocalModel, StoreError> {
         match source {
-            Source::Hub(wanted) => pull::repository(self, wanted, chipset),
-            Source::Path { path, quant } => pull::local(&self.shelf, path, quant.as_deref()),
+            Source::Hub(wanted) => pull::repository(self, wanted, target),
+            Source::Path { path, quant } => pull::local(&self.shelf, path, quant.as_deref(), &target.modules),
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::StoreError;
+use crate::protocol::Module;
 
 /// Q4_0 is the one that ARM's, Adreno's and Hexagon's fast paths all run.
 pub(super) const PREFERRED: [&str; 3] = ["Q4_0", "Q4_K_M", "Q8_0"];
@@ -27,12 +28,11 @@ pub(super) struct Variant {
     pub size: u64,
 }
 
-/// Lower is better: the preferred quantisations in order, then the smallest.
-pub(super) fn rank(quant: &str, size: u64) -> (usize, u64) {
-    PREFERRED
-        .iter()
-        .position(|preferred| *preferred == quant)
-        .map_or((PREFERRED.len(), size), |place| (place, 0))
+/// Lower is better: those that the modules run, and of them the preferred in order, then the smallest.
+pub(super) fn rank(quant: &str, size: u64, modules: &[Module]) -> impl Ord + use<> {
+    let place = PREFERRED.iter().position(|preferred| *preferred == quant);
+    let unsupported = modules.iter().filter(|module| !module.runs(quant)).count();
+    (unsupported, place.map_or((PREFERRED.len(), size), |place| (place, 0)))
 }
 
 /// The quantisation in a file's name, or else its folder's. `None` if it is not a GGUF model.
@@ -66,7 +66,7 @@ pub(super) fn parts(name: &str) -> Vec<String> {
 }
 
 /// The whole models among files with these names and sizes, the best first.
-pub(super) fn variants(files: &[(String, u64)]) -> Vec<Variant> {
+pub(super) fn variants(files: &[(String, u64)], modules: &[Module]) -> Vec<Variant> {
     let size_of = |name: &String| files.iter().find(|file| file.0 == *name).map(|file| file.1);
     let variant = |(name, _): &(String, u64)| {
         let files = Some(parts(name)).filter(|parts| parts[0] == *name)?;
@@ -74,7 +74,7 @@ pub(super) fn variants(files: &[(String, u64)]) -> Vec<Variant> {
     };
     let mut variants: Vec<_> = files.iter().filter_map(variant).collect();
     // Of two with one quantisation, the shorter name is the plain model and the other a derivative.
-    variants.sort_by_key(|variant| (rank(&variant.quant, variant.size), variant.files[0].len()));
+    variants.sort_by_key(|variant| (rank(&variant.quant, variant.size, modules), variant.files[0].len()));
     variants
 }
 
@@ -136,8 +136,19 @@ mod tests {
             ("m-Q4_K_M.gguf", 4),
             ("m-Q4_0.gguf", 5),
         ];
-        let variants = variants(&files.map(|(name, size)| (name.to_owned(), size)));
+        let variants = variants(&files.map(|(name, size)| (name.to_owned(), size)), &[]);
         let found: Vec<_> = variants.iter().map(|variant| (variant.quant.as_str(), variant.size)).collect();
         assert_eq!(found, [("Q4_0", 5), ("Q4_K_M", 4), ("Q8_0", 6), ("Q2_K", 2), ("F16", 9)]);
+    }
+
+    #[test]
+    fn a_larger_model_that_the_device_runs_goes_before_one_that_it_does_not() {
+        let files = [("IQ2_M", 1), ("UD-Q2_K_XL", 2), ("Q5_0", 3), ("Q6_K", 4)]
+            .map(|(quant, size)| (format!("m-{quant}.gguf"), size));
+        let best = |modules| variants(&files, modules).remove(0).quant;
+        assert_eq!(best(&[Module::Cuda]), "IQ2_M");
+        assert_eq!(best(&[Module::Hexagon]), "UD-Q2_K_XL");
+        assert_eq!(best(&[Module::OpenCl]), "Q5_0");
+        assert_eq!(best(&[Module::OpenCl, Module::Hexagon]), "Q6_K");
     }
 }

@@ -3,12 +3,12 @@
 //! Jobs start in order of arrival. When the running ones outgrow the cache, the newest goes back to
 //! the head of the line and resumes later, so the oldest always advances and none fails for room.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, path::PathBuf};
 
 use super::slots::Slots;
 use crate::{
     engine::{CacheEdit, Chunk, Limits, Slot},
-    protocol::{Job, JobId, Purpose, Token},
+    protocol::{Job, JobId, Purpose, Stage, Token},
 };
 
 /// The output for which admission keeps room. Reserving a job's whole limit would run jobs with no
@@ -24,6 +24,8 @@ struct Sequence {
     final_length: usize,
     uses_cache: bool,
     started: bool,
+    /// A decode stage is whole from its admission on: if preempted, it computes its prompt again.
+    stage: Stage,
 }
 
 impl Sequence {
@@ -32,15 +34,26 @@ impl Sequence {
     }
 }
 
-/// The engine makes the edits, then evaluates the chunks.
+/// A slot's sequence, on its way to or from a file.
+#[derive(Debug)]
+pub(super) struct Move {
+    pub job: JobId,
+    pub slot: Slot,
+    pub path: PathBuf,
+}
+
+/// The engine makes the edits, restores, evaluates the chunks, and saves.
 #[derive(Debug, Default)]
 pub(super) struct Step {
     /// Jobs that run for the first time, each with its count of cached tokens.
     pub started: Vec<(JobId, usize)>,
     pub edits: Vec<CacheEdit>,
+    pub restore: Option<Move>,
     pub chunks: Vec<Chunk>,
     /// The job of each chunk that wants logits. Before the next step, each is pushed or removed.
     pub sampled: Vec<JobId>,
+    /// Prefill stages that are done. Before the next step, each is removed.
+    pub saves: Vec<Move>,
 }
 
 #[derive(Debug)]
@@ -57,14 +70,19 @@ impl Batcher {
         Self { limits, slots: Slots::new(limits), waiting: VecDeque::new(), running: Vec::new() }
     }
 
-    pub(super) fn add(&mut self, id: JobId, job: &Job) {
+    pub(super) fn add(&mut self, id: JobId, job: &Job, stage: Stage) {
+        let (prompt_length, output) = match stage {
+            Stage::Prefill(_) => (job.prompt.len() - 1, 0),
+            _ => (job.prompt.len(), job.max_tokens),
+        };
         self.waiting.push_back(Sequence {
             id,
-            tokens: job.prompt.clone(),
-            prompt_length: job.prompt.len(),
-            final_length: job.prompt.len() + job.max_tokens,
+            tokens: job.prompt[..prompt_length].to_vec(),
+            prompt_length,
+            final_length: prompt_length + output,
             uses_cache: job.purpose == Purpose::Answer,
             started: false,
+            stage,
         });
     }
 
@@ -81,6 +99,14 @@ impl Batcher {
         for (slot, sequence) in self.running.extract_if(.., |(_, sequence)| sequence.id == id) {
             self.slots.release(slot, sequence.uses_cache);
         }
+    }
+
+    /// Ends a job whose sequence could not be restored, and takes it out of the step.
+    pub(super) fn abandon(&mut self, restore: &Move, step: &mut Step) {
+        self.running.retain(|(slot, _)| *slot != restore.slot);
+        self.slots.release(restore.slot, false);
+        step.chunks.retain(|chunk| chunk.slot != restore.slot);
+        step.sampled.retain(|&job| job != restore.job);
     }
 
     pub(super) fn plan(&mut self) -> Step {
@@ -103,11 +129,18 @@ impl Batcher {
     }
 
     fn admit(&mut self, step: &mut Step) {
-        while let Some(next) = self.waiting.front()
+        // A restore may fail, so no later job may share its cells before it has succeeded.
+        while step.restore.is_none()
+            && let Some(next) = self.waiting.front()
             && self.running_sum(Sequence::reservation) + next.reservation() <= self.limits.cells
             && let Some(slot) = self.slots.claim(&next.tokens, next.prompt_length, next.uses_cache)
             && let Some(mut sequence) = self.waiting.pop_front()
         {
+            if let Stage::Decode(path) = sequence.stage {
+                self.slots.replace(slot, &sequence.tokens[..sequence.prompt_length - 1]);
+                step.restore = Some(Move { job: sequence.id, slot, path });
+                sequence.stage = Stage::Whole;
+            }
             if !std::mem::replace(&mut sequence.started, true) {
                 step.started.push((sequence.id, self.slots.length(slot)));
             }
@@ -131,8 +164,14 @@ impl Batcher {
                 let position = self.slots.length(slot);
                 let tokens = sequence.tokens[position..position + count].to_vec();
                 self.slots.append(slot, &tokens);
-                step.sampled.extend((count == pending).then_some(sequence.id));
-                step.chunks.push(Chunk { slot, position, tokens, wants_logits: count == pending });
+                let wants_logits = count == pending && sequence.stage == Stage::Whole;
+                step.sampled.extend(wants_logits.then_some(sequence.id));
+                step.chunks.push(Chunk { slot, position, tokens, wants_logits });
+                if count == pending
+                    && let Stage::Prefill(path) = &sequence.stage
+                {
+                    step.saves.push(Move { job: sequence.id, slot, path: path.clone() });
+                }
             }
         }
     }
@@ -141,7 +180,6 @@ impl Batcher {
         self.running.iter().map(|(_, sequence)| cells(sequence)).sum()
     }
 
-    #[cfg(test)]
     pub(super) fn slots(&self) -> &Slots {
         &self.slots
     }

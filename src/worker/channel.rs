@@ -11,7 +11,10 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::protocol::{Report, frame};
+use crate::{
+    platform,
+    protocol::{Report, frame},
+};
 
 pub(super) struct Channel {
     frames: mpsc::Receiver<Vec<u8>>,
@@ -53,19 +56,16 @@ impl Channel {
     }
 
     pub(super) fn report(&mut self, report: Report) -> io::Result<()> {
-        if report.is_empty() { Ok(()) } else { self.output.write_all(&frame::encode(&report)?) }
+        if report == Report::default() { Ok(()) } else { self.output.write_all(&frame::encode(&report)?) }
     }
 }
 
 /// Keeps the output pipe for frames alone, and sends what libraries print to standard error.
 fn take_stdout() -> io::Result<File> {
-    #[cfg(unix)]
-    let pipe = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned()?;
-    #[cfg(windows)]
-    let pipe = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned()?;
+    let pipe = platform::clone_stdout()?;
     // SAFETY: both descriptors are open for the life of the process, and no Rust value owns them.
     if unsafe { libc::dup2(2, 1) } < 0 {
         return Err(io::Error::last_os_error());
     }
-    Ok(pipe.into())
+    Ok(pipe)
 }

@@ -41,6 +41,10 @@ impl Generation {
         }
     }
 
+    pub(super) fn cached_tokens(&self) -> usize {
+        self.cached_tokens
+    }
+
     /// Samples the next token from the engine's `output`th logits.
     pub(super) fn advance(
         &mut self,

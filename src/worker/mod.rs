@@ -1,6 +1,7 @@
 //! The child process: it fetches a model, prepares its prompts, runs its engine, or tries a device.
 
 mod batcher;
+mod calibration;
 mod channel;
 mod generation;
 mod probe;
@@ -17,8 +18,8 @@ use anyhow::Result;
 use self::{channel::Channel, runner::Runner, turn::Turns};
 use crate::{
     chat::Prompter,
-    engine::Opened,
-    protocol::{Assignment, EngineSpec, Message, Sizing},
+    engine::{self, Opened},
+    protocol::{Assignment, EngineSpec, Lane, Loaded, Message, Sizing, Target},
     store::{Source, Store},
 };
 
@@ -28,8 +29,11 @@ use crate::{
 pub fn run_worker() -> ExitCode {
     let outcome =
         Channel::open().map_err(anyhow::Error::from).and_then(|mut channel| match channel.receive()? {
-            Assignment::Fetch { data_dir, model, chipset } => fetch(&mut channel, &data_dir, &model, chipset),
+            Assignment::Fetch { data_dir, model, target } => fetch(&mut channel, &data_dir, &model, &target),
             Assignment::ProbeGenie => Ok(channel.answer(Ok::<_, String>(probe::genie()))?),
+            Assignment::ProbeBackend { backend, hexagon } => {
+                Ok(channel.answer(Ok::<_, String>(probe::backend(&backend, hexagon)))?)
+            }
             Assignment::Prepare { path, sizing } => prepare(&mut channel, &path, sizing),
             Assignment::Generate(spec) => generate(&mut channel, &spec),
         });
@@ -43,9 +47,9 @@ pub fn run_worker() -> ExitCode {
     }
 }
 
-fn fetch(channel: &mut Channel, data_dir: &Path, model: &str, chipset: Option<String>) -> Result<()> {
+fn fetch(channel: &mut Channel, data_dir: &Path, model: &str, target: &Target) -> Result<()> {
     let store = Store::new(data_dir);
-    let fetched = Source::parse(model).and_then(|source| store.fetch(&source, chipset.as_deref()));
+    let fetched = Source::parse(model).and_then(|source| store.fetch(&source, target));
     Ok(channel.answer(fetched.map(|model| model.path))?)
 }
 
@@ -60,11 +64,25 @@ fn prepare(channel: &mut Channel, path: &Path, sizing: Sizing) -> Result<()> {
 }
 
 fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
-    let Some(model) = channel.or_refuse(Opened::to_generate(&spec.path))? else { return Ok(()) };
-    let Some(engine) = channel.or_refuse(model.engine(spec))? else { return Ok(()) };
-    let turns = Turns::open(&spec.turn_dir)?;
+    let began = Instant::now();
+    let mut reference = None;
+    if !spec.lane.is_cpu() {
+        let cpu = Turns::open(&spec.turn_dir, &Lane::default().units())?;
+        let _turn = cpu.take()?;
+        let Some(canary) = channel.or_refuse(engine::reference(spec))? else { return Ok(()) };
+        reference = Some(canary);
+    }
+    let Some(model) = channel.or_refuse(Opened::to_generate(spec))? else { return Ok(()) };
+    let Some((mut engine, check)) = channel.or_refuse(model.engine(spec, reference))? else { return Ok(()) };
+    let mut loaded = Loaded { time: began.elapsed(), costs: None, check };
+    let turns = Turns::open(&spec.turn_dir, &spec.units())?;
+    if spec.calibrate {
+        let _turn = turns.take()?;
+        loaded.costs = Some(calibration::measure(&mut *engine, &model.sample_text())?);
+    }
+    channel.answer(Ok::<_, String>(loaded))?;
+
     let mut runner = Runner::new(engine);
-    channel.answer(Ok::<_, String>(()))?;
     loop {
         if runner.is_idle() {
             runner.handle(channel.receive()?);

@@ -1,21 +1,45 @@
-//! Tries Qualcomm's libraries, in a process that may die of it.
+//! Tries drivers and Qualcomm's libraries, in a process that may die of it.
 
 use crate::{
-    device,
-    genie::{self, Genie, GenieError},
-    protocol::Unavailable,
+    genie::{self, Genie},
+    llama, platform,
+    protocol::{Accelerator, Backend, Module, Unavailable},
 };
+
+/// ggml has no kernels for an older NPU, and would try those of this one.
+const OLDEST_HEXAGON: u32 = 73;
 
 /// Genie's version, if it can reach an NPU or has the emulator.
 pub(super) fn genie() -> Result<String, Unavailable> {
-    let unavailable = |remedy: &'static str| {
-        move |error: GenieError| Unavailable { reason: error.to_string(), remedy: remedy.into() }
-    };
-    let version = Genie::load(&device::genie_library()).and_then(Genie::version).map_err(unavailable(
-        "Install QAIRT, or `pip install onnxruntime-qnn`, and set SNAPSERVE_QAIRT_LIB to its libGenie",
-    ))?;
-    device::FASTRPC.map(|name| genie::load(name.as_ref())).transpose().map_err(unavailable(
-        "Install FastRPC (on Ubuntu, qcom-fastrpc1), and link libcdsprpc.so to its versioned library",
-    ))?;
+    let version = Genie::load(&platform::genie_library()).and_then(Genie::version).map_err(|error| {
+        let remedy =
+            "Install QAIRT, or `pip install onnxruntime-qnn`, and set SNAPSERVE_QAIRT_LIB to its libGenie";
+        Unavailable::new(error, remedy)
+    })?;
+    ask_fastrpc()?;
     Ok(format!("Genie API {version}"))
+}
+
+/// `hexagon` is the version that the chipset is known to have.
+pub(super) fn backend(backend: &Backend, hexagon: Option<u32>) -> Result<Vec<Accelerator>, Unavailable> {
+    if backend.module == Module::Hexagon
+        && let Some(version) = hexagon.map_or_else(ask_fastrpc, |known| ask_fastrpc().map(|_| Some(known)))?
+        && version < OLDEST_HEXAGON
+    {
+        let reason = format!("this NPU is Hexagon v{version}, and ggml needs v{OLDEST_HEXAGON} or later");
+        return Err(Unavailable::new(reason, "Use the CPU or the GPU, or a QAIRT bundle for this chipset"));
+    }
+    llama::accelerators(backend).map_err(|error| Unavailable::new(error, backend.module.remedy()))
+}
+
+/// The Hexagon version, if FastRPC gives it. It is an error to lack FastRPC where it is needed.
+fn ask_fastrpc() -> Result<Option<u32>, Unavailable> {
+    match genie::load(platform::library_name("cdsprpc").as_ref()) {
+        Ok(fastrpc) => Ok(genie::hexagon_version(fastrpc)),
+        Err(_) if !platform::NEEDS_FASTRPC => Ok(None),
+        Err(error) => Err(Unavailable::new(
+            error,
+            "Install FastRPC (on Ubuntu, qcom-fastrpc1), and link libcdsprpc.so to its versioned library",
+        )),
+    }
 }

@@ -5,7 +5,7 @@
 
 use crate::{
     engine::{CacheEdit, Limits, Reuse, Slot},
-    protocol::Token,
+    protocol::{Token, prefix},
 };
 
 #[derive(Debug, Default, Clone)]
@@ -67,6 +67,21 @@ impl Slots {
             Reuse::WholeBefore(token) => whole && matches!(tokens[length..], [next, _, ..] if next == token),
         };
         (length > 0 && usable).then_some(Match { slot, length, continues })
+    }
+
+    /// Replaces all that a claimed slot holds. The engine is left to restore these tokens to it.
+    pub(super) fn replace(&mut self, slot: Slot, tokens: &[Token]) {
+        self.truncate(slot, 0);
+        self.append(slot, tokens);
+    }
+
+    /// The digests of the prefixes that a prompt could reuse.
+    pub(super) fn digests(&self) -> Vec<u64> {
+        let of_slot = |entry: &Entry| {
+            let mut digests = prefix::digests(&entry.tokens);
+            if self.limits.reuse == Reuse::AnyPrefix { digests } else { Vec::from_iter(digests.pop()) }
+        };
+        self.entries.iter().flat_map(of_slot).collect()
     }
 
     pub(super) fn append(&mut self, slot: Slot, tokens: &[Token]) {

@@ -6,31 +6,40 @@
 
 use std::{fs::File, io, path::Path};
 
-pub(super) struct Turns {
+pub(super) struct Turns(Vec<Unit>);
+
+struct Unit {
     /// Held by the engine that goes next, so that the one computing cannot take two turns in a row.
     next: File,
     current: File,
 }
 
-pub(super) struct Turn<'a>(&'a File);
+pub(super) struct Turn<'a>(&'a Turns);
 
 impl Turns {
-    pub(super) fn open(dir: &Path) -> io::Result<Self> {
+    /// The units must be sorted, so that no two engines each hold what the other waits for.
+    pub(super) fn open(dir: &Path, units: &[String]) -> io::Result<Self> {
         // A cleaner of temporary files may have removed it since the server started.
         std::fs::create_dir_all(dir)?;
-        Ok(Self { next: File::create(dir.join("next"))?, current: File::create(dir.join("current"))? })
+        let open = |unit| {
+            let lock = |role| File::create(dir.join(format!("{unit}.{role}")));
+            Ok(Unit { next: lock("next")?, current: lock("current")? })
+        };
+        units.iter().map(open).collect::<io::Result<_>>().map(Self)
     }
 
     pub(super) fn take(&self) -> io::Result<Turn<'_>> {
-        self.next.lock()?;
-        self.current.lock()?;
-        self.next.unlock()?;
-        Ok(Turn(&self.current))
+        for unit in &self.0 {
+            unit.next.lock()?;
+            unit.current.lock()?;
+            unit.next.unlock()?;
+        }
+        Ok(Turn(self))
     }
 }
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {
-        _ = self.0.unlock();
+        self.0.0.iter().for_each(|unit| _ = unit.current.unlock());
     }
 }

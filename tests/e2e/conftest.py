@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from support import bundle, checkpoints, tiny_gguf
+from support import bundle, checkpoints, dynamic, tiny_gguf
 from support.binary import User
 from support.hub import Hub
 
@@ -11,6 +11,18 @@ from support.hub import Hub
 def user(tmp_path):
     with contextlib.closing(User(tmp_path)) as user:
         yield user
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    return dynamic.compile_stand_in(tmp_path_factory.mktemp("stand-in") / "module.so")
+
+
+@pytest.fixture
+def machine(tmp_path, stand_in):
+    """A user of the dynamic build."""
+    with contextlib.closing(dynamic.Machine(tmp_path, stand_in)) as machine:
+        yield machine
 
 
 @pytest.fixture

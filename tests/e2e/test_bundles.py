@@ -69,6 +69,14 @@ def test_the_bundle_for_the_chipset_is_pulled_and_serves(user, ai_hub, typed, ch
     assert server.chat("hi", max_tokens=1).device == "npu"
 
 
+def test_a_bundle_for_one_chipset_is_not_passed_off_for_another(user, ai_hub):
+    for chipset in ("SM8750", ELITE):
+        user.run("pull", "qualcomm/Tiny-LLM", "--chipset", chipset)
+    assert f"for the chipset {ELITE}" in user.fail(
+        "pull", "qualcomm/Tiny-LLM", "--chipset", "qualcomm-qcs9075"
+    )
+
+
 def test_a_known_release_stands_in_for_a_missing_latest(user, ai_hub):
     index = "/assets/releases/{}/manifest.json"
     ai_hub.assets[index.format("v0.60.0")] = ai_hub.assets.pop(index.format("latest"))
@@ -80,6 +88,19 @@ def test_what_ai_hub_cannot_give_is_explained(user, ai_hub):
     assert f"W4A16 for {ELITE}" in user.fail("pull", "qualcomm/Tiny-LLM", "--chipset", "SM8450")
     assert "licence" in user.fail("pull", "qualcomm/Licensed", "--chipset", "SM8750")
     assert "no such model" in user.fail("pull", "qualcomm/Other", "--chipset", "SM8750")
+
+
+def test_a_download_is_kept_for_the_next_attempt_unless_it_is_damaged(user, ai_hub, npu_bundle):
+    path = f"/assets/{ELITE}-GENIE-W4A16.zip"
+    whole = ai_hub.assets[path]
+    ai_hub.assets[path] = whole[:999] + bytes([whole[999] ^ 0xFF]) + whole[1000:]
+    user.fail("pull", "qualcomm/Tiny-LLM", "--chipset", "SM8750")
+    assert not list(user.data.glob("partial/*/*/downloads/*"))
+
+    ai_hub.assets[path] = zipped(npu_bundle, {"twice/tokenizer.json": ""})
+    for _ in range(2):
+        assert "tokenizer.json" in user.fail("pull", "qualcomm/Tiny-LLM", "--chipset", "SM8750")
+    assert list(user.data.glob("partial/*/*/downloads/*"))
 
 
 def test_a_zip_is_imported_flat_so_that_no_entry_leaves_the_store(user, npu_bundle):

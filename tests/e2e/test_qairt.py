@@ -3,14 +3,16 @@
 import contextlib
 import json
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import openai
+import psutil
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from support import bundle
 from support.binary import User, eventually, text_of
+from support.dynamic import compile_library
 
 GENIE = {"SNAPSERVE_QAIRT_LIB": bundle.LIBRARY}
 CONTEXT = bundle.SIZE - bundle.PREFILL
@@ -89,9 +91,9 @@ def test_nothing_is_reused_where_genie_could_get_it_wrong(both, then):
 
 
 def test_the_context_is_what_genie_really_takes(user, npu_bundle):
-    server = user.serve(npu_bundle, "--nctx", 16384, env=GENIE)
+    server = user.serve(npu_bundle, "--compute", "gpu", "--spec-type", "draft-mtp", env=GENIE)
     assert server.client.models.retrieve("bundle").context_length == CONTEXT
-    assert f"no more than {CONTEXT} tokens" in server.log.read_text()
+    assert "only on the NPU" in server.log.read_text() and "is dropped" in server.log.read_text()
     longest = "a" * (CONTEXT - 1 - server.chat("", max_tokens=1).usage.prompt_tokens)
     for text in (longest, longest[20:], longest):
         assert server.chat(text, extra={"ignore_eos": True}).usage.total_tokens == CONTEXT
@@ -116,11 +118,60 @@ def test_requests_at_once_are_served_one_after_another(both):
         assert list(pool.map(say, texts)) == [*map(say, texts)]
 
 
-def test_a_model_is_refused_on_a_device_that_cannot_run_it(both):
-    assert both.chat("hi", model="bundle", max_tokens=1, extra={"compute": "QAIRT:NPU"}).device == "npu"
-    for model, compute, home in [("bundle", "cpu", "qairt:npu"), ("source:F32", "npu", "llama_cpp:cpu")]:
-        with pytest.raises(openai.BadRequestError, match=f"runs only on `{home}`"):
-            both.chat("hi", model=model, extra={"compute": compute})
+def test_a_bundle_is_coerced_to_the_npu_and_drops_speculation_each_with_a_warning(both):
+    def warnings(**extra):
+        reply = both.chat("hi", model="bundle", max_tokens=1, extra=extra)
+        assert reply.device == "npu"
+        return " ".join(reply.model_dump().get("warnings", []))
+
+    assert warnings(compute="QAIRT:NPU") == warnings(compute="npu", spec_type="none") == ""
+    for compute in ("cpu", "gpu", "split", "llama_cpp:npu", "HTP0"):
+        assert "only on the NPU" in warnings(compute=compute)
+    assert "`spec_type` is dropped" in warnings(spec_type="ngram-mod", spec_n_max=4)
+    assert both.log.read_text().count("only on the NPU") == 1
+
+
+def test_what_a_runtime_cannot_do_is_refused_by_name(user, both, npu_bundle):
+    for model, extra in [
+        ("bundle", {"nctx": 64}),
+        ("bundle", {"ngl": 4}),
+        ("source:F32", {"spec_type": "ngram-mod"}),
+        ("source:F32", {"compute": "qairt:npu"}),
+    ]:
+        with pytest.raises(openai.BadRequestError) as refusal:
+            both.chat("hi", model=model, extra=extra)
+        assert [refusal.value.param] == list(extra)
+    for flag in ("nctx", "ngl"):
+        assert f"`{flag}` is not supported" in user.fail(
+            "serve", npu_bundle, "--host=127.0.0.1:0", f"--{flag}=64", env=GENIE
+        )
+
+
+def test_the_cpu_serves_while_the_npu_is_in_the_middle_of_a_step(both):
+    npu = psutil.Process(both.engines()["bundle"]["pid"])
+    stream = both.chat("busy", model="bundle", stream=True, max_tokens=40, extra={"ignore_eos": True})
+    next(stream)
+    npu.suspend()
+    try:
+        assert both.chat("hi", model="source:F32", max_tokens=2).device == "cpu"
+    finally:
+        npu.resume()
+    assert list(stream)[-1].choices[0].finish_reason == "length"
+
+
+def test_an_npu_whose_logits_do_not_depend_on_the_prompt_fails_its_canary(user, npu_source):
+    source = shutil.copytree(npu_source, user.home / "source")
+    weights = load_file(source / "model.safetensors")
+    weights["model.norm.weight"][:] = 0
+    save_file(weights, source / "model.safetensors")
+    complaint = user.fail("infer", bundle.build(source, user.home / "dead"), "-p", "hi", env=GENIE)
+    assert "failed its canary: two prompts gave the same logits" in complaint
+
+
+def test_doctor_takes_the_stored_models_and_tries_the_bundle_on_the_npu(user, npu_bundle, npu_source):
+    user.run("pull", npu_bundle, f"{npu_source}:Q8_0")
+    report = user.run("doctor", env=GENIE)
+    assert "| llama_cpp:cpu | the reference" in report and "| qairt:npu | passed |" in report
 
 
 def test_a_benchmark_runs_on_the_npu(both):
@@ -152,7 +203,7 @@ def test_a_bundle_that_cannot_run_says_why(user, npu_bundle, change, cause):
 
 
 def test_devices_are_listed_with_the_remedy_for_a_missing_one(user, both, npu_bundle):
-    assert [(d["id"], d["available"]) for d in both.json("/v1/devices")["data"]] == [
+    assert [(d["id"], d["available"]) for d in both.json("/v1/devices")["data"][:2]] == [
         ("llama_cpp:cpu", True),
         ("qairt:npu", True),
     ]
@@ -165,9 +216,7 @@ def test_devices_are_listed_with_the_remedy_for_a_missing_one(user, both, npu_bu
 def test_a_library_that_crashes_costs_the_npu_alone_and_is_not_loaded_unasked(user, tiny):
     mark, library = user.home / "loaded", user.home / "libGenie.so"
     source = f'#include <stdio.h>\n#include <stdlib.h>\nint loaded = (fopen("{mark}", "w"), abort(), 0);'
-    subprocess.run(
-        ["c++", "-shared", "-fPIC", "-xc++", "-", "-o", library], input=source, text=True, check=True
-    )
+    compile_library(library, source)
     server = user.serve(tiny, env={"SNAPSERVE_QAIRT_LIB": str(library)})
     assert not mark.exists()
     assert "SIGABRT" in server.json("/v1/devices")["data"][1]["reason"]

@@ -42,22 +42,20 @@ pub(super) async fn create(
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
     let chat = request.validate()?;
-    let (name, model) = app.model(chat.model, ("compute", chat.compute)).await?;
-    let prompt = app.pool.prepare(&model, chat.messages).await?;
+    let (name, plan) = app.plan(chat.model, ("compute", chat.compute), chat.choice).await?;
+    let prompt = app.pool.prepare(&plan, chat.messages).await?;
     let job = Job {
-        max_tokens: model.token_limit(prompt.tokens.len(), chat.max_tokens)?,
+        max_tokens: plan.model.token_limit(prompt.tokens.len(), chat.max_tokens)?,
         prompt: prompt.tokens,
         sampling: chat.sampling,
         stop: [chat.stop, prompt.stop].concat(),
         ignore_eos: chat.ignore_eos,
         purpose: Purpose::Answer,
     };
-    let ticket = app.pool.submit(&model, job, arrived).await?;
-
-    let envelope = Envelope::new(name, model.file.runtime().device());
+    let mut ticket = app.pool.submit(&plan, job, arrived).await?;
     if chat.stream {
-        return Ok(stream::respond(ticket, envelope, chat.include_usage, app.ping_interval));
+        return Ok(stream::respond(ticket, name, chat.include_usage, app.ping_interval));
     }
     let (text, outcome) = ticket.finish().await?;
-    Ok(Json(ChatCompletion::new(envelope, text, &outcome)).into_response())
+    Ok(Json(ChatCompletion::new(Envelope::new(name, ticket.placement()), text, &outcome)).into_response())
 }

@@ -10,6 +10,7 @@ use crate::{
         body::{Undeclared, refuse_undeclared, within},
         error::ApiError,
     },
+    device::Choice,
     protocol::{Message, Sampling},
 };
 
@@ -53,8 +54,13 @@ pub(in crate::api) struct ChatRequest {
     stop: Option<Stop>,
     /// Never sample an end token, so that the reply runs to its limit.
     ignore_eos: Option<bool>,
-    /// `auto`, or the model's device: `cpu` for a GGUF file, `npu` for a bundle.
+    /// `auto`, `cpu`, `gpu`, `npu`, `hybrid`, `split`, a pair such as `gpu+cpu`, or devices such as `HTP0,HTP1`.
+    /// The default is the model's setting, or the server's.
     compute: Option<String>,
+    /// The layers that accelerators get; -1 is all, and 0 means the CPU.
+    ngl: Option<i32>,
+    /// `auto` or `none`. A GGUF model refuses any other, and a bundle drops it with a warning.
+    spec_type: Option<String>,
     #[serde(flatten)]
     #[schema(ignore)]
     undeclared: Undeclared,
@@ -78,6 +84,7 @@ enum Stop {
 pub(super) struct ValidChat {
     pub model: Option<String>,
     pub compute: Option<String>,
+    pub choice: Choice,
     pub messages: Vec<Message>,
     pub max_tokens: Option<usize>,
     pub sampling: Sampling,
@@ -105,6 +112,11 @@ impl ChatRequest {
         Ok(ValidChat {
             model: self.model,
             compute: self.compute,
+            choice: Choice {
+                ngl: self.ngl,
+                speculation: self.spec_type.filter(|kind| Choice::speculates(kind)).map(|_| "spec_type"),
+                ..Choice::default()
+            },
             messages: messages.collect::<Result<_, _>>()?,
             max_tokens: self.max_completion_tokens.or(self.max_tokens),
             sampling,
@@ -158,6 +170,8 @@ fn is_harmless(name: &str, value: &Value) -> bool {
         | "prompt_cache_retention"
         | "prediction"
         | "parallel_tool_calls" => true,
+        // They tune a kind of speculation, and `spec_type` answers for that.
+        "spec_draft_model" | "spec_n_max" | "spec_n_min" | "spec_p_min" => true,
         "n" => value == 1,
         "logprobs" => value == false,
         "top_logprobs" => value == 0,

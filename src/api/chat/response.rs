@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::pool::Outcome;
+use crate::pool::{Outcome, Placement};
 
 /// What a whole reply and each of its chunks say alike.
 #[derive(Clone, Serialize, ToSchema)]
@@ -14,14 +14,19 @@ pub(super) struct Envelope {
     /// In Unix seconds.
     created: u64,
     model: String,
-    /// The device that serves.
-    device: &'static str,
+    /// The device that serves, or for a split the two, as in `gpu+cpu`.
+    device: String,
+    /// What was done otherwise than was asked, such as passing over a failed device. In a stream, with the role.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    warnings: Vec<String>,
 }
 
 impl Envelope {
-    pub(super) fn new(model: String, device: &'static str) -> Self {
+    pub(super) fn new(model: String, placement: &Placement) -> Self {
+        let (device, warnings) = (placement.device.clone(), placement.warnings.clone());
         let created = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        Self { id: format!("chatcmpl-{:032x}", rand::random::<u128>()), created, model, device }
+        Self { id: format!("chatcmpl-{:032x}", rand::random::<u128>()), created, model, device, warnings }
     }
 }
 
@@ -99,7 +104,9 @@ struct Delta {
 
 impl ChatChunk {
     pub(super) fn opening(envelope: &Envelope) -> Self {
-        Self::new(envelope, Delta { role: Some("assistant"), content: Some(String::new()) }, None)
+        let chunk =
+            Self::new(envelope, Delta { role: Some("assistant"), content: Some(String::new()) }, None);
+        Self { envelope: envelope.clone(), ..chunk }
     }
 
     pub(super) fn text(envelope: &Envelope, text: String) -> Self {
@@ -122,7 +129,7 @@ impl ChatChunk {
     fn new(envelope: &Envelope, delta: Delta, finish_reason: Option<&'static str>) -> Self {
         let choices = vec![ChunkChoice { index: 0, delta, finish_reason }];
         Self {
-            envelope: envelope.clone(),
+            envelope: Envelope { warnings: Vec::new(), ..envelope.clone() },
             object: "chat.completion.chunk",
             choices,
             usage: None,
@@ -170,6 +177,9 @@ struct Timings {
     prompt_n: usize,
     prompt_ms: f64,
     prompt_per_second: f64,
+    /// Of a split request: the part of `prompt_ms` spent saving and restoring its sequence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    move_ms: Option<f64>,
     predicted_n: usize,
     /// From the first token to the last.
     predicted_ms: f64,
@@ -188,6 +198,7 @@ impl Timings {
             prompt_n: completion.prefilled_tokens(),
             prompt_ms: milliseconds(completion.prefill),
             prompt_per_second: completion.prefill_rate(),
+            move_ms: outcome.move_time.map(milliseconds),
             predicted_n: completion.generated_tokens,
             predicted_ms: milliseconds(completion.decode),
             predicted_per_second: completion.decode_rate(),
@@ -202,7 +213,13 @@ mod tests {
 
     #[test]
     fn the_wire_format_is_stable() {
-        let envelope = Envelope { id: "chatcmpl-1".into(), created: 2, model: "m".into(), device: "cpu" };
+        let envelope = Envelope {
+            id: "chatcmpl-1".into(),
+            created: 2,
+            model: "m".into(),
+            device: "cpu".into(),
+            warnings: Vec::new(),
+        };
         let completion = Completion {
             reason: FinishReason::StopString,
             prompt_tokens: 30,
@@ -215,6 +232,7 @@ mod tests {
             completion,
             queue_time: Duration::from_millis(7),
             time_to_first_token: Duration::from_millis(109),
+            move_time: None,
         };
         insta::assert_json_snapshot!("whole", ChatCompletion::new(envelope.clone(), "Hi".into(), &outcome));
         insta::assert_json_snapshot!(

@@ -16,13 +16,14 @@ use crate::{
 /// The stream owns the ticket, so a client that leaves cancels the job.
 pub(super) fn respond(
     mut ticket: Ticket,
-    envelope: Envelope,
+    model: String,
     include_usage: bool,
     ping: Option<Duration>,
 ) -> Response {
     let events = async_stream::stream! {
         // Load tools take the first chunk for the first token, so the role waits for that.
         let mut progress = ticket.next().await;
+        let envelope = Envelope::new(model, ticket.placement());
         if progress.is_ok() {
             yield Event::default().json_data(ChatChunk::opening(&envelope));
         }

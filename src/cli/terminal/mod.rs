@@ -66,14 +66,17 @@ struct Conversation<Post> {
     post: Post,
 }
 
-/// Chats until the prompts or the input end. `post` sends a request body to [`ROUTE`].
+/// Chats until the prompts or the input end. `request` has the fields that the command adds,
+/// and `post` sends a body to [`ROUTE`].
 pub(super) async fn chat(
     options: ChatOptions,
-    model: Option<String>,
+    mut request: Value,
     post: impl AsyncFn(String) -> Result<Reply>,
 ) -> Result<()> {
-    let mut request = json!(options);
-    (request["model"], request["stream"]) = (json!(model), json!(true));
+    for (field, value) in json!(options).as_object().into_iter().flatten() {
+        request[field] = value.clone();
+    }
+    request["stream"] = json!(true);
     let opening =
         options.system_prompt.iter().map(|text| json!({"role": "system", "content": text})).collect();
     let mut conversation = Conversation { request, opening, turns: Vec::new(), post };

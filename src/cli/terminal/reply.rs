@@ -28,6 +28,9 @@ impl Reply {
                 let Some(data) = line.strip_prefix(b"data: ") else { continue };
                 let chunk: Value = serde_json::from_slice(data)?;
                 error_in(&chunk).map_or(Ok(()), Err)?;
+                for warning in chunk["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+                    eprintln!("warning: {warning}");
+                }
                 let choice = &chunk["choices"][0];
                 let delta = choice["delta"]["content"].as_str().unwrap_or_default();
                 text += delta;
@@ -35,7 +38,7 @@ impl Reply {
                 io::stdout().flush()?;
                 if let Some(reason) = choice["finish_reason"].as_str() {
                     writeln!(io::stdout())?;
-                    print_summary(reason, &chunk["timings"]);
+                    print_summary(reason, &chunk);
                     return Ok(text);
                 }
             }
@@ -48,16 +51,17 @@ fn error_in(body: &Value) -> Option<anyhow::Error> {
     body["error"]["message"].as_str().map(|message| anyhow!("{message}"))
 }
 
-fn print_summary(reason: &str, timings: &Value) {
+fn print_summary(reason: &str, chunk: &Value) {
     if reason == "length" {
         eprintln!("[cut off by the token limit]");
     }
     if io::stderr().is_terminal() {
         let [tokens, first, prefill, decode] =
             ["predicted_n", "ttft_ms", "prompt_per_second", "predicted_per_second"]
-                .map(|key| timings[key].as_f64().unwrap_or_default());
+                .map(|key| chunk["timings"][key].as_f64().unwrap_or_default());
+        let device = chunk["device"].as_str().unwrap_or_default();
         eprintln!(
-            "[{tokens} tokens, the first in {first:.0} ms; prefill {prefill:.1} tok/s, decode {decode:.1} tok/s]"
+            "[{tokens} tokens on {device}, the first in {first:.0} ms; prefill {prefill:.1} tok/s, decode {decode:.1} tok/s]"
         );
     }
 }

@@ -10,9 +10,9 @@ use super::{
     CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, WORKER_OVERHEAD, fit, vocabulary::Vocabulary,
 };
 use crate::{
-    device,
     genie::{self, Genie},
     llama::Model,
+    platform,
     protocol::{EngineSpec, Sizing, Token},
     store::Bundle,
 };
@@ -21,8 +21,8 @@ pub(super) const SLOTS: usize = 1;
 
 /// The context that the bundle gets, and the memory that it takes.
 pub(super) fn size(bundle: &Bundle, sizing: Sizing) -> Result<(usize, u64), EngineError> {
-    // The cache is compiled into the bundle, so a smaller context saves nothing.
-    let sizing = Sizing { context: Some(sizing.context.unwrap_or(usize::MAX)), ..sizing };
+    // The cache is compiled into the bundle, so a smaller context would save nothing.
+    let sizing = Sizing { context: Some(bundle.context()), ..sizing };
     fit::context(bundle.context(), sizing, |_| Ok(bundle.bytes() + WORKER_OVERHEAD))
 }
 
@@ -41,7 +41,7 @@ impl<'model> QairtEngine<'model> {
         let separator = model.vocab().eos().0;
         let config = bundle.dialog_config(genie::SAMPLER, separator);
         let session =
-            Session::open(Genie::load(&device::genie_library())?, config, bundle.size(), separator)?;
+            Session::open(Genie::load(&platform::genie_library())?, config, bundle.size(), separator)?;
         let vocabulary = Vocabulary::new(model).with_end_tokens(bundle.end_tokens());
         let mut engine = Self {
             session,
@@ -63,13 +63,13 @@ impl<'model> QairtEngine<'model> {
             let tokens = self.vocabulary.tokenize(prompt);
             let logits = self.restart(&tokens)?.values;
             if logits.len() < self.vocabulary.size() || !logits.iter().all(|logit| logit.is_finite()) {
-                return Err(EngineError::FailedCanary("it did not give a number for every token"));
+                return Err(EngineError::FailedCanary("it did not give a number for every token".into()));
             }
             outputs.push(logits);
         }
         self.session.reset()?;
         if outputs[0] == outputs[1] {
-            Err(EngineError::FailedCanary("two prompts gave the same logits"))
+            Err(EngineError::FailedCanary("two prompts gave the same logits".into()))
         } else {
             Ok(())
         }

@@ -93,13 +93,13 @@ pub(super) fn pull(
         .ok_or_else(|| refuse("its licence allows no download; export it, and pull the folder".into()))?;
 
     let chipsets = hub.json::<Platform>(&index.platform_url)?.chipsets;
-    let known =
-        chipsets.iter().find(|known| known.aliases.iter().any(|alias| alias.eq_ignore_ascii_case(chipset)));
-    let chipset = known.map_or(chipset, |known| &known.name);
+    let mut known = chipsets.into_iter().map(|known| [vec![known.name], known.aliases].concat());
+    let names = known.find(|names| names.iter().any(|name| name.eq_ignore_ascii_case(chipset)));
+    let names = names.unwrap_or_else(|| vec![chipset.into()]);
     let mut assets = hub.json::<Release>(assets)?.assets;
     assets.retain(|asset| RUNTIMES.contains(&asset.runtime.as_str()) && !asset.quant().is_empty());
     assets.sort_by_key(|asset| (asset.runtime != RUNTIMES[0], asset.quant()));
-    let asset = choose(&assets, chipset, wanted.quant.as_deref()).map_err(refuse)?;
+    let asset = choose(&assets, &names[0], wanted.quant.as_deref()).map_err(refuse)?;
 
     let zip = download(&hub, &hub.file_at(&asset.download_url)?, &locked.downloads()?)?;
     let repository = if listed.display_name.eq_ignore_ascii_case(name) {
@@ -107,10 +107,15 @@ pub(super) fn pull(
     } else {
         wanted.repository.clone()
     };
-    let published =
-        archive::publish(locked, &zip, Manifest::new(&repository, &asset.quant(), &asset.download_url));
+    let chipset = if asset.chipset.is_some() { names } else { Vec::new() };
+    let manifest = Manifest { chipset, ..Manifest::new(&repository, &asset.quant(), &asset.download_url) };
+    let published = archive::publish(locked, &zip, manifest);
     // AI Hub gives no digest, so a zip that fails its own checksums must not be kept for next time.
-    fs::remove_file(&zip).at(&zip).and(published)
+    // After any other failure, such as a full disk, it spares the next attempt the download.
+    if published.is_ok() || archive::is_damaged(&zip) {
+        fs::remove_file(&zip).at(&zip)?;
+    }
+    published
 }
 
 fn index(hub: &Hub) -> Result<Index, StoreError> {

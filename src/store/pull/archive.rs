@@ -22,6 +22,15 @@ pub(super) fn is_zip(path: &Path) -> bool {
     path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
 }
 
+pub(super) fn is_damaged(zip: &Path) -> bool {
+    let read_all = || {
+        let mut archive = ZipArchive::new(BufReader::new(File::open(zip)?))?;
+        (0..archive.len())
+            .try_for_each(|index| io::copy(&mut archive.by_index(index)?, &mut io::sink()).map(drop))
+    };
+    read_all().is_err()
+}
+
 pub(super) fn publish(
     locked: &Locked,
     source: &Path,

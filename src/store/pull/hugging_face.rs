@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::publish_import;
+use crate::protocol::Module;
 use crate::store::{
     HubModel, LocalModel, Store, StoreError,
     download::download,
@@ -14,7 +15,12 @@ use crate::store::{
     variant::{self, Variant},
 };
 
-pub(super) fn pull(store: &Store, locked: &Locked, wanted: &HubModel) -> Result<LocalModel, StoreError> {
+pub(super) fn pull(
+    store: &Store,
+    locked: &Locked,
+    wanted: &HubModel,
+    modules: &[Module],
+) -> Result<LocalModel, StoreError> {
     let quant = wanted.quant.as_deref();
     let snapshots =
         store.foreign.snapshots(&|repository| repository.eq_ignore_ascii_case(&wanted.repository));
@@ -38,7 +44,7 @@ pub(super) fn pull(store: &Store, locked: &Locked, wanted: &HubModel) -> Result<
     let name =
         if listing.id.eq_ignore_ascii_case(&wanted.repository) { &listing.id } else { &wanted.repository };
     let remote = Remote { hub: &hub, listing: &listing, name, locked };
-    match &variant::variants(&listing.files())[..] {
+    match &variant::variants(&listing.files(), modules)[..] {
         [] => remote.import(quant),
         variants => remote.download(&variant::choose(variants, quant, wanted.file.as_deref(), name)?),
     }

@@ -5,6 +5,7 @@ use std::{path::Path, time::UNIX_EPOCH};
 use sha2::{Digest, Sha256};
 
 use super::{archive, publish_import};
+use crate::protocol::Module;
 use crate::store::{
     LocalModel, StoreError, bundle,
     download::hex_digest,
@@ -25,6 +26,7 @@ pub(in crate::store) fn local(
     shelf: &Shelf,
     path: &Path,
     quant: Option<&str>,
+    modules: &[Module],
 ) -> Result<LocalModel, StoreError> {
     let place = path.display().to_string();
     let is_bundle = archive::is_zip(path) || path.join(bundle::CONFIG).is_file();
@@ -46,7 +48,7 @@ pub(in crate::store) fn local(
         return LocalModel::at(place, path.with_file_name(first));
     }
     let checkpoint = Checkpoint::in_folder(path);
-    let variants = variant::variants(&files_in(path));
+    let variants = variant::variants(&files_in(path), modules);
     if !variants.is_empty() {
         match variant::choose(&variants, quant, None, &place) {
             Ok(variant) => return LocalModel::at(place, path.join(&variant.files[0])),
@@ -86,7 +88,7 @@ fn import(
     let current = shelf.read(&repository).into_iter().filter(|(manifest, _)| {
         manifest.revision == revision && quant.is_none_or(|quant| manifest.quant == quant)
     });
-    match current.min_by_key(|(_, stored)| variant::rank(&stored.quant, stored.model.size)) {
+    match current.min_by_key(|(_, stored)| variant::rank(&stored.quant, stored.model.size, &[])) {
         Some((_, stored)) => Ok(stored.model),
         None => publish(&locked, &|quant| Manifest {
             folder: origin.clone(),

@@ -3,10 +3,15 @@
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashMap, time::Instant};
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::Write,
+    time::Instant,
+};
 
 use super::{
-    batcher::{Batcher, Step},
+    batcher::{Batcher, Move, Step},
     generation::Generation,
 };
 use crate::{
@@ -37,8 +42,8 @@ impl<E: Engine + ?Sized> Runner<E> {
 
     pub(super) fn handle(&mut self, command: Command) {
         match command {
-            Command::Run(id, job) => {
-                self.batcher.add(id, &job);
+            Command::Run(id, job, stage) => {
+                self.batcher.add(id, &job, stage);
                 self.unstarted.insert(id, job);
             }
             Command::Cancel(id) => self.remove(id),
@@ -48,36 +53,72 @@ impl<E: Engine + ?Sized> Runner<E> {
     /// The next step, which must be run before any other call, and the jobs that it starts.
     pub(super) fn plan(&mut self, now: Instant) -> (Step, Report) {
         let step = self.batcher.plan();
-        let mut report = Report::new();
+        let mut report = Report::default();
         for &(id, cached_tokens) in &step.started {
             let job = self.unstarted.remove(&id).expect("the batcher starts a job once");
             self.started.insert(id, Generation::start(job, cached_tokens, now));
-            report.push((id, Event::Started));
+            report.events.push((id, Event::Started));
         }
         (step, report)
     }
 
-    pub(super) fn run(&mut self, step: Step, clock: impl Fn() -> Instant) -> Result<Report, EngineError> {
-        for edit in step.edits {
+    pub(super) fn run(&mut self, mut step: Step, clock: impl Fn() -> Instant) -> Result<Report, EngineError> {
+        let (mut report, jobs) = (Report::default(), self.started.len());
+        for edit in step.edits.drain(..) {
             self.engine.edit(edit)?;
         }
-        if !step.chunks.is_empty() {
-            self.engine.evaluate(&step.chunks)?;
+        if let Some(restore) = step.restore.take() {
+            report.events.push((restore.job, self.restore(&restore, &mut step, &clock)));
         }
-        let mut report = Report::new();
+        if !step.chunks.is_empty() {
+            let began = clock();
+            self.engine.evaluate(&step.chunks)?;
+            report.step = Some((step.chunks.iter().map(|chunk| chunk.tokens.len()).sum(), clock() - began));
+        }
         for (output, id) in step.sampled.into_iter().enumerate() {
             let generation = self.started.get_mut(&id).expect("the batcher samples started jobs");
             let advance = generation.advance(&mut *self.engine, output, &clock)?;
-            report.push((id, Event::Token(advance.text)));
+            report.events.push((id, Event::Token(advance.text)));
             match advance.completion {
                 Some(completion) => {
-                    report.push((id, Event::Finished(completion)));
+                    report.events.push((id, Event::Finished(completion)));
                     self.remove(id);
                 }
                 None => self.batcher.push(id, advance.token),
             }
         }
+        for save in step.saves {
+            report.events.push((save.job, self.save(&save, &clock)));
+        }
+        report.cached = (self.started.len() < jobs).then(|| self.batcher.slots().digests());
         Ok(report)
+    }
+
+    fn restore(&mut self, restore: &Move, step: &mut Step, clock: impl Fn() -> Instant) -> Event {
+        let began = clock();
+        let state = fs::read(&restore.path).map_err(anyhow::Error::from);
+        match state.and_then(|state| Ok(self.engine.restore(restore.slot, state)?)) {
+            Ok(()) => Event::Restored { time: clock() - began },
+            Err(error) => {
+                self.batcher.abandon(restore, step);
+                self.remove(restore.job);
+                Event::NotMoved(format!("cannot restore the sequence: {error}"))
+            }
+        }
+    }
+
+    fn save(&mut self, save: &Move, clock: impl Fn() -> Instant) -> Event {
+        let (began, cached_tokens) = (clock(), self.started[&save.job].cached_tokens());
+        // The server removes a cancelled job's file, which must then stay removed.
+        let write = |state: Vec<u8>| Ok(File::options().write(true).open(&save.path)?.write_all(&state)?);
+        let saved = self.engine.save(save.slot).map_err(anyhow::Error::from).and_then(write);
+        self.remove(save.job);
+        match saved {
+            Ok(()) => Event::Saved { cached_tokens, time: clock() - began },
+            Err(error) => {
+                Event::NotMoved(format!("cannot save the sequence to {}: {error}", save.path.display()))
+            }
+        }
     }
 
     fn remove(&mut self, id: JobId) {

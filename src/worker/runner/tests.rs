@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::{
     engine::{Limits, Reuse, fake::FakeEngine},
-    protocol::{Completion, FinishReason, Purpose, Sampling, Token},
+    protocol::{Completion, FinishReason, Purpose, Sampling, Stage, Token, prefix},
 };
 
 const STEP: Duration = Duration::from_millis(10);
@@ -17,12 +17,15 @@ const ROOMY: Limits = Limits { cells: 4096, slots: 4, batch: 32, reuse: Reuse::A
 struct Reply {
     text: String,
     completion: Option<Completion>,
+    /// What came of its save or its restore.
+    moved: Option<bool>,
 }
 
 struct Simulation {
     runner: Runner<FakeEngine>,
     now: Instant,
     replies: BTreeMap<u64, Reply>,
+    cached: Vec<u64>,
 }
 
 impl Simulation {
@@ -31,11 +34,16 @@ impl Simulation {
             runner: Runner::new(Box::new(FakeEngine::new(limits))),
             now: Instant::now(),
             replies: BTreeMap::new(),
+            cached: Vec::new(),
         }
     }
 
     fn add(&mut self, id: u64, job: Job) {
-        self.runner.handle(Command::Run(JobId(id), job));
+        self.add_stage(id, job, Stage::Whole);
+    }
+
+    fn add_stage(&mut self, id: u64, job: Job, stage: Stage) {
+        self.runner.handle(Command::Run(JobId(id), job, stage));
     }
 
     /// Runs a step, and checks the order of events and the cache's accounts.
@@ -46,8 +54,10 @@ impl Simulation {
         let edited =
             self.runner.batcher.slots().contents().map(|(tokens, _)| tokens.clone()).collect::<Vec<_>>();
         let report = self.runner.run(step, || self.now).unwrap();
-        assert_eq!(edited, self.runner.engine.slots, "the slots do not mirror the engine");
-        for (JobId(id), event) in started.into_iter().chain(report) {
+        let is_intact = !report.events.iter().any(|(_, event)| matches!(event, Event::NotMoved(_)));
+        assert!(edited == self.runner.engine.slots || !is_intact, "the slots do not mirror the engine");
+        self.cached = report.cached.unwrap_or(self.cached.clone());
+        for (JobId(id), event) in started.events.into_iter().chain(report.events) {
             assert!(
                 self.replies.get(&id).is_none_or(|reply| reply.completion.is_none()),
                 "an event after the end"
@@ -56,6 +66,10 @@ impl Simulation {
                 Event::Started => {
                     assert!(self.replies.insert(id, Reply::default()).is_none(), "started twice")
                 }
+                Event::Saved { .. } | Event::Restored { .. } => {
+                    self.replies.get_mut(&id).unwrap().moved = Some(true)
+                }
+                Event::NotMoved(_) => self.replies.get_mut(&id).unwrap().moved = Some(false),
                 Event::Token(text) => self.replies.get_mut(&id).unwrap().text += &text,
                 Event::Finished(completion) => {
                     self.replies.get_mut(&id).unwrap().completion = Some(completion)
@@ -178,6 +192,52 @@ fn jobs_that_outgrow_the_cache_together_are_preempted_and_resume_unchanged() {
     assert_eq!([0, 1].map(|id| simulation.replies[&id].text.clone()), jobs.map(alone));
 }
 
+/// Has an engine of its own save the job's prompt.
+fn prefilled(job: &Job) -> tempfile::TempPath {
+    let (mut simulation, file) =
+        (Simulation::new(ROOMY), tempfile::NamedTempFile::new().unwrap().into_temp_path());
+    simulation.add_stage(0, job.clone(), Stage::Prefill(file.to_path_buf()));
+    simulation.finish();
+    assert_eq!((simulation.replies[&0].moved, &*simulation.replies[&0].text), (Some(true), ""));
+    file
+}
+
+#[test]
+fn a_restored_job_evaluates_one_token_of_its_prompt() {
+    let (mut simulation, job) = (Simulation::new(ROOMY), job(&[1; 300], 1));
+    let file = prefilled(&job);
+    simulation.add_stage(0, job, Stage::Decode(file.to_path_buf()));
+    simulation.step();
+    assert_eq!(simulation.replies[&0].completion.unwrap().prefilled_tokens(), 1);
+}
+
+#[test]
+fn a_move_that_fails_costs_that_job_alone() {
+    let gone = tempfile::NamedTempFile::new().unwrap().path().to_owned();
+    for stage in [Stage::Prefill(gone.clone()), Stage::Decode(gone.clone())] {
+        let mut simulation = Simulation::new(ROOMY);
+        simulation.add(0, job(&[2; 5], 9));
+        simulation.add_stage(1, job(&[1; 20], 9), stage);
+        simulation.add(2, job(&[1; 20], 9));
+        simulation.finish();
+        assert_eq!((simulation.replies[&1].moved, gone.exists()), (Some(false), false));
+        assert_eq!(
+            [0, 2].map(|id| simulation.replies[&id].text.clone()),
+            [job(&[2; 5], 9), job(&[1; 20], 9)].map(alone)
+        );
+    }
+}
+
+#[test]
+fn only_prefixes_that_can_be_reused_are_reported() {
+    let digests = prefix::digests(&[1; 50]);
+    for (reuse, reported) in [(Reuse::AnyPrefix, &digests[..]), (Reuse::Whole, &digests[2..])] {
+        let mut simulation = Simulation::new(Limits { reuse, ..ROOMY });
+        simulation.answer(0, job(&[1; 50], 1));
+        assert_eq!(simulation.cached, reported);
+    }
+}
+
 fn any_job(cells: usize) -> impl Strategy<Value = Job> {
     // Few tokens and long runs, so that prompts often share a prefix.
     let prompt = prop::collection::vec((0..2, 1..cells / 8), 1..4)
@@ -201,9 +261,14 @@ proptest! {
         arrivals in prop::collection::vec((any_job(500), 0..60, prop::option::weighted(0.2, 0..12_u64)), 1..12),
     ) {
         let mut simulation = Simulation::new(Limits { cells: 500, slots, batch, reuse });
-        let mut cancelled = Vec::new();
+        let (mut cancelled, mut files) = (Vec::new(), Vec::new());
         for (id, (job, steps, cancel)) in (0..).zip(arrivals.clone()) {
-            simulation.add(id, job);
+            if steps % 3 == 0 && job.prompt.len() > 1 {
+                files.push(prefilled(&job));
+                simulation.add_stage(id, job, Stage::Decode(files[files.len() - 1].to_path_buf()));
+            } else {
+                simulation.add(id, job);
+            }
             (0..steps).for_each(|_| simulation.step());
             if let Some(target) = cancel.filter(|&target| target <= id) {
                 simulation.runner.handle(Command::Cancel(JobId(target)));

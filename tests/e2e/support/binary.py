@@ -29,6 +29,7 @@ def eventually(probe, seconds=120):
 class User:
     def __init__(self, home):
         self.home = home
+        self.binary = BINARY
         self.data = home / "data"
         kept = {k: v for k, v in os.environ.items() if k == "PATH" or k.startswith("SSL_CERT")}
         self.env = kept | {"HOME": str(home), "SNAPSERVE_DATA_DIR": str(self.data), "HF_ENDPOINT": NO_HUB}
@@ -36,7 +37,7 @@ class User:
 
     def start(self, *arguments, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE} | options
-        command = [BINARY, *map(str, arguments)]
+        command = [self.binary, *map(str, arguments)]
         process = subprocess.Popen(command, env=self.env | (env or {}), cwd=self.home, text=True, **options)
         self.processes.append(process)
         return process

@@ -3,6 +3,7 @@
 Its checkpoint is kept, so that the same model on the CPU can say what the right answer is.
 """
 
+import functools
 import json
 import string
 from pathlib import Path
@@ -156,15 +157,20 @@ class Graph:
         wrapper.unlink()
 
 
+@functools.cache
+def register_compiler():
+    onnxruntime.register_execution_provider_library(
+        onnxruntime_qnn.get_ep_name(), onnxruntime_qnn.get_library_path()
+    )
+
+
 def build(source, folder):
     folder.mkdir()
     config, weights = (
         json.loads((source / "config.json").read_text()),
         load_file(source / "model.safetensors"),
     )
-    onnxruntime.register_execution_provider_library(
-        onnxruntime_qnn.get_ep_name(), onnxruntime_qnn.get_library_path()
-    )
+    register_compiler()
     for rows in (1, PREFILL):
         Graph(config, weights, rows).compile(folder)
     for name in ("tokenizer.json", "tokenizer_config.json"):

@@ -1,22 +1,23 @@
-//! What differs from one operating system to the next: how a chipset is named, and where
-//! Qualcomm's libraries lie.
+//! All that differs from one operating system to the next: how a chipset is named, where libraries
+//! lie, and how processes are started and stopped.
 
 use std::{
     env::{self, consts},
-    fs,
+    fs::{self, File},
+    io,
     path::PathBuf,
     process::Command,
 };
 
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
-/// FastRPC, by which every call reaches the NPU. Windows finds it through the driver, and x86-64
-/// has only the emulator, which needs none.
-pub(crate) const FASTRPC: Option<&str> =
-    if cfg!(all(unix, target_arch = "aarch64")) { Some("libcdsprpc.so") } else { None };
+/// Every call reaches the NPU through FastRPC. Windows finds that through the driver, and the
+/// emulator needs none.
+pub(crate) const NEEDS_FASTRPC: bool = cfg!(unix) && !NPU_IS_EMULATED;
+pub(crate) const NPU_IS_EMULATED: bool = cfg!(target_arch = "x86_64");
 
 /// Texts in which the system names its chipset, the most exact first.
-pub(super) fn chipset_names() -> Vec<String> {
+pub(crate) fn chipset_names() -> Vec<String> {
     if cfg!(target_os = "android") {
         let property = Command::new("getprop").arg("ro.soc.model").output();
         property.iter().map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).collect()
@@ -33,15 +34,32 @@ pub(crate) fn cpu_name() -> String {
     system.cpus().first().map(|cpu| cpu.brand().trim().to_owned()).unwrap_or_default()
 }
 
+pub(crate) fn library_name(stem: &str) -> String {
+    format!("{}{stem}{}", consts::DLL_PREFIX, consts::DLL_SUFFIX)
+}
+
+/// The binary's folder. If that is unknown it is the root, and never the working directory.
+pub(crate) fn program_dir() -> PathBuf {
+    env::current_exe()
+        .ok()
+        .and_then(|program| Some(program.parent()?.to_owned()))
+        .unwrap_or_else(|| "/".into())
+}
+
+/// Apart from the binary, because ggml loads every module that it finds beside the CPU's.
+pub(crate) fn modules_dir() -> PathBuf {
+    program_dir().join("modules")
+}
+
 /// `SNAPSERVE_QAIRT_LIB`; or libGenie beside the binary, in a QAIRT SDK or in an installed
 /// onnxruntime-qnn; or its bare name, for the system's loader to look up.
 pub(crate) fn genie_library() -> PathBuf {
-    let name = format!("{}Genie{}", consts::DLL_PREFIX, consts::DLL_SUFFIX);
+    let name = library_name("Genie");
     if let Some(path) = env::var_os("SNAPSERVE_QAIRT_LIB").and_then(|path| std::path::absolute(path).ok()) {
         return if path.is_dir() { path.join(name) } else { path };
     }
     let inside = |dir: PathBuf| fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.path());
-    let beside = env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
+
     let sdk =
         env::var_os("QAIRT_SDK_ROOT").into_iter().flat_map(|root| inside(PathBuf::from(root).join("lib")));
     // An SDK has a folder for each target, such as `aarch64-oe-linux-gcc11.2`.
@@ -56,11 +74,43 @@ pub(crate) fn genie_library() -> PathBuf {
     // `lib/python3.N/site-packages`, or on Windows `Lib/site-packages`.
     let libraries = prefixes.flat_map(|prefix| inside(prefix.join("lib")).chain([prefix.join("Lib")]));
     let wheels = libraries.map(|dir| dir.join("site-packages/onnxruntime_qnn"));
-    beside
+    [program_dir()]
         .into_iter()
         .chain(sdk)
         .chain(wheels)
         .map(|dir| dir.join(&name))
         .find(|path| path.is_file())
         .unwrap_or(name.into())
+}
+
+/// Keeps the terminal's Ctrl-C from a child. It is for the parent, which may only mean to stop one reply.
+pub(crate) fn shield_from_interrupts(command: &mut tokio::process::Command) {
+    #[cfg(unix)]
+    command.process_group(0);
+    #[cfg(windows)]
+    command.creation_flags(0x200); // CREATE_NEW_PROCESS_GROUP
+}
+
+/// Another handle to what standard output now is.
+pub(crate) fn clone_stdout() -> io::Result<File> {
+    #[cfg(unix)]
+    let handle = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let handle = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    handle.map(File::from)
+}
+
+#[cfg(unix)]
+pub(crate) async fn stop_signal() -> io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut terminate = signal(SignalKind::terminate())?;
+    tokio::select! {
+        interrupted = tokio::signal::ctrl_c() => interrupted,
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+#[cfg(not(unix))]
+pub(crate) async fn stop_signal() -> io::Result<()> {
+    tokio::signal::ctrl_c().await
 }

@@ -1,0 +1,88 @@
+//! How a model is to run. A request's choice lies over its model's, and that over the server's.
+
+use anyhow::{Result, anyhow};
+
+use super::Compute;
+use crate::config::Config;
+
+/// What is `None` was not chosen.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Choice {
+    pub compute: Option<Compute>,
+    /// The layers for accelerators; negative for all.
+    pub ngl: Option<i32>,
+    pub nctx: Option<usize>,
+    /// The setting that asks for speculation, if one does.
+    pub speculation: Option<&'static str>,
+}
+
+impl Choice {
+    pub(crate) fn or(self, other: &Self) -> Self {
+        Self {
+            compute: self.compute.or_else(|| other.compute.clone()),
+            ngl: self.ngl.or(other.ngl),
+            nctx: self.nctx.or(other.nctx),
+            speculation: self.speculation.or(other.speculation),
+        }
+    }
+
+    /// Whether a value of `spec_type` asks for more than whatever suits the model.
+    pub(crate) fn speculates(spec_type: &str) -> bool {
+        !["", "auto", "none"].iter().any(|plain| plain.eq_ignore_ascii_case(spec_type.trim()))
+    }
+}
+
+/// The configured choices.
+pub(crate) struct Choices {
+    pub server: Choice,
+    /// Each with the id of its model, or of that model's repository. The longest ids come first.
+    models: Vec<(String, Choice)>,
+}
+
+impl Choices {
+    pub(crate) fn new(config: &Config) -> Result<Self> {
+        let parse = |key: &str, text: &str| text.parse().map_err(|cause| anyhow!("`{key}` {cause}"));
+        let server = Choice {
+            compute: Some(parse("compute", &config.compute)?),
+            ngl: config.ngl,
+            nctx: config.nctx,
+            speculation: Choice::speculates(&config.spec_type).then_some("spec_type"),
+        };
+        let mut models = Vec::new();
+        for (id, text) in &config.model_compute {
+            models.push((
+                id.clone(),
+                Choice { compute: Some(parse("model_compute", text)?), ..Choice::default() },
+            ));
+        }
+        models.extend(
+            config
+                .model_ngl
+                .iter()
+                .map(|(id, &ngl)| (id.clone(), Choice { ngl: Some(ngl), ..Choice::default() })),
+        );
+        models.extend(
+            config
+                .model_nctx
+                .iter()
+                .map(|(id, &nctx)| (id.clone(), Choice { nctx: Some(nctx), ..Choice::default() })),
+        );
+        models.sort_by_key(|(id, _)| std::cmp::Reverse(id.len()));
+        Ok(Self { server, models })
+    }
+
+    pub(crate) fn of(&self, model: &str) -> Choice {
+        let own = self.models.iter().filter(|(id, _)| covers(id, model)).map(|(_, choice)| choice);
+        own.chain([&self.server]).fold(Choice::default(), Choice::or)
+    }
+
+    /// The ids that have settings, and name none of these models.
+    pub(crate) fn unmatched(&self, models: &[String]) -> impl Iterator<Item = &String> {
+        self.models.iter().map(|(id, _)| id).filter(|id| !models.iter().any(|model| covers(id, model)))
+    }
+}
+
+fn covers(id: &str, model: &str) -> bool {
+    let repository = model.rsplit_once(':').map_or(model, |(repository, _)| repository);
+    id.eq_ignore_ascii_case(model) || id.eq_ignore_ascii_case(repository)
+}

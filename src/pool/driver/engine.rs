@@ -1,0 +1,133 @@
+//! The driver's record of one engine: a model on a lane, loaded or not.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    metrics::{EngineMetrics, Metrics},
+    pool::{
+        child::Launcher,
+        engine_process::{EngineProcess, News},
+    },
+    protocol::{Check, Command, Costs, EngineSpec},
+    scheduler::Status,
+    store::Calibration,
+};
+
+/// An accelerator's driver may hang, and engines load one at a time. It gets this long, which must
+/// cover compiling its kernels, and a second more for so many bytes of the model.
+const LOAD_LIMIT: Duration = Duration::from_secs(180);
+const SLOWEST_READ: u64 = 10 << 20;
+/// The least time between two writes of a calibration that traffic is changing.
+const STORE_INTERVAL: Duration = Duration::from_secs(30);
+
+pub(in crate::pool) struct Registration {
+    pub model: String,
+    /// As replies, reports and metrics name it.
+    pub device: String,
+    pub spec: EngineSpec,
+    pub memory: u64,
+    /// Of the model's files.
+    pub size: u64,
+    /// Where its costs are kept, if it is to be measured.
+    pub calibration: Option<Calibration>,
+}
+
+#[derive(Debug)]
+pub(crate) struct EngineStatus {
+    pub model: String,
+    pub device: String,
+    pub pid: Option<u32>,
+    pub spec: EngineSpec,
+    pub memory: u64,
+    pub status: Status,
+    pub costs: Option<Costs>,
+    pub check: Option<Check>,
+}
+
+pub(super) struct Engine {
+    pub registration: Registration,
+    pub metrics: Arc<EngineMetrics>,
+    pub process: Option<EngineProcess>,
+    pub pid: Option<u32>,
+    pub check: Option<Check>,
+    /// Why it last failed.
+    pub failure: String,
+    stored: Option<Instant>,
+    /// What the gauges hold for it. Other engines of its model and device share them.
+    counted: (i64, i64),
+}
+
+impl Engine {
+    pub(super) fn new(registration: Registration, metrics: &Metrics) -> Self {
+        Self {
+            metrics: metrics.engine(&registration.model, &registration.device),
+            registration,
+            process: None,
+            pid: None,
+            check: None,
+            failure: String::new(),
+            stored: None,
+            counted: (0, 0),
+        }
+    }
+
+    /// For the log.
+    pub(super) fn name(&self) -> String {
+        format!("{} on {}", self.registration.model, self.registration.device)
+    }
+
+    pub(super) fn spawn(
+        &mut self,
+        launcher: Launcher,
+        is_measured: bool,
+        tell: impl Fn(News) + Send + Sync + 'static,
+    ) {
+        let Registration { spec, size, calibration, .. } = &self.registration;
+        let limit = (!spec.lane.is_cpu()).then(|| LOAD_LIMIT + Duration::from_secs(size / SLOWEST_READ));
+        let spec = EngineSpec { calibrate: calibration.is_some() && !is_measured, ..spec.clone() };
+        self.process = Some(EngineProcess::spawn(launcher, spec, limit, tell));
+    }
+
+    pub(super) fn command(&self, command: Command) {
+        if let Some(process) = &self.process {
+            process.send(command);
+        }
+    }
+
+    /// Writes its costs, unless it has just done so and this can wait.
+    pub(super) fn store(&mut self, costs: Option<Costs>, can_wait: bool) {
+        if let Some((calibration, costs)) = self.registration.calibration.as_ref().zip(costs)
+            && !(can_wait && self.stored.is_some_and(|stored| stored.elapsed() < STORE_INTERVAL))
+        {
+            self.stored = can_wait.then(Instant::now);
+            _ = calibration
+                .write(costs)
+                .inspect_err(|error| tracing::warn!("cannot store a calibration: {error}"));
+        }
+    }
+
+    pub(super) fn status(&self, status: Status, costs: Option<Costs>) -> EngineStatus {
+        let Registration { model, device, spec, memory, .. } = &self.registration;
+        let (model, device, spec) = (model.clone(), device.clone(), spec.clone());
+        EngineStatus {
+            model,
+            device,
+            pid: self.pid,
+            spec,
+            memory: *memory,
+            status,
+            costs,
+            check: self.check.clone(),
+        }
+    }
+
+    pub(super) fn update_gauges(&mut self, status: Status) {
+        let (running, waiting) = (status.running as i64, status.waiting as i64);
+        self.metrics.running.add(running - self.counted.0);
+        self.metrics.waiting.add(waiting - self.counted.1);
+        self.counted = (running, waiting);
+    }
+}

@@ -1,0 +1,197 @@
+//! The driver's part in a job's life: placing it, moving it between engines, and falling back.
+
+use std::{io, time::Instant};
+
+use tempfile::{NamedTempFile, TempPath};
+
+use super::Driver;
+use crate::{
+    pool::{
+        PoolError,
+        ticket::{Placement, Timeline},
+    },
+    protocol::{Command, Event, FinishReason, Job, JobId, Purpose, Stage},
+    scheduler::{EngineId, Route},
+};
+
+/// A job, from its acceptance to its end.
+pub(in crate::pool) struct Tracked {
+    /// Kept, to be sent again if its engine dies before it has given a token.
+    job: Job,
+    routes: Vec<Route>,
+    warnings: Vec<String>,
+    timeline: Timeline,
+    route: Route,
+    /// The engine that has it, or that it waits for.
+    engine: EngineId,
+    /// A split job's sequence.
+    file: Option<TempPath>,
+}
+
+impl Tracked {
+    pub(in crate::pool) fn new(
+        job: Job,
+        mut routes: Vec<Route>,
+        warnings: Vec<String>,
+        timeline: Timeline,
+    ) -> Self {
+        // The engine that decodes evaluates the prompt's last token, and there may be no other.
+        if job.prompt.len() == 1 {
+            routes.iter_mut().for_each(|route| route.prefill = route.decode);
+        }
+        Self { route: routes[0], engine: routes[0].prefill, file: None, job, routes, warnings, timeline }
+    }
+
+    pub(super) fn command(&self, id: JobId) -> Command {
+        let stage = match &self.file {
+            None => Stage::Whole,
+            Some(file) if self.engine == self.route.prefill => Stage::Prefill(file.to_path_buf()),
+            Some(file) => Stage::Decode(file.to_path_buf()),
+        };
+        Command::Run(id, self.job.clone(), stage)
+    }
+}
+
+impl Driver {
+    pub(super) fn submit(&mut self, id: JobId, job: Tracked) -> Result<(), PoolError> {
+        let open: Vec<Route> =
+            job.routes.iter().copied().filter(|route| self.scheduler.admits(route.prefill)).collect();
+        if open.is_empty() {
+            self.engines[job.engine].metrics.rejections.inc();
+            return Err(PoolError::QueueFull(self.max_queue));
+        }
+        self.place(id, job, &open);
+        for engine in open.iter().flat_map(|route| route.engines()) {
+            if self.placer.profile(engine).is_due_for_a_retry(Instant::now()) {
+                self.scheduler.preload(engine);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn cancel(&mut self, id: JobId) {
+        if let Some(job) = self.jobs.remove(&id) {
+            job.timeline.cancelled();
+        }
+        self.placer.remove(id);
+        if let Some(engine) = self.scheduler.remove(id) {
+            self.engines[engine].command(Command::Cancel(id));
+        }
+    }
+
+    pub(super) fn handle_event(&mut self, engine: EngineId, id: JobId, event: Event) {
+        // Events may still come for a job that was just cancelled.
+        let Some(job) = self.jobs.get_mut(&id) else { return };
+        match event {
+            Event::Started => {
+                job.timeline.started();
+                self.scheduler.handle_started(engine, id);
+            }
+            Event::Saved { cached_tokens, time } => {
+                job.timeline.saved(cached_tokens, time);
+                job.engine = job.route.decode;
+                self.scheduler.remove(id);
+                self.scheduler.submit(id, job.engine);
+                self.placer.handle_saved(id);
+            }
+            Event::Restored { time } => job.timeline.restored(time),
+            Event::NotMoved(cause) => {
+                tracing::warn!("{}: {cause}", self.engines[engine].name());
+                self.placer.handle_not_moved(engine);
+                job.warnings.push(format!("a split was given up: {cause}"));
+                let model = self.engines[engine].registration.model.clone();
+                self.fall_back(id, |route| !route.is_split(), Some(PoolError::NotMoved { model, cause }));
+            }
+            Event::Token(text) => {
+                job.file = None;
+                job.timeline.token(text);
+                self.placer.handle_token(id);
+            }
+            Event::Finished(completion) => {
+                let is_typical =
+                    job.job.purpose == Purpose::Answer && completion.reason != FinishReason::Length;
+                self.placer.handle_finished(engine, is_typical.then_some(completion.generated_tokens));
+                self.engines[engine].store(self.placer.profile(engine).usual(), true);
+                job.timeline.finished(completion);
+                self.forget(id);
+            }
+        }
+    }
+
+    /// Finds other routes for the jobs that need a failed engine. Those in `failed` cannot wait for
+    /// it to start again.
+    pub(super) fn abandon(&mut self, engine: EngineId, failed: &[JobId], error: &PoolError) {
+        let ids: Vec<JobId> =
+            self.jobs.iter().filter(|(_, job)| job.engine == engine).map(|(&id, _)| id).collect();
+        for id in ids {
+            let error = failed.contains(&id).then(|| error.clone());
+            self.fall_back(id, |route| !route.engines().contains(&engine), error);
+        }
+    }
+
+    /// Places a job again on one of the routes that `works`, if its client has seen nothing of it.
+    /// If there is none, it fails with the error, or without one is left as it is.
+    fn fall_back(&mut self, id: JobId, works: impl Fn(&Route) -> bool, error: Option<PoolError>) {
+        let job = &self.jobs[&id];
+        let routes: Vec<Route> = job.routes.iter().copied().filter(works).collect();
+        if !routes.is_empty() && !job.timeline.has_tokens() {
+            let mut job = self.forget(id);
+            job.warnings.extend(self.passed_over(&job.routes));
+            job.routes.clone_from(&routes);
+            self.place(id, job, &routes);
+        } else if let Some(error) = error {
+            self.forget(id).timeline.failed(error);
+        }
+    }
+
+    fn place(&mut self, id: JobId, mut job: Tracked, routes: &[Route]) {
+        let route = self.placer.place(id, &job.job, routes, &self.scheduler, Instant::now());
+        let [first, last] = route.engines().map(|engine| &self.engines[engine].registration);
+        let device =
+            if route.is_split() { format!("{}+{}", first.device, last.device) } else { last.device.clone() };
+        let mut warnings = job.warnings.clone();
+        if routes.len() > 1 {
+            warnings.extend(self.passed_over(routes).filter(|warning| !job.warnings.contains(warning)));
+        }
+        let metrics = (job.job.purpose == Purpose::Answer).then(|| self.metrics.engine(&last.model, &device));
+        let lane = if first.spec.lane.is_cpu() { &last.spec.lane } else { &first.spec.lane }.clone();
+        job.timeline.placed(Placement { device, route, lane, warnings }, metrics);
+
+        match route.is_split().then(|| self.sequence_file()).transpose() {
+            Ok(file) => (job.route, job.engine, job.file) = (route, route.prefill, file),
+            Err(error) => {
+                self.placer.remove(id);
+                return job
+                    .timeline
+                    .failed(PoolError::NotMoved { model: last.model.clone(), cause: error.to_string() });
+            }
+        }
+        self.scheduler.submit(id, route.prefill);
+        if route.is_split() {
+            self.scheduler.preload(route.decode);
+        }
+        self.jobs.insert(id, job);
+    }
+
+    /// A warning for each engine of these routes that has failed.
+    fn passed_over(&self, routes: &[Route]) -> impl Iterator<Item = String> {
+        let engines = std::collections::BTreeSet::from_iter(routes.iter().flat_map(|route| route.engines()));
+        let failed =
+            engines.into_iter().filter(|&engine| self.placer.profile(engine).is_passed_over(Instant::now()));
+        failed.map(|engine| &self.engines[engine]).map(|engine| {
+            format!("`{}` was passed over because it failed: {}", engine.registration.device, engine.failure)
+        })
+    }
+
+    /// Only its owner can read it: a sequence gives away its prompt.
+    fn sequence_file(&self) -> io::Result<TempPath> {
+        std::fs::create_dir_all(&self.work_dir)?;
+        NamedTempFile::new_in(&self.work_dir).map(NamedTempFile::into_temp_path)
+    }
+
+    fn forget(&mut self, id: JobId) -> Tracked {
+        self.scheduler.remove(id);
+        self.placer.remove(id);
+        self.jobs.remove(&id).expect("it is tracked")
+    }
+}

@@ -1,0 +1,184 @@
+//! The task that owns the scheduler and the placer: it feeds them what happens, and does what they say.
+
+mod engine;
+mod handle;
+mod jobs;
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Instant};
+
+use tokio::sync::mpsc;
+
+pub(crate) use self::engine::EngineStatus;
+use self::{engine::Engine, handle::Input};
+pub(super) use self::{engine::Registration, handle::Handle, jobs::Tracked};
+use super::{PoolError, child::Launcher, engine_process::News};
+use crate::{
+    metrics::Metrics,
+    protocol::{JobId, Loaded, Report},
+    scheduler::{Action, EngineId, Placer, Policy, Scheduler, State},
+};
+
+pub(super) struct Driver {
+    scheduler: Scheduler,
+    placer: Placer,
+    max_queue: usize,
+    launcher: Launcher,
+    metrics: Arc<Metrics>,
+    work_dir: PathBuf,
+    inputs: mpsc::WeakUnboundedSender<Input>,
+    engines: Vec<Engine>,
+    jobs: BTreeMap<JobId, Tracked>,
+}
+
+impl Driver {
+    pub(super) fn spawn(
+        policy: Policy,
+        launcher: Launcher,
+        metrics: Arc<Metrics>,
+        work_dir: PathBuf,
+    ) -> Handle {
+        let (sender, inputs) = mpsc::unbounded_channel();
+        let driver = Self {
+            scheduler: Scheduler::new(policy),
+            placer: Placer::default(),
+            max_queue: policy.max_queue,
+            launcher,
+            metrics,
+            work_dir,
+            inputs: sender.downgrade(),
+            engines: Vec::new(),
+            jobs: BTreeMap::new(),
+        };
+        tokio::spawn(driver.run(inputs));
+        Handle(sender)
+    }
+
+    async fn run(mut self, mut inputs: mpsc::UnboundedReceiver<Input>) {
+        loop {
+            let input = match self.scheduler.next_deadline() {
+                Some(deadline) => tokio::time::timeout_at(deadline.into(), inputs.recv()).await,
+                None => Ok(inputs.recv().await),
+            };
+            match input {
+                Ok(Some(input)) => self.handle(input),
+                Ok(None) => return,
+                Err(_deadline) => {}
+            }
+            for action in self.scheduler.poll(Instant::now()) {
+                self.act(action);
+            }
+            for (id, engine) in self.engines.iter_mut().enumerate() {
+                engine.update_gauges(self.scheduler.status(id));
+            }
+        }
+    }
+
+    fn handle(&mut self, input: Input) {
+        match input {
+            Input::Register(registration, reply) => {
+                let Registration { model, spec, memory, calibration, .. } = &registration;
+                self.placer.register(
+                    model,
+                    spec.units(),
+                    calibration.as_ref().and_then(|stored| stored.read()),
+                );
+                _ = reply.send(self.scheduler.register(*memory, spec.slots, spec.lane.servers()));
+                self.engines.push(Engine::new(registration, &self.metrics));
+            }
+            Input::Submit(id, job, reply) => _ = reply.send(self.submit(id, job)),
+            Input::Cancel(id) => self.cancel(id),
+            Input::Unmeasured(routes, reply) => {
+                let profile = |engine| self.placer.profile(engine);
+                let mut engines = routes.iter().flat_map(|route| route.engines());
+                _ = reply.send(engines.find(|&id| {
+                    profile(id).usual().is_none() && !profile(id).is_passed_over(Instant::now())
+                }));
+            }
+            Input::List(reply) => {
+                let status = |(id, engine): (_, &Engine)| {
+                    engine.status(self.scheduler.status(id), self.placer.profile(id).usual())
+                };
+                _ = reply.send(self.engines.iter().enumerate().map(status).collect());
+            }
+            Input::News(engine, News::Spawned { pid }) => self.engines[engine].pid = pid,
+            Input::News(engine, News::Loaded(loaded)) => self.handle_loaded(engine, loaded),
+            Input::News(engine, News::Report(report)) => self.handle_report(engine, report),
+            Input::News(engine, News::Exited { cause }) => self.handle_exit(engine, cause),
+        }
+    }
+
+    fn handle_loaded(&mut self, id: EngineId, Loaded { time, costs, check }: Loaded) {
+        let engine = &mut self.engines[id];
+        let name = engine.name();
+        let canary =
+            check.as_ref().map(|check| format!(", and within {:.1}% of the CPU", check.deviation * 100.0));
+        tracing::info!("{name}: loaded{}", canary.unwrap_or_default());
+        if let Some(check) = check.as_ref().filter(|check| !check.fallbacks.is_empty()) {
+            let fallbacks = check.fallbacks.join(", ");
+            tracing::warn!(
+                "{name}: these fall back to the CPU: {fallbacks}. Q4_0 and Q8_0 suit every device"
+            );
+        }
+        if let Some(costs) = costs {
+            tracing::info!(
+                "{name}: prefills {:.0} and decodes {:.1} tokens a second",
+                costs.token.recip(),
+                costs.step.recip()
+            );
+        }
+        engine.check = check;
+        self.scheduler.handle_loaded(id);
+        self.placer.handle_loaded(id, time, costs);
+        engine.store(self.placer.profile(id).usual(), false);
+    }
+
+    fn handle_report(&mut self, engine: EngineId, Report { events, step, cached }: Report) {
+        if let Some((tokens, time)) = step {
+            self.placer.handle_step(engine, tokens, time, Instant::now());
+        }
+        if let Some(digests) = cached {
+            self.placer.handle_cached(engine, digests);
+        }
+        events.into_iter().for_each(|(id, event)| self.handle_event(engine, id, event));
+    }
+
+    fn handle_exit(&mut self, id: EngineId, cause: String) {
+        let (engine, state) = (&mut self.engines[id], self.scheduler.status(id).state);
+        (engine.process, engine.pid) = (None, None);
+        engine.store(self.placer.profile(id).usual(), false);
+        self.placer.handle_exit(id, state, Instant::now());
+        let failed = self.scheduler.handle_exit(id);
+        if state == State::Unloading {
+            return tracing::info!("{}: unloaded", engine.name());
+        }
+        tracing::error!("{}: the engine ended: {cause}", engine.name());
+        engine.failure.clone_from(&cause);
+        let model = engine.registration.model.clone();
+        let error = if state == State::Loading {
+            PoolError::Load { model, cause }
+        } else {
+            PoolError::WorkerDied { model, cause }
+        };
+        self.abandon(id, &failed, &error);
+    }
+
+    fn act(&mut self, action: Action) {
+        match action {
+            Action::Load(id) => {
+                let inputs = self.inputs.clone();
+                let tell = move |news| {
+                    if let Some(inputs) = inputs.upgrade() {
+                        _ = inputs.send(Input::News(id, news));
+                    }
+                };
+                self.engines[id].spawn(
+                    self.launcher.clone(),
+                    self.placer.profile(id).usual().is_some(),
+                    tell,
+                );
+            }
+            Action::Unload(id) => self.engines[id].process = None,
+            Action::Send(job, engine) => self.engines[engine].command(self.jobs[&job].command(job)),
+        }
+    }
+}
