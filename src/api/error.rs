@@ -79,6 +79,9 @@ impl ApiError {
             PoolError::UnknownModel(_) | PoolError::Fetch { .. } => {
                 new(StatusCode::NOT_FOUND, "model_not_found").about("model")
             }
+            PoolError::DeviceFailed { error: cause, .. } => {
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, Self::from(*cause.clone()).error.code, &error)
+            }
             PoolError::StillFetching(_) => new(StatusCode::SERVICE_UNAVAILABLE, "not_ready"),
             PoolError::NoDevice { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "device_unavailable"),
             PoolError::Load { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "model_load_failed"),

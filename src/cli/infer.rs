@@ -12,6 +12,7 @@ use crate::{
     api,
     config::{EngineOptions, Options, StoreOptions},
     pool::Pool,
+    store::Source,
 };
 
 #[derive(clap::Args)]
@@ -28,8 +29,12 @@ pub(super) struct Infer {
 
 impl Infer {
     pub(super) async fn run(self) -> Result<()> {
+        let nctx = self.engine.nctx;
         let mut config =
             Options { store: self.store, engine: self.engine, ..Options::default() }.resolve()?;
+        // Here the flag is about this one model.
+        let name = Source::parse(&self.model)?.served_name(&self.model);
+        config.model_nctx.extend(nctx.map(|nctx| (name.to_lowercase(), nctx)));
         (config.models, config.parallel, config.keepalive) = (vec![self.model], 1, None);
         let pool = Arc::new(Pool::new(config.clone())?);
         pool.start().await?;

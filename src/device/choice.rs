@@ -11,6 +11,7 @@ pub(crate) struct Choice {
     pub compute: Option<Compute>,
     /// The layers for accelerators; negative for all.
     pub ngl: Option<i32>,
+    /// For this model in particular. The server's own is only a limit on every model's.
     pub nctx: Option<usize>,
     /// The setting that asks for speculation, if one does.
     pub speculation: Option<&'static str>,
@@ -45,7 +46,7 @@ impl Choices {
         let server = Choice {
             compute: Some(parse("compute", &config.compute)?),
             ngl: config.ngl,
-            nctx: config.nctx,
+            nctx: None,
             speculation: Choice::speculates(&config.spec_type).then_some("spec_type"),
         };
         let mut models = Vec::new();

@@ -22,6 +22,8 @@ pub(crate) enum PoolError {
     Unsupported { param: &'static str, cause: String },
     #[error("a sequence of `{model}` could not be moved between devices: {cause}")]
     NotMoved { model: String, cause: String },
+    #[error("the device `{device}` failed: {error}")]
+    DeviceFailed { device: String, error: Box<PoolError> },
     #[error("{0}")]
     BadMessages(String),
     // Agents match OpenAI's wording to know when to compact a conversation.

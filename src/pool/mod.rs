@@ -108,7 +108,7 @@ impl Pool {
             (Arc::<Metrics>::default(), tempfile::Builder::new().prefix("snapserve-").tempdir()?);
         Ok(Self {
             cpu: Cpu::detect().with_threads(config.threads),
-            sizing: Sizing { context: None, slots: config.parallel, memory_budget, shares },
+            sizing: Sizing { context: config.nctx, slots: config.parallel, memory_budget, shares },
             catalog: Catalog::new(&config, launcher.clone())?,
             driver: Driver::spawn(policy, launcher.clone(), metrics.clone(), work_dir.path().into()),
             discovery: Discovery::new(&config, launcher.clone()),
@@ -246,12 +246,12 @@ impl Pool {
         {
             return Err(PoolError::NoDevice { model: file.id, cause });
         }
-        let sizing = Sizing { context: nctx, ..self.sizing };
+        let sizing = Sizing { context: nctx.or(self.sizing.context), ..self.sizing };
         let (preparer, info) =
             Preparer::start(self.launcher.clone(), &file, sizing, self.config.keepalive).await?;
         let name = &file.id;
         tracing::info!("{name}: a context of {} tokens, in {}", info.context, ByteSize(info.memory));
-        if nctx.is_some_and(|nctx| nctx > info.context) {
+        if sizing.context.is_some_and(|nctx| nctx > info.context) {
             tracing::warn!("{name} allows no more than {} tokens, so --nctx is cut to that", info.context);
         }
         if !info.has_template {

@@ -51,11 +51,7 @@ pub(super) fn check(file: &LocalModel, choice: &Choice) -> Result<Vec<String>, P
     }
     for (param, is_set) in [("nctx", choice.nctx.is_some()), ("ngl", choice.ngl.is_some())] {
         if is_set {
-            let cause = format!(
-                "`{}` is a QAIRT bundle, whose context and layers are compiled in; --model-{param} sets it for \
-                 other models alone",
-                file.id
-            );
+            let cause = format!("`{}` is a QAIRT bundle, whose context and layers are compiled in", file.id);
             return unsupported(param, &cause);
         }
     }

@@ -161,8 +161,9 @@ def test_a_device_that_computes_nothing_fails_its_canary_and_only_auto_falls_bac
         True
     ]
     for compute in ("gpu", "split"):
-        with pytest.raises(openai.InternalServerError, match="failed its canary"):
+        with pytest.raises(openai.InternalServerError, match="`gpu` failed.*its canary") as failure:
             server.chat("hi", extra={"compute": compute})
+        assert (failure.value.status_code, failure.value.code) == (503, "model_load_failed")
 
     machine.break_stand_in("GPUOpenCL", "none")
     assert server.chat("hi", max_tokens=2, extra={"compute": "gpu"}).device == "gpu"

@@ -91,9 +91,12 @@ def test_nothing_is_reused_where_genie_could_get_it_wrong(both, then):
 
 
 def test_the_context_is_what_genie_really_takes(user, npu_bundle):
-    server = user.serve(npu_bundle, "--compute", "gpu", "--spec-type", "draft-mtp", env=GENIE)
+    server = user.serve(
+        npu_bundle, "--nctx", 16384, "--compute", "gpu", "--spec-type", "draft-mtp", env=GENIE
+    )
     assert server.client.models.retrieve("bundle").context_length == CONTEXT
-    assert "only on the NPU" in server.log.read_text() and "is dropped" in server.log.read_text()
+    for warning in (f"no more than {CONTEXT} tokens", "only on the NPU", "is dropped"):
+        assert warning in server.log.read_text()
     longest = "a" * (CONTEXT - 1 - server.chat("", max_tokens=1).usage.prompt_tokens)
     for text in (longest, longest[20:], longest):
         assert server.chat(text, extra={"ignore_eos": True}).usage.total_tokens == CONTEXT
@@ -141,10 +144,12 @@ def test_what_a_runtime_cannot_do_is_refused_by_name(user, both, npu_bundle):
         with pytest.raises(openai.BadRequestError) as refusal:
             both.chat("hi", model=model, extra=extra)
         assert [refusal.value.param] == list(extra)
-    for flag in ("nctx", "ngl"):
-        assert f"`{flag}` is not supported" in user.fail(
-            "serve", npu_bundle, "--host=127.0.0.1:0", f"--{flag}=64", env=GENIE
-        )
+    for command in (
+        ["serve", "--host=127.0.0.1:0", "--ngl=4"],
+        ["serve", "--host=127.0.0.1:0", "--model-nctx=bundle=64"],
+        ["infer", "--nctx=64"],
+    ):
+        assert "is not supported: `bundle` is a QAIRT bundle" in user.fail(*command, npu_bundle, env=GENIE)
 
 
 def test_the_cpu_serves_while_the_npu_is_in_the_middle_of_a_step(both):

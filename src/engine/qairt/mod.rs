@@ -21,8 +21,8 @@ pub(super) const SLOTS: usize = 1;
 
 /// The context that the bundle gets, and the memory that it takes.
 pub(super) fn size(bundle: &Bundle, sizing: Sizing) -> Result<(usize, u64), EngineError> {
-    // The cache is compiled into the bundle, so a smaller context would save nothing.
-    let sizing = Sizing { context: Some(bundle.context()), ..sizing };
+    // The cache is compiled into the bundle, so a smaller context saves nothing.
+    let sizing = Sizing { context: Some(sizing.context.unwrap_or(usize::MAX)), ..sizing };
     fit::context(bundle.context(), sizing, |_| Ok(bundle.bytes() + WORKER_OVERHEAD))
 }
 

@@ -14,7 +14,7 @@ pub(super) use self::{engine::Registration, handle::Handle, jobs::Tracked};
 use super::{PoolError, child::Launcher, engine_process::News};
 use crate::{
     metrics::Metrics,
-    protocol::{JobId, Loaded, Report},
+    protocol::{Class, JobId, Loaded, Report},
     scheduler::{Action, EngineId, Placer, Policy, Scheduler, State},
 };
 
@@ -158,6 +158,12 @@ impl Driver {
             PoolError::Load { model, cause }
         } else {
             PoolError::WorkerDied { model, cause }
+        };
+        let device = engine.registration.device.clone();
+        let error = if device == Class::Cpu.name() {
+            error
+        } else {
+            PoolError::DeviceFailed { device, error: error.into() }
         };
         self.abandon(id, &failed, &error);
     }
