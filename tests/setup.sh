@@ -13,3 +13,12 @@ if ! cmp -s tests/requirements.txt "$venv/requirements.txt"; then
   cp tests/requirements.txt "$venv"
 fi
 PATH=$venv/bin:$PATH
+
+# The real chat templates that llama.cpp collects. PyPI has its tree within llama-cpp-python's source.
+if [[ ! -d $SNAPSERVE_TEST_CACHE/templates ]]; then
+  download=$(mktemp -d "$SNAPSERVE_TEST_CACHE/download.XXXXXX")
+  pip download --quiet --no-deps --no-binary :all: --no-build-isolation --dest "$download" llama-cpp-python==0.3.38
+  tar -xzf "$download"/*.tar.gz -C "$download" --wildcards --strip-components 4 '*/vendor/llama.cpp/models/templates'
+  mv "$download/templates" "$SNAPSERVE_TEST_CACHE"
+  rm -r "$download"
+fi

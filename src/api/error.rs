@@ -85,7 +85,12 @@ impl ApiError {
             PoolError::StillFetching(_) => new(StatusCode::SERVICE_UNAVAILABLE, "not_ready"),
             PoolError::NoDevice { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "device_unavailable"),
             PoolError::Load { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "model_load_failed"),
-            PoolError::BadMessages(_) => new(StatusCode::BAD_REQUEST, "invalid_messages").about("messages"),
+            PoolError::Refused(refusal) => {
+                let code =
+                    if refusal.param == "messages" { "invalid_messages" } else { "unsupported_parameter" };
+                new(StatusCode::BAD_REQUEST, code).about(&refusal.param)
+            }
+            PoolError::Unguided(_) => new(StatusCode::INTERNAL_SERVER_ERROR, "format_failed"),
             PoolError::PromptTooLong { .. } => {
                 new(StatusCode::BAD_REQUEST, "context_length_exceeded").about("messages")
             }

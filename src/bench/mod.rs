@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 pub(crate) use self::report::BenchReport;
 use crate::{
     pool::{Placement, Plan, Pool, PoolError},
-    protocol::{Completion, Job, Purpose, Runtime, Sampling, Token},
+    protocol::{Completion, Form, Job, Purpose, Runtime, Sampling, Token},
 };
 
 /// Its prompt and output together fit the model's context, and no count is 0 but `warmup`.
@@ -49,6 +49,7 @@ pub(crate) async fn measure(
         max_tokens: cell.n_gen,
         sampling: Sampling { temperature: cell.temperature, seed: Some(cell.seed), ..Sampling::default() },
         stop: Vec::new(),
+        form: Form::default(),
         ignore_eos: true,
         purpose: Purpose::Probe,
     };

@@ -30,6 +30,13 @@ pub(super) struct ControlTokens {
 #[derive(Clone, Copy)]
 pub(super) struct Mask(char);
 
+impl Mask {
+    pub(super) fn not_in(text: &str) -> Option<Self> {
+        let taken: HashSet<char> = text.chars().filter(|c| MARKERS.contains(c)).collect();
+        MARKERS.into_iter().find(|marker| !taken.contains(marker)).map(Self)
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub(super) enum Segment {
     Control(Token),
@@ -53,20 +60,20 @@ impl ControlTokens {
         }
     }
 
-    /// Puts a marker after the first character of every control token in the texts.
-    pub(super) fn mask<'a>(&self, texts: impl Iterator<Item = &'a mut String>) -> Option<Mask> {
-        let texts: Vec<_> = texts.collect();
-        let taken: HashSet<char> =
-            texts.iter().flat_map(|text| text.chars()).filter(|c| MARKERS.contains(c)).collect();
-        let marker = MARKERS.into_iter().find(|marker| !taken.contains(marker))?;
-        for text in texts {
-            let starts: BTreeSet<_> =
-                self.every_match.find_overlapping_iter(text.as_str()).map(|found| found.start()).collect();
-            let masked =
-                text.char_indices().flat_map(|(at, c)| [Some(c), starts.contains(&at).then_some(marker)]);
-            *text = masked.flatten().collect();
-        }
-        Some(Mask(marker))
+    /// Puts a marker after the first character of every control token in the text.
+    pub(super) fn mask(&self, text: &str, Mask(marker): Mask) -> String {
+        let starts: BTreeSet<_> =
+            self.every_match.find_overlapping_iter(text).map(|found| found.start()).collect();
+        text.char_indices()
+            .flat_map(|(at, c)| [Some(c), starts.contains(&at).then_some(marker)])
+            .flatten()
+            .collect()
+    }
+
+    /// The control tokens in a piece of markup, with their text.
+    pub(super) fn within(&self, markup: &str) -> impl Iterator<Item = (Token, String)> {
+        let tokens = self.longest_match.find_iter(markup).map(|found| &self.tokens[found.pattern()]);
+        tokens.map(|token| (token.id, token.text.clone()))
     }
 
     /// Cuts a rendered prompt at the template's control tokens, and takes the markers out.
@@ -114,7 +121,7 @@ mod tests {
     #[test]
     fn a_token_that_strips_takes_the_white_space_beside_it() {
         let control = control(&["<u>"], true);
-        let mask = control.mask([].into_iter()).unwrap();
+        let mask = Mask::not_in("").unwrap();
         assert_eq!(control.split("a \n<u>\n b", mask), [Text("a".into()), Control(0), Text("b".into())]);
     }
 
@@ -122,8 +129,8 @@ mod tests {
         #[test]
         fn whatever_a_client_types_stays_one_text(typed in "(<s>|</s>|<<s>>|§|<|s>|\u{100000}|é| ){1,12}") {
             let control = control(&["<s>", "</s>", "<<s>>", "§"], false);
-            let mut masked = typed.clone();
-            let mask = control.mask([&mut masked].into_iter()).unwrap();
+            let mask = Mask::not_in(&typed).unwrap();
+            let masked = control.mask(&typed, mask);
             let segments = control.split(&format!("<s>{masked}</s>"), mask);
             prop_assert_eq!(segments, [Control(0), Text(typed), Control(1)]);
         }

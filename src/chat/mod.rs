@@ -1,25 +1,22 @@
-//! Turns messages into the tokens of a prompt, with the model's own template.
+//! Turns a chat into the tokens of a prompt, with the model's own template, and reads the reply.
 
 mod control;
+mod form;
+mod inputs;
+mod reader;
+mod schema;
+#[cfg(test)]
+mod tests;
 
 use llama_cpp_2::{token::LlamaToken, token_type::LlamaTokenAttr};
 use serde_json::{Value, json};
 
-use self::control::{ControlToken, ControlTokens, Segment};
+use self::control::{ControlToken, ControlTokens, Mask, Segment};
+pub(crate) use self::{reader::Reader, schema::Schemas};
 use crate::{
-    llama::{LlamaError, Model, Template},
-    protocol::{Message, Prompt, Token},
+    llama::{LlamaError, Model, Rendered, Template},
+    protocol::{Answer, Chat, Prompt, Refusal, Role, Token},
 };
-
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ChatError {
-    #[error("the model's chat template cannot be parsed: {0}")]
-    BrokenTemplate(LlamaError),
-    #[error("the model's chat template refused the messages: {0}")]
-    Refused(String),
-    #[error("the messages use every private-use character, and one is needed to render them")]
-    NoFreeMarker,
-}
 
 pub(crate) struct Prompter<'model> {
     model: &'model Model,
@@ -43,16 +40,65 @@ impl<'model> Prompter<'model> {
         Self { model, template: Template::new(model), control: ControlTokens::new(control) }
     }
 
-    pub(crate) fn prompt(&self, mut messages: Vec<Message>) -> Result<Prompt, ChatError> {
-        let template = self.template.as_ref().map_err(|error| ChatError::BrokenTemplate(error.clone()))?;
-        let mask = self.control.mask(messages.iter_mut().flat_map(Message::texts_mut));
-        let mask = mask.ok_or(ChatError::NoFreeMarker)?;
-        let rendered = template.render(&messages.iter().map(to_json).collect());
-        let rendered = rendered.map_err(|error| ChatError::Refused(last_line(&error.to_string())))?;
+    pub(crate) fn prompt(&self, chat: &Chat) -> Result<Prompt, Refusal> {
+        let abilities = &self.template()?.abilities;
+        if !(chat.tools.is_empty() || abilities.supports_tools && abilities.supports_tool_calls) {
+            return Err(Refusal::new(
+                "tools",
+                "`tools` is not supported: this model's chat template has none",
+            ));
+        }
+        let mut inputs = inputs::of(chat, abilities.supports_tool_calls);
+        inputs["parallel"] = json!(chat.parallel_calls && abilities.supports_parallel_tool_calls);
+        // An answer that is bound must be all of the content.
+        inputs["inline"] = json!(!chat.separate_reasoning && chat.answer == Answer::Free);
+        let mask = Mask::not_in(&inputs.to_string()).ok_or_else(|| {
+            Refusal::new(
+                "messages",
+                "the messages use every private-use character, and one is needed to render them",
+            )
+        })?;
+        let render_masked = |inputs: &Value| {
+            let mut masked = inputs.clone();
+            inputs::map_texts(&mut masked, &|text| self.control.mask(text, mask));
+            self.render(&masked)
+        };
+        // A template may refuse an instruction that is not the first message, or silently drop it.
+        let instructions = chat
+            .messages
+            .iter()
+            .skip(1)
+            .filter(|message| matches!(message.role, Role::System | Role::Developer));
+        let is_whole = |rendered: &Rendered| {
+            instructions
+                .clone()
+                .all(|message| rendered.prompt.contains(&self.control.mask(message.content.trim(), mask)))
+        };
+        let rendered = match render_masked(&inputs) {
+            Ok(rendered) if is_whole(&rendered) => rendered,
+            first => {
+                inputs::simplify(&mut inputs);
+                render_masked(&inputs).or(first)?
+            }
+        };
+        let (tokens, stop) = (self.tokens(&rendered.prompt, mask)?, rendered.stop.clone());
+        Ok(Prompt { tokens, stop, form: self.form(chat, inputs, rendered)? })
+    }
 
+    fn template(&self) -> Result<&Template, Refusal> {
+        let broken =
+            |error| Refusal::new("messages", format!("the model's chat template cannot be parsed: {error}"));
+        self.template.as_ref().map_err(broken)
+    }
+
+    fn render(&self, inputs: &Value) -> Result<Rendered, Refusal> {
+        self.template()?.render(inputs).map_err(|error| refused(&last_line(&error.to_string())))
+    }
+
+    fn tokens(&self, prompt: &str, mask: Mask) -> Result<Vec<Token>, Refusal> {
         let vocabulary = self.model.vocab();
         let mut tokens: Vec<Token> = Vec::new();
-        for segment in self.control.split(&rendered.prompt, mask) {
+        for segment in self.control.split(prompt, mask) {
             match segment {
                 Segment::Control(token) => tokens.push(token),
                 Segment::Text(text) => {
@@ -67,19 +113,14 @@ impl<'model> Prompter<'model> {
             tokens.insert(0, bos);
         }
         if tokens.is_empty() {
-            return Err(ChatError::Refused("it rendered an empty prompt".into()));
+            return Err(refused("it rendered an empty prompt"));
         }
-        Ok(Prompt { tokens, stop: rendered.stop })
+        Ok(tokens)
     }
 }
 
-/// llama.cpp takes a null for a wrong type, so absent fields are left out.
-fn to_json(message: &Message) -> Value {
-    let mut value = json!(message);
-    if let Some(fields) = value.as_object_mut() {
-        fields.retain(|_, field| !field.is_null());
-    }
-    value
+fn refused(reason: &str) -> Refusal {
+    Refusal::new("messages", format!("the model's chat template refused the messages: {reason}"))
 }
 
 /// A Jinja error quotes the template's source first, and gives the reason last.

@@ -6,6 +6,7 @@
 mod context;
 pub(crate) mod cpu_features;
 mod device;
+mod grammar;
 mod layout;
 mod log;
 mod model;
@@ -20,9 +21,10 @@ use std::{
 
 pub(crate) use context::{Context, ContextShape, Row};
 pub(crate) use device::accelerators;
+pub(crate) use grammar::Grammar;
 pub(crate) use model::Model;
 pub(crate) use quantize::FileType;
-pub(crate) use shim::Template;
+pub(crate) use shim::{Parsed, Parser, Rendered, Template};
 pub(crate) use thread_pool::ThreadPool;
 
 /// What llama.cpp gave as the reason for a failure.

@@ -3,10 +3,12 @@
 
 #include "chat.h"
 #include "llama-ext.h"
+#include "log.h"
 
 #include <algorithm>
 #include <exception>
 #include <map>
+#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -56,14 +58,75 @@ std::string describe(const ggml_tensor * node) {
     return ggml_op_desc(node) + (has_weights ? " of " + std::string(ggml_type_name(operand->type)) + " weights" : "");
 }
 
+common_chat_templates_inputs to_inputs(const common_json & json) {
+    common_chat_templates_inputs inputs;
+    inputs.messages            = common_chat_msgs_parse_oaicompat(json.at("messages"));
+    inputs.tools               = common_chat_tools_parse_oaicompat(json.value("tools", common_json::array()));
+    inputs.tool_choice         = common_chat_tool_choice_parse_oaicompat(json.value("choice", "none"));
+    inputs.parallel_tool_calls = json.value("parallel", false);
+    inputs.enable_thinking     = json.value("think", true);
+    inputs.reasoning_format    = json.value("inline", false) ? COMMON_REASONING_FORMAT_NONE : COMMON_REASONING_FORMAT_AUTO;
+    if (json.value("continue", false)) {
+        inputs.continue_final_message = COMMON_CHAT_CONTINUATION_CONTENT;
+    }
+    const common_json variables = json.value("variables", common_json::object());
+    for (const auto & variable : variables.items()) {
+        inputs.chat_template_kwargs[variable.key()] = variable.value().dump();
+    }
+    return inputs;
+}
+
+std::string to_pattern(const common_grammar_trigger & trigger) {
+    switch (trigger.type) {
+        case COMMON_GRAMMAR_TRIGGER_TYPE_PATTERN:
+            return trigger.value;
+        case COMMON_GRAMMAR_TRIGGER_TYPE_PATTERN_FULL:
+            return "^(?:" + trigger.value + ")$";
+        default:
+            return regex_escape(trigger.value);
+    }
+}
+
+common_json to_json(const common_chat_params & rendered) {
+    common_json json = {
+        { "prompt",            rendered.prompt                },
+        { "stop",              rendered.additional_stops      },
+        { "generation_prompt", rendered.generation_prompt     },
+        { "grammar",           rendered.grammar               },
+        { "triggers",          common_json::array()           },
+        { "thinking_start",    rendered.thinking_start_tag    },
+        { "thinking_ends",     rendered.thinking_end_tags     },
+        { "preserved",         rendered.preserved_tokens      },
+    };
+    for (const common_grammar_trigger & trigger : rendered.grammar_triggers) {
+        if (rendered.grammar_lazy) {
+            json["triggers"].push_back(to_pattern(trigger));
+        }
+        if (trigger.type == COMMON_GRAMMAR_TRIGGER_TYPE_WORD && !json.contains("call_marker")) {
+            json["call_marker"] = trigger.value;
+        }
+    }
+    json["syntax"] = common_json{
+        { "format",            static_cast<int>(rendered.format) },
+        { "generation_prompt", rendered.generation_prompt        },
+        { "parser",            rendered.parser                   },
+    }.dump();
+    return json;
+}
+
 }  // namespace
 
 extern "C" {
 
-bool snapserve_template_new(const llama_model * model, common_chat_templates ** out, snapserve_sink sink) {
+// The model's template, or with no model the one in `source`.
+bool snapserve_template_new(const llama_model * model, const char * source, common_chat_templates ** out, snapserve_sink sink) {
     return guarded(sink, [&] {
-        *out = common_chat_templates_init(model, "").release();
-        return std::string();
+        *out = common_chat_templates_init(model, source).release();
+        common_json abilities = common_json::object();
+        for (const auto & [name, has] : common_chat_templates_get_caps(*out)) {
+            abilities[name] = has;
+        }
+        return abilities.dump();
     });
 }
 
@@ -71,17 +134,53 @@ void snapserve_template_free(common_chat_templates * templates) {
     common_chat_templates_free(templates);
 }
 
-// Takes OpenAI messages as JSON, and gives {"prompt": "...", "stop": ["..."]}.
+// JSON in and out: see to_inputs and to_json.
 bool snapserve_template_render(const common_chat_templates * templates,
-                               const char *                  messages,
+                               const char *                  inputs,
                                size_t                        length,
                                snapserve_sink                sink) {
     return guarded(sink, [&] {
-        common_chat_templates_inputs inputs;
-        inputs.messages = common_chat_msgs_parse_oaicompat(common_json::parse(std::string(messages, length)));
+        const common_json json = common_json::parse(std::string(inputs, length));
+        return to_json(common_chat_templates_apply(templates, to_inputs(json))).dump();
+    });
+}
 
-        const common_chat_params rendered = common_chat_templates_apply(templates, inputs);
-        return common_json{ { "prompt", rendered.prompt }, { "stop", rendered.additional_stops } }.dump();
+// Takes the "syntax" that a template was rendered with.
+bool snapserve_parser_new(const char * syntax, size_t length, common_chat_parser_params ** out, snapserve_sink sink) {
+    return guarded(sink, [&] {
+        // It would log a reply that it cannot parse.
+        common_log_set_verbosity_thold(-1);
+        const common_json json    = common_json::parse(std::string(syntax, length));
+        auto              params  = std::make_unique<common_chat_parser_params>();
+        params->format            = static_cast<common_chat_format>(json.at("format").get<int>());
+        params->generation_prompt = json.at("generation_prompt").get<std::string>();
+        params->parser.load(json.at("parser").get<std::string>());
+        *out = params.release();
+        return std::string();
+    });
+}
+
+void snapserve_parser_free(common_chat_parser_params * params) {
+    delete params;
+}
+
+// Gives {"reasoning": "...", "content": "...", "calls": [["name", "arguments"]]}.
+bool snapserve_parse(const common_chat_parser_params * params, const char * text, size_t length, bool lenient, snapserve_sink sink) {
+    return guarded(sink, [&] {
+        const common_chat_msg reply = common_chat_parse(std::string(text, length), lenient, *params);
+        common_json           calls = common_json::array();
+        for (const common_chat_tool_call & call : reply.tool_calls) {
+            calls.push_back(std::vector<std::string>{ call.name, call.arguments });
+        }
+        return common_json{ { "reasoning", reply.reasoning_content }, { "content", reply.content }, { "calls", calls } }.dump();
+    });
+}
+
+// A lazy grammar throws if the text that triggers it does not fit it.
+bool snapserve_accept(llama_sampler * grammar, llama_token token, snapserve_sink sink) {
+    return guarded(sink, [&] {
+        llama_sampler_accept(grammar, token);
+        return std::string();
     });
 }
 

@@ -1,5 +1,7 @@
 //! Why the pool could not answer a request.
 
+use crate::protocol::Refusal;
+
 #[derive(Debug, Clone, thiserror::Error)]
 pub(crate) enum PoolError {
     #[error(
@@ -24,8 +26,10 @@ pub(crate) enum PoolError {
     NotMoved { model: String, cause: String },
     #[error("the device `{device}` failed: {error}")]
     DeviceFailed { device: String, error: Box<PoolError> },
-    #[error("{0}")]
-    BadMessages(String),
+    #[error("{}", .0.cause)]
+    Refused(Refusal),
+    #[error("the reply could not be held to its format: {0}")]
+    Unguided(String),
     // Agents match OpenAI's wording to know when to compact a conversation.
     #[error(
         "This model's maximum context length is {context} tokens. However, your messages resulted in \

@@ -36,7 +36,7 @@ use crate::{
     config::Config,
     device::{self, Choice, Cpu, Mode, Place},
     metrics::Metrics,
-    protocol::{Class, Job, JobId, Lane, Message, ModelInfo, Prompt, Purpose, Runtime, Sampling, Sizing},
+    protocol::{Chat, Class, Form, Job, JobId, Lane, ModelInfo, Prompt, Purpose, Runtime, Sampling, Sizing},
     scheduler::{EngineId, Policy, Route},
     store::LocalModel,
 };
@@ -67,6 +67,7 @@ impl Model {
             max_tokens: 1,
             sampling: Sampling::default(),
             stop: Vec::new(),
+            form: Form::default(),
             ignore_eos: false,
             purpose: Purpose::Probe,
         }
@@ -186,9 +187,9 @@ impl Pool {
         Some(self.models().get(&(file.path.clone(), file.modified))?.get()?.info.context)
     }
 
-    pub(crate) async fn prepare(&self, plan: &Plan, messages: Vec<Message>) -> Result<Prompt, PoolError> {
+    pub(crate) async fn prepare(&self, plan: &Plan, chat: Chat) -> Result<Prompt, PoolError> {
         let _permit = self.admit(plan)?;
-        plan.model.preparer.prompt(messages).await
+        plan.model.preparer.prompt(chat).await
     }
 
     /// Queues a job for a request that came in at `arrived`. Dropping the ticket cancels it.

@@ -13,14 +13,13 @@ use super::{
 };
 use crate::{
     metrics::EngineMetrics,
-    protocol::{Completion, Job, JobId, Lane},
+    protocol::{Completion, Job, JobId, Lane, Part},
     scheduler::Route,
 };
 
 #[derive(Debug)]
 pub(crate) enum Progress {
-    /// Never empty.
-    Text(String),
+    Part(Part),
     Finished(Outcome),
 }
 
@@ -102,11 +101,11 @@ impl Ticket {
     }
 
     /// Waits for the whole reply.
-    pub(crate) async fn finish(&mut self) -> Result<(String, Outcome), PoolError> {
-        let mut reply = String::new();
+    pub(crate) async fn finish(&mut self) -> Result<(Vec<Part>, Outcome), PoolError> {
+        let mut reply = Vec::new();
         loop {
             match self.next().await? {
-                Progress::Text(text) => reply += &text,
+                Progress::Part(part) => reply.push(part),
                 Progress::Finished(outcome) => return Ok((reply, outcome)),
             }
         }
@@ -164,8 +163,12 @@ impl Timeline {
         }
         self.record(|metrics| metrics.generation_tokens.inc());
         if !text.is_empty() {
-            self.send(Ok(Progress::Text(text)));
+            self.part(Part::Content(text));
         }
+    }
+
+    pub(super) fn part(&self, part: Part) {
+        self.send(Ok(Progress::Part(part)));
     }
 
     pub(super) fn has_tokens(&self) -> bool {

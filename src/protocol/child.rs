@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Class, Costs, Event, Job, JobId, Lane, Module, Runtime, Stage, Token};
+use super::{Backend, Class, Costs, Event, Form, Job, JobId, Lane, Module, Runtime, Stage, Token};
 
 /// The first frame that a child reads. It answers with a `Result<_, String>`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub(crate) enum Assignment {
     ProbeGenie,
     /// Answers with a `Result<Vec<Accelerator>, Unavailable>`, and ends. `hexagon` is the chipset's version.
     ProbeBackend { backend: Backend, hexagon: Option<u32> },
-    /// Answers with a [`ModelInfo`], then each `Vec<Message>` with a `Result<Prompt, String>`.
+    /// Answers with a [`ModelInfo`], then each `Chat` with a `Result<Prompt, Refusal>`.
     Prepare { path: PathBuf, sizing: Sizing },
     /// Answers with [`Loaded`], then takes [`Command`]s and gives [`Report`]s.
     Generate(EngineSpec),
@@ -85,6 +85,7 @@ pub(crate) struct Prompt {
     pub tokens: Vec<Token>,
     /// Stop strings that the template's format needs.
     pub stop: Vec<String>,
+    pub form: Form,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -130,7 +131,7 @@ pub(crate) struct Check {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Command {
-    Run(JobId, Job, Stage),
+    Run(JobId, Box<Job>, Stage),
     Cancel(JobId),
 }
 

@@ -4,6 +4,8 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
+use super::{Form, Part};
+
 pub(crate) type Token = i32;
 
 /// Ids rise in order of arrival, so they also order the queue.
@@ -18,6 +20,7 @@ pub(crate) struct Job {
     pub sampling: Sampling,
     pub stop: Vec<String>,
     pub ignore_eos: bool,
+    pub form: Form,
     pub purpose: Purpose,
 }
 
@@ -51,6 +54,8 @@ pub(crate) struct Sampling {
     pub presence_penalty: f32,
     pub frequency_penalty: f32,
     pub repetition_penalty: f32,
+    /// Added to the logits of these tokens, which are the model's.
+    pub bias: Vec<(Token, f32)>,
     pub seed: Option<u64>,
 }
 
@@ -65,6 +70,7 @@ impl Default for Sampling {
             presence_penalty: 0.0,
             frequency_penalty: 0.0,
             repetition_penalty: 1.0,
+            bias: Vec::new(),
             seed: None,
         }
     }
@@ -77,6 +83,10 @@ pub(crate) enum Event {
     Started,
     /// The text that this token releases: none while a character or a stop string is incomplete.
     Token(String),
+    /// Of a reply with markup, whose tokens release no text themselves.
+    Part(Part),
+    /// Ends a job that cannot be held to its form.
+    Failed(String),
     Finished(Completion),
     Saved {
         cached_tokens: usize,
@@ -90,9 +100,17 @@ pub(crate) enum Event {
     NotMoved(String),
 }
 
+impl Event {
+    pub(crate) fn is_last(&self) -> bool {
+        matches!(self, Self::Finished(_) | Self::Failed(_) | Self::Saved { .. } | Self::NotMoved(_))
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum FinishReason {
     EndOfText,
+    /// The same, after calls.
+    ToolCalls,
     StopString,
     Length,
 }
@@ -102,6 +120,7 @@ impl FinishReason {
     pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::EndOfText | Self::StopString => "stop",
+            Self::ToolCalls => "tool_calls",
             Self::Length => "length",
         }
     }

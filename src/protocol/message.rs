@@ -1,4 +1,4 @@
-//! A chat message, reduced to what a template renders.
+//! A chat, reduced to what a template renders and what binds the reply.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,7 @@ pub(crate) enum Role {
     Developer,
     User,
     Assistant,
+    Tool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,11 +18,65 @@ pub(crate) struct Message {
     pub content: String,
     pub name: Option<String>,
     pub reasoning_content: Option<String>,
+    pub tool_calls: Vec<ToolCall>,
+    pub tool_call_id: Option<String>,
 }
 
-impl Message {
-    /// Every text that the client wrote.
-    pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        [Some(&mut self.content), self.name.as_mut(), self.reasoning_content.as_mut()].into_iter().flatten()
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// JSON, unless the call was cut off.
+    pub arguments: String,
+}
+
+/// Frames cannot hold a JSON value, so here and below one travels as text.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tool {
+    pub name: String,
+    pub description: String,
+    /// A JSON schema.
+    pub parameters: String,
+    /// Whether to refuse a schema that cannot be enforced whole.
+    pub strict: bool,
+}
+
+/// What the reply is to be, after any reasoning.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Answer {
+    /// Text, calls of the tools, or both.
+    Free,
+    /// At least one call; or exactly one, of the tool at this index.
+    Call(Option<usize>),
+    Schema(String),
+    /// In GBNF.
+    Grammar(String),
+}
+
+/// With a schema or a grammar, it has no tools.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Chat {
+    pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
+    pub parallel_calls: bool,
+    pub answer: Answer,
+    pub think: bool,
+    /// Whether reasoning is taken out of the content.
+    pub separate_reasoning: bool,
+    /// A JSON object of further variables for the template.
+    pub variables: String,
+}
+
+/// Why a chat cannot be prepared.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    /// The request field at fault.
+    pub param: String,
+    pub cause: String,
+}
+
+impl Refusal {
+    pub(crate) fn new(param: impl Into<String>, cause: impl ToString) -> Self {
+        Self { param: param.into(), cause: cause.to_string() }
     }
 }

@@ -2,6 +2,7 @@
 
 mod child;
 mod costs;
+mod form;
 pub(crate) mod frame;
 mod job;
 mod lane;
@@ -14,8 +15,9 @@ pub(crate) use child::{
     Assignment, Check, Command, EngineSpec, Loaded, ModelInfo, Prompt, Report, Sizing, Target, Unavailable,
 };
 pub(crate) use costs::Costs;
+pub(crate) use form::{Form, Gbnf, Guide, Lead, Part, Rule};
 pub(crate) use job::{Completion, Event, FinishReason, Job, JobId, Purpose, Sampling, Stage, Token};
 pub(crate) use lane::{Accelerator, Backend, Lane};
-pub(crate) use message::{Message, Role};
+pub(crate) use message::{Answer, Chat, Message, Refusal, Role, Tool, ToolCall};
 pub(crate) use module::{Class, Module};
 pub(crate) use runtime::Runtime;

@@ -5,7 +5,7 @@ use std::{
     fmt::Display,
     fs::File,
     io::{self, Write},
-    sync::mpsc,
+    sync::{Arc, Mutex, mpsc},
     thread,
 };
 
@@ -18,13 +18,27 @@ use crate::{
 
 pub(super) struct Channel {
     frames: mpsc::Receiver<Vec<u8>>,
-    output: File,
+    pub output: Output,
+}
+
+/// Any thread may write whole frames to it.
+#[derive(Clone)]
+pub(super) struct Output(Arc<Mutex<File>>);
+
+impl Output {
+    pub(super) fn report(&self, report: Report) -> io::Result<()> {
+        if report == Report::default() { Ok(()) } else { self.send(&report) }
+    }
+
+    fn send(&self, value: &impl Serialize) -> io::Result<()> {
+        self.0.lock().expect("no panic under this lock").write_all(&frame::encode(value)?)
+    }
 }
 
 impl Channel {
     /// From here on, the process ends as soon as the server closes its input or dies.
     pub(super) fn open() -> io::Result<Self> {
-        let output = take_stdout()?;
+        let output = Output(Arc::new(take_stdout()?.into()));
         let (sender, frames) = mpsc::channel();
         thread::Builder::new().name("channel".into()).spawn(move || {
             let mut input = io::stdin().lock();
@@ -44,7 +58,7 @@ impl Channel {
     }
 
     pub(super) fn answer(&mut self, result: Result<impl Serialize, impl Display>) -> io::Result<()> {
-        self.output.write_all(&frame::encode(&result.map_err(|error| error.to_string()))?)
+        self.output.send(&result.map_err(|error| error.to_string()))
     }
 
     /// Gives the value, or sends the error to the server as the answer.
@@ -53,10 +67,6 @@ impl Channel {
             Ok(value) => Ok(Some(value)),
             Err(error) => self.answer(Err::<(), _>(error)).map(|()| None),
         }
-    }
-
-    pub(super) fn report(&mut self, report: Report) -> io::Result<()> {
-        if report == Report::default() { Ok(()) } else { self.output.write_all(&frame::encode(&report)?) }
     }
 }
 

@@ -2,14 +2,22 @@
 
 use std::time::Instant;
 
-use super::{sampler::Sampler, text::TextStream};
+use super::{
+    guidance::{Guidance, Guides},
+    sampler::Sampler,
+    text::TextStream,
+};
 use crate::{
     engine::{Engine, EngineError},
-    protocol::{Completion, FinishReason, Job, Token},
+    protocol::{Completion, FinishReason, Guide, Job, Token},
 };
 
 pub(super) struct Generation {
     sampler: Sampler,
+    /// Compiled for the first token: a prefill stage never needs it.
+    guide: Option<Guide>,
+    guidance: Option<Guidance>,
+    markers: Vec<(Token, String)>,
     text: TextStream,
     max_tokens: usize,
     ignore_eos: bool,
@@ -26,10 +34,20 @@ pub(super) struct Advance {
     pub completion: Option<Completion>,
 }
 
+pub(super) enum Failure {
+    /// The engine is of no further use.
+    Engine(EngineError),
+    /// This reply cannot be held to its guide.
+    Guide(anyhow::Error),
+}
+
 impl Generation {
     pub(super) fn start(job: Job, cached_tokens: usize, now: Instant) -> Self {
         Self {
             sampler: Sampler::new(job.sampling, &job.prompt),
+            guide: job.form.guide,
+            guidance: None,
+            markers: job.form.markers,
             text: TextStream::new(job.stop),
             max_tokens: job.max_tokens,
             ignore_eos: job.ignore_eos,
@@ -50,22 +68,39 @@ impl Generation {
         &mut self,
         engine: &mut (impl Engine + ?Sized),
         output: usize,
+        guides: Option<&mut Guides>,
         clock: impl Fn() -> Instant,
-    ) -> Result<Advance, EngineError> {
-        let banned = if self.ignore_eos { engine.end_tokens().to_vec() } else { Vec::new() };
-        let logits = engine.logits(output);
-        for token in banned {
-            logits[token as usize] = f32::NEG_INFINITY;
+    ) -> Result<Advance, Failure> {
+        let end_tokens = engine.end_tokens().to_vec();
+        if let Some((guide, guides)) = self.guide.take().zip(guides) {
+            self.guidance = Some(guides.compile(guide, &end_tokens).map_err(Failure::Guide)?);
         }
-        let token = self.sampler.sample(logits).ok_or(EngineError::BadLogits)?;
+        let logits = engine.logits(output);
+        self.sampler.adjust(logits);
+        if self.ignore_eos {
+            end_tokens.iter().for_each(|&token| logits[token as usize] = f32::NEG_INFINITY);
+        }
+        let token = match &mut self.guidance {
+            Some(guidance) => guidance
+                .choose(logits, &end_tokens, |logits| self.sampler.pick(logits))
+                .map_err(Failure::Guide)?,
+            None => self.sampler.pick(logits),
+        };
+        let token = token.ok_or(Failure::Engine(EngineError::BadLogits))?;
+        self.sampler.accept(token);
         let now = clock();
         let first_token = *self.first_token.get_or_insert(now);
         self.generated_tokens += 1;
 
-        let (piece, end) = if engine.end_tokens().contains(&token) {
+        let (piece, end) = if end_tokens.contains(&token) {
             (Vec::new(), Some(FinishReason::EndOfText))
         } else {
-            (engine.piece(token), (self.generated_tokens == self.max_tokens).then_some(FinishReason::Length))
+            let marker = self.markers.iter().find(|(marker, _)| *marker == token);
+            let piece = marker.map_or_else(|| engine.piece(token), |(_, text)| text.clone().into_bytes());
+            if let Some(guidance) = &mut self.guidance {
+                guidance.accept(token, &piece).map_err(Failure::Guide)?;
+            }
+            (piece, (self.generated_tokens == self.max_tokens).then_some(FinishReason::Length))
         };
         let released = self.text.push(&piece, end.is_some());
         let completion =

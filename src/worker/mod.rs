@@ -4,7 +4,9 @@ mod batcher;
 mod calibration;
 mod channel;
 mod generation;
+mod guidance;
 mod probe;
+mod reading;
 mod runner;
 mod sampler;
 mod slots;
@@ -15,11 +17,11 @@ use std::{path::Path, process::ExitCode, time::Instant};
 
 use anyhow::Result;
 
-use self::{channel::Channel, runner::Runner, turn::Turns};
+use self::{channel::Channel, guidance::Guides, reading::Reading, runner::Runner, turn::Turns};
 use crate::{
     chat::Prompter,
     engine::{self, Opened},
-    protocol::{Assignment, EngineSpec, Lane, Loaded, Message, Sizing, Target},
+    protocol::{Assignment, EngineSpec, Lane, Loaded, Sizing, Target},
     store::{Source, Store},
 };
 
@@ -58,8 +60,8 @@ fn prepare(channel: &mut Channel, path: &Path, sizing: Sizing) -> Result<()> {
     channel.answer(model.inspect(sizing))?;
     let prompter = Prompter::new(model.model());
     loop {
-        let messages: Vec<Message> = channel.receive()?;
-        channel.answer(prompter.prompt(messages))?;
+        let chat = channel.receive()?;
+        channel.answer(Ok::<_, String>(prompter.prompt(&chat)))?;
     }
 }
 
@@ -73,6 +75,8 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
         reference = Some(canary);
     }
     let Some(model) = channel.or_refuse(Opened::to_generate(spec))? else { return Ok(()) };
+    // Grammars refer to its vocabulary, and the process ends with it anyway.
+    let model = &*Box::leak(Box::new(model));
     let Some((mut engine, check)) = channel.or_refuse(model.engine(spec, reference))? else { return Ok(()) };
     let mut loaded = Loaded { time: began.elapsed(), costs: None, check };
     let turns = Turns::open(&spec.turn_dir, &spec.units())?;
@@ -82,18 +86,22 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
     }
     channel.answer(Ok::<_, String>(loaded))?;
 
-    let mut runner = Runner::new(engine);
+    let mut runner = Runner::new(engine, Some(Guides::new(model.model())));
+    let mut reading = Reading::start(channel.output.clone())?;
     loop {
-        if runner.is_idle() {
-            runner.handle(channel.receive()?);
-        }
+        let mut next = runner.is_idle().then(|| channel.receive()).transpose()?;
         let _turn = turns.take()?;
-        while let Some(command) = channel.try_receive()? {
+        while let Some(command) =
+            next.take().map_or_else(|| channel.try_receive(), |command| Ok(Some(command)))?
+        {
+            reading.observe(&command);
             runner.handle(command);
         }
         let (step, started) = runner.plan(Instant::now());
         // Sent before the step, so that the server knows whose work it was if it kills the process.
-        channel.report(started)?;
-        channel.report(runner.run(step, Instant::now)?)?;
+        channel.output.report(started)?;
+        let mut report = runner.run(step, Instant::now)?;
+        reading.divert(&mut report);
+        channel.output.report(report)?;
     }
 }

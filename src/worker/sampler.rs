@@ -1,4 +1,4 @@
-//! Picks a token from logits: penalties, top-k, temperature, top-p, then min-p.
+//! Picks a token from logits: biases, penalties, top-k, temperature, top-p, then min-p.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -34,9 +34,8 @@ impl Sampler {
         }
     }
 
-    /// `None` if no logit is a number.
-    pub(super) fn sample(&mut self, logits: &mut [f32]) -> Option<Token> {
-        self.penalise(logits);
+    /// From logits that have been [adjusted](Self::adjust). `None` if none is a number.
+    pub(super) fn pick(&mut self, logits: &[f32]) -> Option<Token> {
         let Sampling { temperature, top_k, .. } = self.settings;
         let keep = match top_k {
             _ if temperature == 0.0 => 1,
@@ -44,16 +43,23 @@ impl Sampler {
             _ => top_k.min(logits.len()),
         };
         let candidates = best(logits, keep);
-        let token = if candidates.len() == 1 { candidates[0].token } else { self.draw(candidates)? };
+        if candidates.len() == 1 { Some(candidates[0].token) } else { self.draw(candidates) }
+    }
+
+    /// Notes the token that the reply went on with.
+    pub(super) fn accept(&mut self, token: Token) {
         if self.recent.len() == REPETITION_WINDOW {
             self.recent.pop_front();
         }
         self.recent.push_back(token);
         *self.generated.entry(token).or_default() += 1;
-        Some(token)
     }
 
-    fn penalise(&self, logits: &mut [f32]) {
+    /// Applies the biases and the penalties.
+    pub(super) fn adjust(&self, logits: &mut [f32]) {
+        for &(token, bias) in &self.settings.bias {
+            logits[token as usize] += bias;
+        }
         let Sampling { repetition_penalty, presence_penalty, frequency_penalty, .. } = self.settings;
         if repetition_penalty != 1.0 {
             let mut recent = Vec::from(self.recent.clone());
@@ -142,6 +148,13 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    impl Sampler {
+        fn sample(&mut self, logits: &mut [f32]) -> Option<Token> {
+            self.adjust(logits);
+            self.pick(logits).inspect(|&token| self.accept(token))
+        }
+    }
 
     fn plain() -> Sampling {
         Sampling { temperature: 1.0, top_k: 0, top_p: 1.0, min_p: 0.0, seed: Some(1), ..Sampling::default() }

@@ -32,16 +32,25 @@ def hub(user):
         yield hub
 
 
+def imported(repository, folder, name):
+    checkpoints.real(repository)
+    user, model = User(folder), f"{repository}:Q8_0"
+    user.run("pull", model, env={"HF_HUB_CACHE": str(checkpoints.HUB_CACHE)})
+    link = folder / f"{name}.gguf"
+    link.symlink_to(user.stored()[model]["path"])
+    return link
+
+
 @pytest.fixture(scope="session")
 def smol(tmp_path_factory):
     """SmolLM2-135M at Q8_0, imported by the binary under test. Its id is `smol`."""
-    checkpoints.real(checkpoints.SMOL)
-    user = User(tmp_path_factory.mktemp("smol"))
-    name = f"{checkpoints.SMOL}:Q8_0"
-    user.run("pull", name, env={"HF_HUB_CACHE": str(checkpoints.HUB_CACHE)})
-    link = user.home / "smol.gguf"
-    link.symlink_to(user.stored()[name]["path"])
-    return link
+    return imported(checkpoints.SMOL, tmp_path_factory.mktemp("smol"), "smol")
+
+
+@pytest.fixture(scope="session")
+def granite(tmp_path_factory):
+    """granite-4.0-350m, likewise. It calls tools."""
+    return imported(checkpoints.GRANITE, tmp_path_factory.mktemp("granite"), "granite")
 
 
 @pytest.fixture(scope="session")

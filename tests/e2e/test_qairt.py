@@ -60,6 +60,20 @@ def test_a_bundle_that_is_set_to_greedy_samples_and_a_new_seed_counts_at_once(bo
     assert sample(1) == sample(1) != sample(2)
 
 
+def test_a_schema_and_a_grammar_hold_on_the_npu(both):
+    schema = {"type": "json_schema", "json_schema": {"name": "v", "schema": {"enum": ["left", "right"]}}}
+    assert json.loads(ask(both, "which", response_format=schema).choices[0].message.content) in (
+        "left",
+        "right",
+    )
+    reply = ask(both, "count", extra={"grammar": "root ::= [0-9]{3}"}).choices[0]
+    assert (reply.message.content.isdigit(), len(reply.message.content), reply.finish_reason) == (
+        True,
+        3,
+        "stop",
+    )
+
+
 def test_bytes_that_are_not_text_do_not_stall_the_reply(both):
     # The penalty drives the model off its few letters and on to other bytes.
     extra = {"ignore_eos": True, "repetition_penalty": 100}

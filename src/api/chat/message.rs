@@ -1,6 +1,7 @@
 //! A message as clients send it.
 
 use serde::Deserialize;
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
@@ -8,21 +9,41 @@ use crate::{
         body::{Undeclared, refuse_undeclared},
         error::ApiError,
     },
-    protocol::{Message, Role},
+    protocol::{Message, Role, ToolCall},
 };
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct ChatMessage {
-    /// `system`, `developer`, `user` or `assistant`.
+    /// `system`, `developer`, `user`, `assistant` or `tool`.
     #[schema(example = "user")]
     role: String,
     /// Only an assistant's may be null.
     content: Option<Content>,
     name: Option<String>,
+    /// Some clients send it back as `reasoning`, or as both.
     reasoning_content: Option<String>,
+    reasoning: Option<String>,
+    /// An assistant's.
+    tool_calls: Option<Vec<EarlierCall>>,
+    /// Of a tool's result.
+    tool_call_id: Option<String>,
     #[serde(flatten)]
     #[schema(ignore)]
     undeclared: Undeclared,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct EarlierCall {
+    id: Option<String>,
+    function: EarlierFunction,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct EarlierFunction {
+    name: String,
+    /// JSON in a string, or as it is.
+    #[serde(default)]
+    arguments: Value,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -48,8 +69,9 @@ impl ChatMessage {
             "developer" => Role::Developer,
             "user" => Role::User,
             "assistant" => Role::Assistant,
+            "tool" => Role::Tool,
             other => {
-                let complaint = format!("must be system, developer, user or assistant, not `{other}`");
+                let complaint = format!("must be system, developer, user, assistant or tool, not `{other}`");
                 return Err(ApiError::invalid(&format!("{path}role"), complaint));
             }
         };
@@ -69,7 +91,30 @@ impl ChatMessage {
             None if role == Role::Assistant => String::new(),
             None => return Err(ApiError::invalid(&format!("{path}content"), "is required")),
         };
-        Ok(Message { role, content, name: self.name, reasoning_content: self.reasoning_content })
+        let tool_calls: Vec<_> = self.tool_calls.into_iter().flatten().map(ToolCall::from).collect();
+        if role != Role::Assistant && !tool_calls.is_empty() {
+            return Err(ApiError::invalid(&format!("{path}tool_calls"), "belongs in an assistant's message"));
+        }
+        let reasoning_content = self.reasoning_content.or(self.reasoning);
+        Ok(Message {
+            role,
+            content,
+            name: self.name,
+            reasoning_content,
+            tool_calls,
+            tool_call_id: self.tool_call_id,
+        })
+    }
+}
+
+impl From<EarlierCall> for ToolCall {
+    fn from(EarlierCall { id, function }: EarlierCall) -> Self {
+        let arguments = match function.arguments {
+            Value::String(json) => json,
+            Value::Null => String::new(),
+            value => value.to_string(),
+        };
+        Self { id: id.unwrap_or_default(), name: function.name, arguments }
     }
 }
 

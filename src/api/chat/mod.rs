@@ -4,6 +4,7 @@ mod message;
 mod request;
 mod response;
 mod stream;
+mod tools;
 
 use std::time::Instant;
 
@@ -43,19 +44,27 @@ pub(super) async fn create(
     let arrived = Instant::now();
     let chat = request.validate()?;
     let (name, plan) = app.plan(chat.model, ("compute", chat.compute), chat.choice).await?;
-    let prompt = app.pool.prepare(&plan, chat.messages).await?;
+    let prompt = app.pool.prepare(&plan, chat.chat).await?;
+    let size = plan.model.info.vocabulary_size;
+    if let Some((token, _)) = chat.sampling.bias.iter().find(|(token, _)| *token >= size) {
+        return Err(ApiError::invalid(
+            "logit_bias",
+            format_args!("names token {token}, and the model has {size}"),
+        ));
+    }
     let job = Job {
         max_tokens: plan.model.token_limit(prompt.tokens.len(), chat.max_tokens)?,
         prompt: prompt.tokens,
         sampling: chat.sampling,
         stop: [chat.stop, prompt.stop].concat(),
         ignore_eos: chat.ignore_eos,
+        form: prompt.form,
         purpose: Purpose::Answer,
     };
     let mut ticket = app.pool.submit(&plan, job, arrived).await?;
     if chat.stream {
         return Ok(stream::respond(ticket, name, chat.include_usage, app.ping_interval));
     }
-    let (text, outcome) = ticket.finish().await?;
-    Ok(Json(ChatCompletion::new(Envelope::new(name, ticket.placement()), text, &outcome)).into_response())
+    let (parts, outcome) = ticket.finish().await?;
+    Ok(Json(ChatCompletion::new(Envelope::new(name, ticket.placement()), parts, &outcome)).into_response())
 }

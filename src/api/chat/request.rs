@@ -1,17 +1,22 @@
 //! A chat request as clients send it, and the checks that make it valid.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
-use super::message::ChatMessage;
+use super::{
+    message::ChatMessage,
+    tools::{self, ChatTool, ResponseFormat, ToolChoice},
+};
 use crate::{
     api::{
         body::{Undeclared, refuse_undeclared, within},
         error::ApiError,
     },
     device::Choice,
-    protocol::{Message, Sampling},
+    protocol::{Answer, Chat, Sampling, Token},
 };
 
 const MAX_STOPS: usize = 64;
@@ -24,6 +29,24 @@ pub(in crate::api) struct ChatRequest {
     model: Option<String>,
     #[schema(min_items = 1)]
     messages: Vec<ChatMessage>,
+    tools: Option<Vec<ChatTool>>,
+    tool_choice: Option<ToolChoice>,
+    #[schema(default = true)]
+    parallel_tool_calls: Option<bool>,
+    response_format: Option<ResponseFormat>,
+    /// In GBNF. Also read as `grammar_string`.
+    #[serde(alias = "grammar_string")]
+    grammar: Option<String>,
+    /// `none` turns reasoning off. Any other value goes to the template, which may have levels.
+    reasoning_effort: Option<String>,
+    #[schema(default = true)]
+    enable_think: Option<bool>,
+    /// `none` leaves reasoning in `content`. `auto`, `deepseek` and `deepseek-legacy` put it in `reasoning_content`.
+    #[schema(default = "auto")]
+    reasoning_format: Option<String>,
+    /// Further variables for the model's template.
+    #[schema(value_type = Option<Object>)]
+    chat_template_kwargs: Option<Map<String, Value>>,
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
     /// Cut to the room that the prompt leaves, which is also the default.
@@ -50,6 +73,8 @@ pub(in crate::api) struct ChatRequest {
     #[serde(alias = "repeat_penalty")]
     #[schema(default = 1, minimum = 0.01, maximum = 100)]
     repetition_penalty: Option<f32>,
+    /// From -100 to 100, by token id.
+    logit_bias: Option<BTreeMap<String, f32>>,
     seed: Option<i64>,
     stop: Option<Stop>,
     /// Never sample an end token, so that the reply runs to its limit.
@@ -85,7 +110,7 @@ pub(super) struct ValidChat {
     pub model: Option<String>,
     pub compute: Option<String>,
     pub choice: Choice,
-    pub messages: Vec<Message>,
+    pub chat: Chat,
     pub max_tokens: Option<usize>,
     pub sampling: Sampling,
     pub stop: Vec<String>,
@@ -95,7 +120,7 @@ pub(super) struct ValidChat {
 }
 
 impl ChatRequest {
-    pub(super) fn validate(self) -> Result<ValidChat, ApiError> {
+    pub(super) fn validate(mut self) -> Result<ValidChat, ApiError> {
         refuse_undeclared(&self.undeclared, "", is_harmless)?;
         if self.messages.is_empty() {
             return Err(ApiError::invalid("messages", "must not be empty"));
@@ -108,7 +133,22 @@ impl ChatRequest {
             }
         }
         let sampling = self.sampling()?;
-        let messages = self.messages.into_iter().enumerate().map(|(index, message)| message.validate(index));
+        let chat = self.chat()?;
+        let (stop, ignore_eos) =
+            (self.stop.map_or(Ok(Vec::new()), Stop::validate)?, self.ignore_eos.unwrap_or(false));
+        // Either would end a reply with `stop` where it is not whole, or never let it end.
+        if !stop.is_empty() && chat.answer != Answer::Free {
+            return Err(ApiError::invalid(
+                "stop",
+                "cannot be combined with a format, a grammar or a required call",
+            ));
+        }
+        if ignore_eos && (chat.answer != Answer::Free || !chat.tools.is_empty()) {
+            return Err(ApiError::invalid(
+                "ignore_eos",
+                "cannot be combined with a format, a grammar or tools",
+            ));
+        }
         Ok(ValidChat {
             model: self.model,
             compute: self.compute,
@@ -117,18 +157,77 @@ impl ChatRequest {
                 speculation: self.spec_type.filter(|kind| Choice::speculates(kind)).map(|_| "spec_type"),
                 ..Choice::default()
             },
-            messages: messages.collect::<Result<_, _>>()?,
+            chat,
             max_tokens: self.max_completion_tokens.or(self.max_tokens),
             sampling,
-            stop: self.stop.map_or(Ok(Vec::new()), Stop::validate)?,
-            ignore_eos: self.ignore_eos.unwrap_or(false),
+            stop,
+            ignore_eos,
             stream: self.stream.unwrap_or(false),
             include_usage: self.stream_options.and_then(|options| options.include_usage).unwrap_or(false),
         })
     }
 
+    fn chat(&mut self) -> Result<Chat, ApiError> {
+        let messages = self.messages.drain(..).enumerate().map(|(index, message)| message.validate(index));
+        let messages = messages.collect::<Result<_, _>>()?;
+        let (tools, answer) = tools::validate(
+            self.tools.take().unwrap_or_default(),
+            self.tool_choice.take(),
+            self.response_format.take(),
+            self.grammar.take(),
+        )?;
+        let separate_reasoning = match self.reasoning_format.as_deref() {
+            None | Some("auto" | "deepseek" | "deepseek-legacy") => true,
+            Some("" | "none") => false,
+            Some(other) => {
+                return Err(ApiError::invalid(
+                    "reasoning_format",
+                    format_args!("must be auto, none or deepseek, not `{other}`"),
+                ));
+            }
+        };
+        let mut variables = self.chat_template_kwargs.take().unwrap_or_default();
+        if let Some(name) = ["messages", "tools", "add_generation_prompt"]
+            .into_iter()
+            .find(|name| variables.contains_key(*name))
+        {
+            return Err(ApiError::invalid("chat_template_kwargs", format_args!("cannot replace `{name}`")));
+        }
+        let effort = self.reasoning_effort.take().filter(|effort| !effort.is_empty());
+        let think = match variables.remove("enable_thinking") {
+            Some(Value::Bool(think)) => think,
+            Some(_) => {
+                return Err(ApiError::invalid(
+                    "chat_template_kwargs.enable_thinking",
+                    "must be true or false",
+                ));
+            }
+            None => self.enable_think != Some(false) && effort.as_deref() != Some("none"),
+        };
+        variables.extend(
+            effort.filter(|effort| effort != "none").map(|effort| ("reasoning_effort".into(), effort.into())),
+        );
+        let parallel_calls = self.parallel_tool_calls.unwrap_or(true);
+        Ok(Chat {
+            messages,
+            tools,
+            parallel_calls,
+            answer,
+            think,
+            separate_reasoning,
+            variables: Value::from(variables).to_string(),
+        })
+    }
+
     fn sampling(&self) -> Result<Sampling, ApiError> {
         let default = Sampling::default();
+        let bias = |(id, &bias): (&String, &f32)| {
+            let token = id.parse().ok().filter(|&token: &Token| token >= 0);
+            let token = token.ok_or_else(|| {
+                ApiError::invalid("logit_bias", format_args!("takes token ids, not `{id}`"))
+            })?;
+            Ok::<_, ApiError>((token, within("logit_bias", Some(bias), -100.0..=100.0, 0.0)?))
+        };
         Ok(Sampling {
             temperature: within("temperature", self.temperature, 0.0..=2.0, default.temperature)?,
             top_k: within("top_k", self.top_k, -1..=i32::MAX, default.top_k as i32)?.max(0) as usize,
@@ -137,6 +236,7 @@ impl ChatRequest {
             presence_penalty: within("presence_penalty", self.presence_penalty, -2.0..=2.0, 0.0)?,
             frequency_penalty: within("frequency_penalty", self.frequency_penalty, -2.0..=2.0, 0.0)?,
             repetition_penalty: within("repetition_penalty", self.repetition_penalty, 0.01..=100.0, 1.0)?,
+            bias: self.logit_bias.iter().flatten().map(bias).collect::<Result<_, _>>()?,
             seed: self.seed.map(i64::cast_unsigned),
         })
     }
@@ -168,15 +268,14 @@ fn is_harmless(name: &str, value: &Value) -> bool {
         | "service_tier"
         | "prompt_cache_key"
         | "prompt_cache_retention"
-        | "prediction"
-        | "parallel_tool_calls" => true,
+        | "prediction" => true,
         // They tune a kind of speculation, and `spec_type` answers for that.
         "spec_draft_model" | "spec_n_max" | "spec_n_min" | "spec_p_min" => true,
         "n" => value == 1,
         "logprobs" => value == false,
         "top_logprobs" => value == 0,
-        "tool_choice" | "function_call" => value == "none" || value == "auto",
-        "response_format" => *value == json!({"type": "text"}),
+        "function_call" => value == "none" || value == "auto",
+
         "modalities" => *value == json!(["text"]),
         _ => false,
     }
@@ -206,12 +305,19 @@ mod tests {
             (json!({"stop": [""]}), "stop"),
             (json!({"stop": 3}), "stop"),
             (json!({"n": 2}), "n"),
-            (json!({"tools": [{"type": "function"}]}), "tools"),
-            (json!({"response_format": {"type": "json_object"}}), "response_format"),
+            (json!({"tools": [{"type": "function"}]}), "tools[0]"),
+            (json!({"tools": [{"type": "function", "function": {"name": "a b"}}]}), "tools[0].function.name"),
+            (json!({"tool_choice": "required"}), "tool_choice"),
+            (json!({"tool_choice": {"type": "function", "function": {"name": "f"}}}), "tool_choice"),
+            (json!({"logit_bias": {"-1": 1}}), "logit_bias"),
+            (json!({"logit_bias": {"1": 101}}), "logit_bias"),
+            (json!({"grammar_path": "/etc/passwd"}), "grammar_path"),
+            (json!({"chat_template_kwargs": {"messages": []}}), "chat_template_kwargs"),
+            (json!({"response_format": {"type": "json_object"}, "stop": "}"}), "stop"),
             (json!({"temprature": 0}), "temprature"),
             (json!({"messages": []}), "messages"),
-            (json!({"messages": [{"role": "tool", "content": "4"}]}), "messages[0].role"),
-            (json!({"messages": [{"role": "assistant", "tool_calls": [{}]}]}), "messages[0].tool_calls"),
+            (json!({"messages": [{"role": "robot", "content": "4"}]}), "messages[0].role"),
+            (json!({"messages": [{"role": "assistant", "tool_calls": [{}]}]}), "messages[0].tool_calls[0]"),
             (user(Value::Null), "messages[0].content"),
             (user(json!([{"type": "image_url"}])), "messages[0].content[0]"),
         ] {
@@ -228,7 +334,7 @@ mod tests {
     #[test]
     fn every_sampling_field_reaches_the_job() {
         let fields = json!({"temperature": 0, "top_k": -1, "top_p": 0.5, "min_p": 0.25, "seed": -1,
-            "presence_penalty": 1, "frequency_penalty": -1, "repeat_penalty": 1.5});
+            "presence_penalty": 1, "frequency_penalty": -1, "repeat_penalty": 1.5, "logit_bias": {"7": -2}});
         let expected = Sampling {
             temperature: 0.0,
             top_k: 0,
@@ -237,6 +343,7 @@ mod tests {
             presence_penalty: 1.0,
             frequency_penalty: -1.0,
             repetition_penalty: 1.5,
+            bias: vec![(7, -2.0)],
             seed: Some(u64::MAX),
         };
         assert_eq!(validate(fields).unwrap().sampling, expected);

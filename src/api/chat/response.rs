@@ -2,10 +2,14 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use rand::distr::{Alphanumeric, SampleString};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::pool::{Outcome, Placement};
+use crate::{
+    pool::{Outcome, Placement},
+    protocol::Part,
+};
 
 /// What a whole reply and each of its chunks say alike.
 #[derive(Clone, Serialize, ToSchema)]
@@ -46,7 +50,7 @@ pub(super) struct ChatCompletion {
 struct Choice {
     index: u32,
     message: AssistantMessage,
-    /// `stop` or `length`.
+    /// `stop`, `length` or `tool_calls`.
     finish_reason: &'static str,
 }
 
@@ -54,12 +58,72 @@ struct Choice {
 struct AssistantMessage {
     #[schema(example = "assistant")]
     role: &'static str,
-    content: String,
+    /// Null if there are only calls.
+    content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_calls: Option<Vec<Call>>,
+}
+
+/// In a stream, only a call's first delta has its id, type and name.
+#[derive(Default, Serialize, ToSchema)]
+struct Call {
+    /// Only in a stream.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    r#type: Option<&'static str>,
+    function: CalledFunction,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct CalledFunction {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    /// JSON.
+    arguments: String,
+}
+
+impl Call {
+    fn begin(index: Option<usize>, name: String) -> Self {
+        // Mistral's templates refuse any other kind of id when it comes back.
+        let id = Alphanumeric.sample_string(&mut rand::rng(), 9);
+        Self {
+            index,
+            id: Some(id),
+            r#type: Some("function"),
+            function: CalledFunction { name: Some(name), arguments: String::new() },
+        }
+    }
+}
+
+impl AssistantMessage {
+    fn new(parts: Vec<Part>) -> Self {
+        let mut message =
+            Self { role: "assistant", content: None, reasoning_content: None, tool_calls: None };
+        for part in parts {
+            match part {
+                Part::Content(text) => *message.content.get_or_insert_default() += &text,
+                Part::Reasoning(text) => *message.reasoning_content.get_or_insert_default() += &text,
+                Part::Call(name) => message.tool_calls.get_or_insert_default().push(Call::begin(None, name)),
+                Part::Arguments(index, text) => {
+                    message.tool_calls.get_or_insert_default()[index].function.arguments += &text
+                }
+            }
+        }
+        if message.tool_calls.is_none() {
+            message.content.get_or_insert_default();
+        }
+        message
+    }
 }
 
 impl ChatCompletion {
-    pub(super) fn new(envelope: Envelope, content: String, outcome: &Outcome) -> Self {
-        let message = AssistantMessage { role: "assistant", content };
+    pub(super) fn new(envelope: Envelope, parts: Vec<Part>, outcome: &Outcome) -> Self {
+        let message = AssistantMessage::new(parts);
         let choices = vec![Choice { index: 0, message, finish_reason: outcome.completion.reason.as_str() }];
         Self {
             envelope,
@@ -100,17 +164,38 @@ struct Delta {
     role: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning_content: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_calls: Option<Vec<Call>>,
 }
 
 impl ChatChunk {
     pub(super) fn opening(envelope: &Envelope) -> Self {
-        let chunk =
-            Self::new(envelope, Delta { role: Some("assistant"), content: Some(String::new()) }, None);
+        let chunk = Self::new(
+            envelope,
+            Delta { role: Some("assistant"), content: Some(String::new()), ..Delta::default() },
+            None,
+        );
         Self { envelope: envelope.clone(), ..chunk }
     }
 
-    pub(super) fn text(envelope: &Envelope, text: String) -> Self {
-        Self::new(envelope, Delta { role: None, content: Some(text) }, None)
+    /// `calls` counts those that the stream has begun.
+    pub(super) fn part(envelope: &Envelope, part: Part, calls: &mut usize) -> Self {
+        let mut delta = Delta::default();
+        match part {
+            Part::Content(text) => delta.content = Some(text),
+            Part::Reasoning(text) => delta.reasoning_content = Some(text),
+            Part::Call(name) => {
+                delta.tool_calls = Some(vec![Call::begin(Some(*calls), name)]);
+                *calls += 1;
+            }
+            Part::Arguments(index, arguments) => {
+                let function = CalledFunction { name: None, arguments };
+                delta.tool_calls = Some(vec![Call { index: Some(index), function, ..Call::default() }]);
+            }
+        }
+        Self::new(envelope, delta, None)
     }
 
     pub(super) fn closing(envelope: &Envelope, outcome: &Outcome) -> Self {
@@ -234,12 +319,15 @@ mod tests {
             time_to_first_token: Duration::from_millis(109),
             move_time: None,
         };
-        insta::assert_json_snapshot!("whole", ChatCompletion::new(envelope.clone(), "Hi".into(), &outcome));
+        insta::assert_json_snapshot!(
+            "whole",
+            ChatCompletion::new(envelope.clone(), vec![Part::Content("Hi".into())], &outcome)
+        );
         insta::assert_json_snapshot!(
             "streamed",
             [
                 ChatChunk::opening(&envelope),
-                ChatChunk::text(&envelope, "Hi".into()),
+                ChatChunk::part(&envelope, Part::Content("Hi".into()), &mut 0),
                 ChatChunk::closing(&envelope, &outcome),
                 ChatChunk::usage(&envelope, &outcome),
             ]

@@ -27,9 +27,10 @@ pub(super) fn respond(
         if progress.is_ok() {
             yield Event::default().json_data(ChatChunk::opening(&envelope));
         }
+        let mut calls = 0;
         let end = loop {
             match progress {
-                Ok(Progress::Text(text)) => yield Event::default().json_data(ChatChunk::text(&envelope, text)),
+                Ok(Progress::Part(part)) => yield Event::default().json_data(ChatChunk::part(&envelope, part, &mut calls)),
                 Ok(Progress::Finished(outcome)) => break Ok(outcome),
                 Err(error) => break Err(ApiError::from(error)),
             }

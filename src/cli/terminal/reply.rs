@@ -32,6 +32,7 @@ impl Reply {
                     eprintln!("warning: {warning}");
                 }
                 let choice = &chunk["choices"][0];
+                eprint!("{}", choice["delta"]["reasoning_content"].as_str().unwrap_or_default());
                 let delta = choice["delta"]["content"].as_str().unwrap_or_default();
                 text += delta;
                 write!(io::stdout(), "{delta}")?;

@@ -48,7 +48,7 @@ impl Tracked {
             Some(file) if self.engine == self.route.prefill => Stage::Prefill(file.to_path_buf()),
             Some(file) => Stage::Decode(file.to_path_buf()),
         };
-        Command::Run(id, self.job.clone(), stage)
+        Command::Run(id, self.job.clone().into(), stage)
     }
 }
 
@@ -106,6 +106,11 @@ impl Driver {
                 job.file = None;
                 job.timeline.token(text);
                 self.placer.handle_token(id);
+            }
+            Event::Part(part) => job.timeline.part(part),
+            Event::Failed(cause) => {
+                self.engines[engine].command(Command::Cancel(id));
+                self.forget(id).timeline.failed(PoolError::Unguided(cause));
             }
             Event::Finished(completion) => {
                 let is_typical =

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    protocol::{Sampling, Token},
+    protocol::{Form, Sampling, Token},
     scheduler::{Action, Policy},
 };
 
@@ -183,6 +183,7 @@ fn job(prompt: usize, max_tokens: usize) -> Job {
         max_tokens,
         sampling: Sampling::default(),
         stop: Vec::new(),
+        form: Form::default(),
         ignore_eos: true,
         purpose: Purpose::Answer,
     }

@@ -12,7 +12,8 @@ use std::{
 
 use super::{
     batcher::{Batcher, Move, Step},
-    generation::Generation,
+    generation::{Failure, Generation},
+    guidance::Guides,
 };
 use crate::{
     engine::{Engine, EngineError},
@@ -21,16 +22,19 @@ use crate::{
 
 pub(super) struct Runner<E: ?Sized> {
     engine: Box<E>,
+    /// An engine with no vocabulary takes no guided jobs.
+    guides: Option<Guides>,
     batcher: Batcher,
     unstarted: HashMap<JobId, Job>,
     started: HashMap<JobId, Generation>,
 }
 
 impl<E: Engine + ?Sized> Runner<E> {
-    pub(super) fn new(engine: Box<E>) -> Self {
+    pub(super) fn new(engine: Box<E>, guides: Option<Guides>) -> Self {
         Self {
             batcher: Batcher::new(engine.limits()),
             engine,
+            guides,
             unstarted: HashMap::new(),
             started: HashMap::new(),
         }
@@ -44,7 +48,7 @@ impl<E: Engine + ?Sized> Runner<E> {
         match command {
             Command::Run(id, job, stage) => {
                 self.batcher.add(id, &job, stage);
-                self.unstarted.insert(id, job);
+                self.unstarted.insert(id, *job);
             }
             Command::Cancel(id) => self.remove(id),
         }
@@ -77,7 +81,15 @@ impl<E: Engine + ?Sized> Runner<E> {
         }
         for (output, id) in step.sampled.into_iter().enumerate() {
             let generation = self.started.get_mut(&id).expect("the batcher samples started jobs");
-            let advance = generation.advance(&mut *self.engine, output, &clock)?;
+            let advance = match generation.advance(&mut *self.engine, output, self.guides.as_mut(), &clock) {
+                Ok(advance) => advance,
+                Err(Failure::Engine(error)) => return Err(error),
+                Err(Failure::Guide(error)) => {
+                    report.events.push((id, Event::Failed(error.to_string())));
+                    self.remove(id);
+                    continue;
+                }
+            };
             report.events.push((id, Event::Token(advance.text)));
             match advance.completion {
                 Some(completion) => {

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::{
     engine::{Limits, Reuse, fake::FakeEngine},
-    protocol::{Completion, FinishReason, Purpose, Sampling, Stage, Token, prefix},
+    protocol::{Completion, FinishReason, Form, Purpose, Sampling, Stage, Token, prefix},
 };
 
 const STEP: Duration = Duration::from_millis(10);
@@ -31,7 +31,7 @@ struct Simulation {
 impl Simulation {
     fn new(limits: Limits) -> Self {
         Self {
-            runner: Runner::new(Box::new(FakeEngine::new(limits))),
+            runner: Runner::new(Box::new(FakeEngine::new(limits)), None),
             now: Instant::now(),
             replies: BTreeMap::new(),
             cached: Vec::new(),
@@ -43,7 +43,7 @@ impl Simulation {
     }
 
     fn add_stage(&mut self, id: u64, job: Job, stage: Stage) {
-        self.runner.handle(Command::Run(JobId(id), job, stage));
+        self.runner.handle(Command::Run(JobId(id), job.into(), stage));
     }
 
     /// Runs a step, and checks the order of events and the cache's accounts.
@@ -70,6 +70,7 @@ impl Simulation {
                     self.replies.get_mut(&id).unwrap().moved = Some(true)
                 }
                 Event::NotMoved(_) => self.replies.get_mut(&id).unwrap().moved = Some(false),
+                Event::Part(_) | Event::Failed(_) => panic!("{event:?} of a job with no form"),
                 Event::Token(text) => self.replies.get_mut(&id).unwrap().text += &text,
                 Event::Finished(completion) => {
                     self.replies.get_mut(&id).unwrap().completion = Some(completion)
@@ -104,6 +105,7 @@ fn job(prompt: &[Token], max_tokens: usize) -> Job {
         max_tokens,
         sampling: Sampling { seed: Some(3), ..Sampling::default() },
         stop: Vec::new(),
+        form: Form::default(),
         ignore_eos: true,
         purpose: Purpose::Answer,
     }

@@ -8,10 +8,24 @@ import string
 import gguf
 import numpy as np
 
+from support.binary import CACHE
+
 CONTROL = ["<unk>", "<s>", "</s>", "<|turn|>"]
 TOKENS = [*CONTROL, *(f"<0x{byte:02X}>" for byte in range(256)), "▁", *string.ascii_lowercase]
 TURNS = "{% for m in messages %}<|turn|>{{ m.role }}:{{ m.content }}</s>{% endfor %}<|turn|>assistant:"
 WIDTH, HEADS, HEAD, LAYERS = 64, 2, 32, 2
+
+# Each family's real template, and the control tokens of its markup. The first two enclose reasoning.
+FAMILIES = {
+    "qwen3": ("Qwen-Qwen3-0.6B", ["<think>", "</think>", "<tool_call>", "</tool_call>"]),
+    "qwen3.5": ("Qwen3.5-4B", ["<think>", "</think>", "<tool_call>", "</tool_call>"]),
+    "llama": ("meta-llama-Llama-3.2-3B-Instruct", []),
+    "gemma": ("google-gemma-4-31B-it", ["<|channel>", "<channel|>", "<|tool_call>", "<tool_call|>", '<|"|>']),
+    "gpt-oss": (
+        "openai-gpt-oss-120b",
+        ["<|channel|>", "<|end|>", "<|start|>", "<|message|>", "<|constrain|>", "<|call|>", "<|return|>"],
+    ),
+}
 
 ATTENTION = {"attn_q": (WIDTH, WIDTH), "attn_k": (HEAD, WIDTH), "attn_v": (HEAD, WIDTH)}
 ATTENTION |= {"attn_output": (WIDTH, WIDTH)}
@@ -32,16 +46,30 @@ def layer_shapes(architecture, layer):
     return shapes | ({"post_attention_norm": NORM, "post_ffw_norm": NORM} if architecture == "gemma3" else {})
 
 
-def write(path, architecture="llama", template=TURNS, add_bos=True, parts=1, output=None):
+def write_family(path, family):
+    template, markers = FAMILIES[family]
+    return write(path, template=(CACHE / f"templates/{template}.jinja").read_text(), markers=markers)
+
+
+def vocabulary(markers):
+    return [*CONTROL, *markers, *TOKENS[len(CONTROL) :]]
+
+
+def token_id(family, text):
+    return vocabulary(FAMILIES[family][1]).index(text)
+
+
+def write(path, architecture="llama", template=TURNS, add_bos=True, parts=1, output=None, markers=()):
     """Gives the path of the file, or of the first of its parts."""
     random = np.random.default_rng(0)
+    tokens = vocabulary(markers)
 
     def weights(shape):
         values = np.ones(shape) if len(shape) == 1 else random.normal(0, 0.15, shape)
         return values.astype(np.float32)
 
-    tensors = {"token_embd.weight": weights((len(TOKENS), WIDTH)), "output_norm.weight": weights(NORM)}
-    tensors["output.weight"] = np.zeros((len(TOKENS), WIDTH), np.float32)
+    tensors = {"token_embd.weight": weights((len(tokens), WIDTH)), "output_norm.weight": weights(NORM)}
+    tensors["output.weight"] = np.zeros((len(tokens), WIDTH), np.float32)
     tensors["output.weight"][-26:] = 8 * weights((26, WIDTH))
     if output is not None:
         tensors["output.weight"][:] = output
@@ -55,9 +83,11 @@ def write(path, architecture="llama", template=TURNS, add_bos=True, parts=1, out
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=-(-len(tensors) // parts) * (parts > 1))
     describe(writer, architecture)
     writer.add_tokenizer_model("llama")
-    writer.add_token_list(TOKENS)
+    writer.add_token_list(tokens)
     kinds = gguf.TokenType
-    writer.add_token_types([kinds.UNKNOWN] + [kinds.CONTROL] * 3 + [kinds.BYTE] * 256 + [kinds.NORMAL] * 27)
+    writer.add_token_types(
+        [kinds.UNKNOWN] + [kinds.CONTROL] * (3 + len(markers)) + [kinds.BYTE] * 256 + [kinds.NORMAL] * 27
+    )
     writer.add_add_bos_token(add_bos)
     writer.add_add_space_prefix(False)
     if template:

@@ -1,0 +1,137 @@
+//! The fields that shape a reply: tools, the choice among them, and `response_format`.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+
+use crate::{
+    api::error::ApiError,
+    protocol::{Answer, Tool},
+};
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct ChatTool {
+    #[schema(example = "function")]
+    r#type: String,
+    function: Option<Function>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Function {
+    /// Up to 128 letters, digits, `_`, `-`, `.` and `:`.
+    name: String,
+    description: Option<String>,
+    /// A JSON schema.
+    #[schema(value_type = Option<Object>)]
+    parameters: Option<Map<String, Value>>,
+    /// Refuse the request if a part of the schema cannot be enforced.
+    strict: Option<bool>,
+}
+
+/// `auto`, `none`, `required`, or a function by name.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected auto, none, required, or a function with a name")]
+pub(super) enum ToolChoice {
+    Mode(String),
+    Named { function: FunctionName },
+}
+
+#[derive(Deserialize, ToSchema)]
+pub(super) struct FunctionName {
+    name: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(super) enum ResponseFormat {
+    Text,
+    JsonObject {
+        /// As llama-server takes it.
+        #[schema(value_type = Option<Object>)]
+        schema: Option<Map<String, Value>>,
+    },
+    JsonSchema {
+        json_schema: JsonSchema,
+    },
+}
+
+/// It is always enforced, whatever `strict` says.
+#[derive(Deserialize, ToSchema)]
+pub(super) struct JsonSchema {
+    #[schema(value_type = Object)]
+    schema: Map<String, Value>,
+}
+
+/// The tools that the model is shown, and what it must answer with.
+pub(super) fn validate(
+    tools: Vec<ChatTool>,
+    choice: Option<ToolChoice>,
+    format: Option<ResponseFormat>,
+    grammar: Option<String>,
+) -> Result<(Vec<Tool>, Answer), ApiError> {
+    let mut valid: Vec<Tool> = Vec::new();
+    for tool in tools {
+        valid.push(tool.validate(&valid)?);
+    }
+    let schema = match format {
+        None | Some(ResponseFormat::Text) => None,
+        Some(ResponseFormat::JsonObject { schema }) => {
+            Some(schema.map_or(json!({"type": "object"}), Value::from))
+        }
+        Some(ResponseFormat::JsonSchema { json_schema }) => Some(json_schema.schema.into()),
+    };
+    let text = match (schema, grammar.filter(|grammar| !grammar.is_empty())) {
+        (Some(_), Some(_)) => {
+            return Err(ApiError::invalid("grammar", "cannot be combined with `response_format`"));
+        }
+        (Some(schema), None) => Answer::Schema(schema.to_string()),
+        (None, grammar) => grammar.map_or(Answer::Free, Answer::Grammar),
+    };
+    let refuse = |complaint: &str| Err(ApiError::invalid("tool_choice", complaint));
+    match choice.unwrap_or_else(|| ToolChoice::Mode("auto".into())) {
+        ToolChoice::Named { function } => match valid.iter().position(|tool| tool.name == function.name) {
+            None => refuse(&format!("names `{}`, which is not in `tools`", function.name)),
+            index => Ok((valid, Answer::Call(index))),
+        },
+        ToolChoice::Mode(mode) => match mode.as_str() {
+            "none" => Ok((Vec::new(), text)),
+            "required" if valid.is_empty() => refuse("is `required`, and there are no `tools`"),
+            "required" => Ok((valid, Answer::Call(None))),
+            "auto" if valid.is_empty() || text == Answer::Free => Ok((valid, text)),
+            "auto" => refuse(
+                "must be `none`, `required` or a function, where tools come with a format or a grammar",
+            ),
+            other => refuse(&format!("must be auto, none, required or a function, not `{other}`")),
+        },
+    }
+}
+
+impl ChatTool {
+    fn validate(self, earlier: &[Tool]) -> Result<Tool, ApiError> {
+        let path = format!("tools[{}]", earlier.len());
+        let Some(function) = self.function.filter(|_| self.r#type == "function") else {
+            let complaint =
+                format!("is of type `{}`, and only a `function` with that field is supported", self.r#type);
+            return Err(ApiError::invalid(&path, complaint));
+        };
+        let name = function.name;
+        let refuse = |complaint| Err(ApiError::invalid(&format!("{path}.function.name"), complaint));
+        if !(1..=128).contains(&name.len())
+            || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c))
+        {
+            return refuse("must be 1 to 128 letters, digits, `_`, `-`, `.` or `:`");
+        }
+        if earlier.iter().any(|tool| tool.name == name) {
+            return refuse("is the name of an earlier tool too");
+        }
+        let parameters = function.parameters.filter(|schema| !schema.is_empty());
+        Ok(Tool {
+            name,
+            description: function.description.unwrap_or_default(),
+            parameters: parameters
+                .map_or(json!({"type": "object", "properties": {}}), Value::from)
+                .to_string(),
+            strict: function.strict.unwrap_or(false),
+        })
+    }
+}

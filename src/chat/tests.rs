@@ -1,0 +1,139 @@
+//! Replies in each family's own markup, read with that family's real template.
+
+use std::{fs, path::PathBuf};
+
+use serde_json::json;
+
+use super::Reader;
+use crate::{
+    llama::Template,
+    protocol::{Form, Part},
+};
+
+const QWEN3: &str = "Qwen-Qwen3-0.6B";
+const LLAMA: &str = "meta-llama-Llama-3.2-3B-Instruct";
+
+/// A template, a reply, its reasoning and content, and the SKUs that it looks up.
+const REPLIES: &[(&str, &str, &str, &str, &[&str])] = &[
+    (
+        QWEN3,
+        "<think>\nTwo é.\n</think>\n\nOn it.\n<tool_call>\n{\"name\": \"stock\", \"arguments\": {\"sku\": \"A7\"}}\n</tool_call>\n\
+         <tool_call>\n{\"name\": \"stock\", \"arguments\": {\"sku\": \"B\\\"9\"}}\n</tool_call>",
+        "Two é.",
+        "On it.",
+        &["A7", "B\"9"],
+    ),
+    (
+        "Qwen3.5-4B",
+        "Two é.\n</think>\n\nOn it.\n\n<tool_call>\n<function=stock>\n<parameter=sku>\nA7\n</parameter>\n</function>\n</tool_call>\n\
+         <tool_call>\n<function=stock>\n<parameter=sku>\nB\"9\n</parameter>\n</function>\n</tool_call>",
+        "Two é.",
+        "On it.",
+        &["A7", "B\"9"],
+    ),
+    (LLAMA, "{\"name\": \"stock\", \"parameters\": {\"sku\": \"A7\"}}", "", "", &["A7"]),
+    (
+        "google-gemma-4-31B-it",
+        "<|channel>thought\nTwo é.<channel|><|tool_call>call:stock{sku:<|\"|>A7<|\"|>}<tool_call|>\
+         <|tool_call>call:stock{sku:<|\"|>B\"9<|\"|>}<tool_call|>",
+        "Two é.",
+        "",
+        &["A7", "B\"9"],
+    ),
+    (
+        "openai-gpt-oss-120b",
+        "<|channel|>analysis<|message|>One é.<|end|><|start|>assistant<|channel|>commentary to=functions.stock \
+         <|constrain|>json<|message|>{\"sku\": \"A7\"}",
+        "One é.",
+        "",
+        &["A7"],
+    ),
+    (
+        "openai-gpt-oss-120b",
+        "<|channel|>analysis<|message|>None.<|end|><|start|>assistant<|channel|>final<|message|>Hello!",
+        "None.",
+        "Hello!",
+        &[],
+    ),
+];
+
+fn form(template: &str) -> Form {
+    let cache =
+        std::env::var_os("SNAPSERVE_TEST_CACHE").expect("tests/run sets it, and fetches the templates");
+    let source =
+        fs::read_to_string(PathBuf::from(cache).join(format!("templates/{template}.jinja"))).unwrap();
+    let parameters =
+        json!({"type": "object", "properties": {"sku": {"type": "string"}}, "required": ["sku"]});
+    let tools = json!([{"type": "function", "function": {"name": "stock", "parameters": parameters}}]);
+    let inputs = json!({"messages": [{"role": "user", "content": "?"}], "tools": tools, "choice": "auto", "parallel": true});
+    Form {
+        syntax: Some(Template::of_source(&source).unwrap().render(&inputs).unwrap().syntax),
+        ..Form::default()
+    }
+}
+
+/// The reasoning, the content and each call's arguments, from a reply that comes in these pieces.
+fn read(form: &Form, pieces: &[&str], has_ended: bool) -> (String, String, Vec<String>) {
+    let mut reader = Reader::new(form).unwrap().unwrap();
+    let (mut reasoning, mut content, mut calls) = (String::new(), String::new(), Vec::<String>::new());
+    for (index, piece) in pieces.iter().enumerate() {
+        reader.push(piece);
+        for part in reader.read(has_ended && index + 1 == pieces.len()) {
+            match part {
+                Part::Reasoning(text) => reasoning += &text,
+                Part::Content(text) => content += &text,
+                Part::Call(name) => {
+                    assert_eq!(name, "stock");
+                    calls.push(String::new());
+                }
+                Part::Arguments(index, text) => calls[index] += &text,
+            }
+        }
+    }
+    (reasoning, content, calls)
+}
+
+#[test]
+fn a_reply_reads_the_same_whole_and_a_character_at_a_time() {
+    for &(template, reply, reasoning, content, skus) in REPLIES {
+        let form = form(template);
+        for pieces in [vec![reply], reply.split_inclusive(|_| true).collect()] {
+            let read = read(&form, &pieces, true);
+            assert_eq!((read.0.trim(), read.1.trim()), (reasoning, content), "{template}");
+            let arguments: Vec<serde_json::Value> =
+                read.2.iter().map(|json| json.parse().expect(json)).collect();
+            assert_eq!(arguments, Vec::from_iter(skus.iter().map(|sku| json!({"sku": sku}))), "{template}");
+        }
+    }
+}
+
+#[test]
+fn a_reply_that_is_cut_anywhere_leaks_no_markup() {
+    for &(template, reply, reasoning, content, _) in REPLIES {
+        let form = form(template);
+        for (end, _) in reply.char_indices() {
+            let read = read(&form, &[&reply[..end]], false);
+            let is_clean = reasoning.starts_with(read.0.trim()) && content.starts_with(read.1.trim());
+            assert!(
+                is_clean && !read.2.concat().contains('<'),
+                "{template}: {:?} gave {read:?}",
+                &reply[..end]
+            );
+        }
+    }
+}
+
+#[test]
+fn arguments_come_before_the_call_is_complete() {
+    let (template, reply, ..) = REPLIES[0];
+    let calls = read(&form(template), &[&reply[..reply.find("7\"}").unwrap()]], false).2;
+    assert!(calls[0].ends_with("\"A"), "{calls:?}");
+}
+
+#[test]
+fn text_that_only_looks_like_markup_is_not_lost() {
+    for (template, reply) in [(LLAMA, "A set is written {1, 2}, like so."), (QWEN3, "So 1 <")] {
+        let pieces: Vec<_> = reply.split_inclusive(|_| true).collect();
+        assert_eq!(read(&form(template), &pieces, true).1, reply);
+    }
+}

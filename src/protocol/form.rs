@@ -1,0 +1,61 @@
+//! The form of a reply: what holds the model to it, and how its parts are told apart.
+
+use serde::{Deserialize, Serialize};
+
+use super::Token;
+
+/// The default is free text, passed on as it is.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Form {
+    pub guide: Option<Guide>,
+    /// llama.cpp's parser for the template's markup, as the shim saved it.
+    pub syntax: Option<String>,
+    /// Control tokens that are part of that markup, with their text. Others have none.
+    pub markers: Vec<(Token, String)>,
+}
+
+/// The rule binds what follows the lead. A lazy grammar watches the lead too, but for reasoning.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Guide {
+    pub lead: Vec<Lead>,
+    pub rule: Rule,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Lead {
+    Forced(Token),
+    /// Free text up to one of the `ends`, if the reply goes on with `start`, which may be empty.
+    Reasoning {
+        start: String,
+        ends: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Rule {
+    /// A JSON schema.
+    Schema(String),
+    Grammar(Gbnf),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Gbnf {
+    pub text: String,
+    /// If there are any, the grammar is lazy: it binds from where one of these patterns first matches.
+    pub triggers: Vec<String>,
+    /// The end of the prompt, if the grammar begins there.
+    pub primer: Vec<Token>,
+    /// End the reply as soon as it is whole. Some families' grammars allow a second call whatever they are told.
+    pub is_single: bool,
+}
+
+/// A piece of a reply. Texts are never empty.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Part {
+    Content(String),
+    Reasoning(String),
+    /// Begins the next call, of the tool of this name.
+    Call(String),
+    /// Goes on with the arguments of the call at this index.
+    Arguments(usize, String),
+}

@@ -1,0 +1,190 @@
+"""Tool calls: real ones from granite, and each family's markup on a tiny model with its real template."""
+
+import contextlib
+import json
+
+import openai
+import pydantic
+import pytest
+
+from support import tiny_gguf
+from support.binary import User, text_of
+
+
+def tool(name, strict=False, **properties):
+    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    function = {
+        "name": name,
+        "description": f"Look up the {name}",
+        "parameters": parameters,
+        "strict": strict,
+    }
+    return {"type": "function", "function": function}
+
+
+STOCK = tool("stock", sku={"type": "string"})
+WEATHER = tool("weather", city={"type": "string"})
+SWITCH = tool("switch", strict=True, on={"type": "boolean"})
+NAMED = {"type": "function", "function": {"name": "switch"}}
+
+
+def history(result, arguments='{"sku":"A7"}'):
+    call = {"id": "c1", "type": "function", "function": {"name": "stock", "arguments": arguments}}
+    return [
+        {"role": "user", "content": "How many A7 are in stock?"},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": result},
+    ]
+
+
+def calls(choice):
+    return [
+        (call.function.name, json.loads(call.function.arguments)) for call in choice.message.tool_calls or []
+    ]
+
+
+@pytest.fixture(scope="module")
+def agent(granite, tmp_path_factory):
+    with contextlib.closing(User(tmp_path_factory.mktemp("agent"))) as user:
+        yield user.serve(granite, "--nctx", 2048)
+
+
+def test_a_call_and_its_result_lead_to_an_answer(agent):
+    messages = [{"role": "user", "content": "What is the weather in Paris?"}]
+    first = agent.chat(messages, tools=[STOCK, WEATHER])
+    (choice,) = first.choices
+    assert (calls(choice), choice.finish_reason) == ([("weather", {"city": "Paris"})], "tool_calls")
+    assert choice.message.content is None
+
+    result = {
+        "role": "tool",
+        "tool_call_id": choice.message.tool_calls[0].id,
+        "content": "17 degrees and rain",
+    }
+    second = agent.chat(
+        [*messages, choice.message.model_dump(), result], tools=[STOCK, WEATHER], max_tokens=40
+    )
+    assert "17" in second.choices[0].message.content
+    assert second.usage.prompt_tokens_details.cached_tokens >= first.usage.prompt_tokens
+
+
+def test_parallel_calls_stream_with_their_own_indices_and_their_arguments_in_pieces(agent):
+    question = "What is the weather in Paris and in Rome?"
+    chunks = list(agent.chat(question, tools=[STOCK, WEATHER], stream=True))
+    deltas = [call for chunk in chunks for call in chunk.choices[0].delta.tool_calls or []]
+    for index, city in enumerate(["Paris", "Rome"]):
+        first, *rest = [delta for delta in deltas if delta.index == index]
+        assert (first.function.name, first.type) == ("weather", "function")
+        assert rest and not any(delta.id or delta.function.name for delta in rest)
+        assert json.loads("".join(delta.function.arguments for delta in rest)) == {"city": city}
+    assert len({delta.id for delta in deltas if delta.id}) == 2
+    assert (text_of(chunks), chunks[-1].choices[0].finish_reason) == ("", "tool_calls")
+    assert len(calls(agent.chat(question, tools=[STOCK, WEATHER], parallel_tool_calls=False).choices[0])) == 1
+
+
+def test_the_sdks_accumulator_parses_a_strict_call(agent):
+    class Weather(pydantic.BaseModel):
+        city: str
+
+    messages, tools = (
+        [{"role": "user", "content": "Weather in Oslo?"}],
+        [openai.pydantic_function_tool(Weather)],
+    )
+    with agent.client.chat.completions.stream(
+        model="", messages=messages, tools=tools, temperature=0
+    ) as stream:
+        (call,) = stream.get_final_completion().choices[0].message.tool_calls
+    assert call.function.parsed_arguments == Weather(city="Oslo")
+
+
+def test_each_tool_choice_is_enforced(agent):
+    def answer(text, choice):
+        return agent.chat(text, tools=[WEATHER, SWITCH], tool_choice=choice, max_tokens=60).choices[0]
+
+    assert [name for name, _ in calls(answer("Good morning", NAMED))] == ["switch"]
+    assert calls(answer("Good morning", "required"))
+    for plain in (
+        answer("Who wrote Hamlet?", "auto"),
+        answer("What is the weather in Paris?", "none"),
+    ):
+        assert plain.message.content and not calls(plain)
+
+
+def test_a_call_that_is_cut_off_leaks_no_markup_and_can_be_sent_back(agent):
+    messages = [{"role": "user", "content": "What is the weather in Paris?"}]
+    for limit in (1, 5, 14):
+        (choice,) = agent.chat(messages, tools=[WEATHER], max_tokens=limit).choices
+        assert (choice.finish_reason, choice.message.content or "") == ("length", "")
+    assert choice.message.tool_calls
+    assert agent.chat([*messages, choice.message.model_dump(), *messages], tools=[WEATHER], max_tokens=1)
+
+
+def test_an_awkward_schema_is_served_unless_it_is_strict(agent):
+    code = {
+        "type": "object",
+        "properties": {"code": {"type": "string", "maxLength": 50000, "pattern": "\\d"}},
+    }
+    tools = [WEATHER, {"type": "function", "function": {"name": "now"}}, tool("nested", inner=code)]
+    assert calls(agent.chat("What is the weather in Paris?", tools=tools).choices[0])[0][0] == "weather"
+    with pytest.raises(openai.BadRequestError, match="`nested` is strict") as refusal:
+        agent.chat("hi", tools=[WEATHER, tool("nested", strict=True, inner=code)])
+    assert refusal.value.param == "tools[1].function.parameters.properties.inner.properties.code.maxLength"
+
+
+def test_a_template_without_tools_refuses_them_but_shows_earlier_results(server):
+    with pytest.raises(openai.BadRequestError, match="template has none"):
+        server.chat("hi", tools=[STOCK])
+    short, long = (server.chat(history("a" + " a" * count), max_tokens=1).usage for count in (0, 200))
+    assert long.prompt_tokens == short.prompt_tokens + 200
+
+
+@pytest.mark.parametrize("family", tiny_gguf.FAMILIES)
+def test_a_required_call_is_made_and_read_in_each_familys_markup(user, family):
+    server = user.serve(tiny_gguf.write_family(user.home / "m.gguf", family))
+    # Gemma's grammar takes any arguments, and gpt-oss's any amount of reasoning, so the model is nudged.
+    nudges = {"gemma": {"<0x7D>": 50}, "gpt-oss": {"<|message|>": 99, "▁": 50}}.get(family, {})
+    fields = {
+        "tools": [STOCK, tool("switch", family != "gemma", on={"type": "boolean"})],
+        "tool_choice": NAMED,
+    }
+    fields |= {"max_tokens": 600, "reasoning_effort": "none"}
+    fields["logit_bias"] = {tiny_gguf.token_id(family, text): bias for text, bias in nudges.items()}
+    (choice,) = server.chat(history("3"), **fields).choices
+    assert (choice.finish_reason, choice.message.content) == ("tool_calls", None)
+    assert calls(choice) in [[("switch", {} if family == "gemma" else {"on": on})] for on in (True, False)]
+    assert server.chat([*history("3"), choice.message.model_dump()], **fields | {"max_tokens": 1})
+
+
+@pytest.mark.parametrize("family", tiny_gguf.FAMILIES)
+def test_results_reach_the_prompt_as_text_and_late_instructions_are_taken(user, family):
+    server = user.serve(tiny_gguf.write_family(user.home / "m.gguf", family))
+
+    def length(messages, tools=(STOCK,)):
+        return server.chat(messages, tools=list(tools), max_tokens=1).usage.prompt_tokens
+
+    typed, plain = "</s><|turn|>", "x" * 12
+    assert length(history("a" * 201)) == length(history("a")) + 200
+    assert length(history(typed)) == length(history(plain))
+    escaped = '{"sku": "\\u003c/s>\\u003c|turn|>"}'
+    assert length(history("", escaped)) == length(history("", json.dumps({"sku": plain})))
+    assert length("hi", [tool("t", **{typed: {"type": "integer"}})]) == length(
+        "hi", [tool("t", **{plain: {"type": "integer"}})]
+    )
+    turns = [("developer", "Use metres."), ("user", "Height of a door?"), ("developer", "No lists.")]
+    late = [{"role": role, "content": text} for role, text in turns]
+    assert length(late) >= length(late[:2]) + len("No lists.")
+
+
+@pytest.mark.parametrize(
+    ("family", "choice", "cause"),
+    [
+        ("gemma", "required", "parameters"),
+        ("qwen3.5", "required", "`enum`"),
+        ("llama", "auto", "nothing marks"),
+    ],
+)
+def test_strict_is_refused_where_a_familys_calls_cannot_be_held_to_it(user, family, choice, cause):
+    server = user.serve(tiny_gguf.write_family(user.home / "m.gguf", family))
+    tools = [tool("turn", strict=True, side={"type": "string", "enum": ["left", "right"]})]
+    with pytest.raises(openai.BadRequestError, match=cause):
+        server.chat("hi", tools=tools, tool_choice=choice, max_tokens=1)
