@@ -6,8 +6,9 @@ import json
 import openai
 import pydantic
 import pytest
+from tokenizers import Tokenizer
 
-from support import tiny_gguf
+from support import checkpoints, tiny_gguf
 from support.binary import User, text_of
 
 
@@ -98,15 +99,17 @@ def test_the_sdks_accumulator_parses_a_strict_call(agent):
 
 
 def test_each_tool_choice_is_enforced(agent):
-    def answer(text, choice):
-        return agent.chat(text, tools=[WEATHER, SWITCH], tool_choice=choice, max_tokens=60).choices[0]
+    def answer(text, choice, **fields):
+        return agent.chat(text, tools=[WEATHER, SWITCH], tool_choice=choice, max_tokens=60, **fields).choices[
+            0
+        ]
 
-    assert [name for name, _ in calls(answer("Good morning", NAMED))] == ["switch"]
-    assert calls(answer("Good morning", "required"))
-    for plain in (
-        answer("Who wrote Hamlet?", "auto"),
-        answer("What is the weather in Paris?", "none"),
-    ):
+    # With no tool that fits, this small model is torn between text and a call, so it is pushed to text.
+    tokenizer = Tokenizer.from_file(str(checkpoints.real(checkpoints.GRANITE) / "tokenizer.json"))
+    question, reluctant = "Who wrote Hamlet?", {"logit_bias": {tokenizer.token_to_id("<tool_call>"): -100}}
+    assert [name for name, _ in calls(answer(question, NAMED, **reluctant))] == ["switch"]
+    assert calls(answer(question, "required", **reluctant))
+    for plain in (answer(question, "auto", **reluctant), answer("What is the weather in Paris?", "none")):
         assert plain.message.content and not calls(plain)
 
 
