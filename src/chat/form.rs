@@ -24,7 +24,8 @@ impl Prompter<'_> {
         self.check(&rule)
             .map_err(|cause| Refusal::new(param, format!("`{param}` cannot be enforced: {cause}")))?;
         let lead = self.reasoning(chat, &rendered)?;
-        Ok(self.parsed(Some(Guide { rule, lead: lead.clone() }), lead.is_empty(), rendered))
+        let is_plain = lead.is_empty();
+        Ok(self.parsed(Some(Guide { rule, lead }), is_plain, rendered))
     }
 
     fn calls(&self, chat: &Chat, mut inputs: Value) -> Result<Form, Refusal> {
@@ -61,15 +62,12 @@ impl Prompter<'_> {
                 let is_bare_json = rendered.grammar.is_empty() && rendered.thinking_ends.is_empty();
                 rendered = render("required")?;
                 primer = self.tokenize(&rendered.generation_prompt);
-                lead.extend(is_bare_json.then(|| self.forced("{")).into_iter().flatten());
+                if is_bare_json {
+                    // A grammar that is not lazy is not shown the lead, so it is primed with it.
+                    lead = self.forced("{");
+                    primer.extend(self.tokenize("{"));
+                }
             }
-        }
-        // A grammar that is not lazy sees nothing of the lead but this.
-        if !primer.is_empty() {
-            primer.extend(
-                lead.iter()
-                    .filter_map(|lead| if let Lead::Forced(token) = lead { Some(token) } else { None }),
-            );
         }
         let rule = Rule::Grammar(Gbnf {
             text: rendered.grammar.clone(),

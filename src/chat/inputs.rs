@@ -12,7 +12,6 @@ pub(super) fn of(chat: &Chat, knows_calls: bool) -> Value {
         "messages": Vec::from_iter(chat.messages.iter().map(message)),
         "tools": Vec::from_iter(chat.tools.iter().map(declaration)),
         "variables": parse(&chat.variables),
-        "parallel": chat.parallel_calls,
         "think": chat.think,
     })
 }
