@@ -8,7 +8,7 @@ export SNAPSERVE_TEST_CACHE=${SNAPSERVE_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cac
 venv=$SNAPSERVE_TEST_CACHE/venv
 if ! cmp -s tests/requirements.txt "$venv/requirements.txt"; then
   python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv python3 python
-  python3 -m venv "$venv"
+  python3 -m venv --clear "$venv"
   "$venv/bin/pip" install --quiet --requirement tests/requirements.txt
   cp tests/requirements.txt "$venv"
 fi
