@@ -28,6 +28,7 @@ mod store;
 mod config;
 mod genie;
 mod llama;
+mod media;
 
 mod protocol;
 

@@ -22,3 +22,12 @@ if [[ ! -d $SNAPSERVE_TEST_CACHE/templates ]]; then
   mv "$download/templates" "$SNAPSERVE_TEST_CACHE"
   rm -r "$download"
 fi
+
+has npm || install_packages "nodejs npm" "nodejs npm" "nodejs npm"
+if ! cmp -s tests/node/package-lock.json tests/node/node_modules/installed.json; then
+  npm ci --silent --prefix tests/node
+  cp tests/node/package-lock.json tests/node/node_modules/installed.json
+fi
+
+PATH=$PATH:/usr/sbin
+has nginx || install_packages nginx-light nginx nginx

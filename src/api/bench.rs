@@ -8,6 +8,7 @@ use super::{
     App,
     body::{JsonBody, Undeclared, refuse_undeclared, within},
     error::ApiError,
+    target::{Need, Target},
 };
 use crate::{
     bench::{self, BenchReport, Cell},
@@ -68,7 +69,8 @@ pub(super) async fn run(
         seed: request.seed.unwrap_or(42),
     };
     let choice = Choice { ngl: request.n_gpu_layers, ..Choice::default() };
-    let (_, plan) = app.plan(request.model, ("device", request.device), choice).await?;
+    let target = Target { model: request.model, compute: ("device", request.device), choice, nctx: None };
+    let (_, plan) = app.plan(target, Need::Text).await?;
     let (needed, context) = (cell.n_prompt + cell.n_gen, plan.model.info.context);
     if needed > context {
         let complaint = format!("and `n_gen` come to {needed} tokens, and the context is {context}");

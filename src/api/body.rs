@@ -52,6 +52,19 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
     Ok(value)
 }
 
+/// Reads the part of a body that is at `path`. serde would not name a field within an untagged type.
+pub(super) fn from_value<T: DeserializeOwned>(value: Value, path: &str) -> Result<T, ApiError> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let param = format!("{path}.{}", error.path());
+        ApiError::invalid(param.trim_matches('.'), format_args!("is not valid: {}", error.inner()))
+    })
+}
+
+/// Reads the fields that another type left over. serde would not name one within a flattened type.
+pub(super) fn from_fields<T: DeserializeOwned>(fields: Undeclared) -> Result<T, ApiError> {
+    from_value(Value::from_iter(fields), "")
+}
+
 /// The value, or `default` if none was given.
 pub(super) fn within<T: PartialOrd + Display>(
     param: &str,
@@ -75,7 +88,7 @@ pub(super) type Undeclared = BTreeMap<String, Value>;
 pub(super) fn refuse_undeclared(
     fields: &Undeclared,
     path: &str,
-    is_harmless: fn(&str, &Value) -> bool,
+    is_harmless: impl Fn(&str, &Value) -> bool,
 ) -> Result<(), ApiError> {
     let is_empty = |value: &Value| match value {
         Value::Null => true,

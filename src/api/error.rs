@@ -4,6 +4,8 @@ use std::{any::Any, fmt::Display};
 
 use axum::{
     Json,
+    body::Bytes,
+    extract::rejection::BytesRejection,
     http::{HeaderValue, Method, StatusCode, Uri, header::RETRY_AFTER},
     response::{IntoResponse, Response},
 };
@@ -54,6 +56,19 @@ impl ApiError {
         self
     }
 
+    /// For a route that has the field at fault under another name.
+    pub(super) fn renamed(mut self, from: &str, to: &str) -> Self {
+        if self.error.param.as_deref() == Some(from) {
+            self.error.message = self.error.message.replace(&format!("`{from}`"), &format!("`{to}`"));
+            self.error.param = Some(to.into());
+        }
+        self
+    }
+
+    pub(super) fn message(&self) -> &str {
+        &self.error.message
+    }
+
     fn about(mut self, param: &str) -> Self {
         self.error.param = Some(param.into());
         self
@@ -83,12 +98,17 @@ impl ApiError {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, Self::from(*cause.clone()).error.code, &error)
             }
             PoolError::StillFetching(_) => new(StatusCode::SERVICE_UNAVAILABLE, "not_ready"),
-            PoolError::NoDevice { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "device_unavailable"),
+            PoolError::NoDevice { .. } | PoolError::NoEncoder(_) => {
+                new(StatusCode::INTERNAL_SERVER_ERROR, "device_unavailable")
+            }
             PoolError::Load { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "model_load_failed"),
             PoolError::Refused(refusal) => {
-                let code =
-                    if refusal.param == "messages" { "invalid_messages" } else { "unsupported_parameter" };
-                new(StatusCode::BAD_REQUEST, code).about(&refusal.param)
+                let code = match refusal.param.split('[').next().unwrap_or_default() {
+                    "messages" => Some("invalid_messages"),
+                    "tools" | "response_format" | "grammar" => Some("unsupported_parameter"),
+                    _ => None,
+                };
+                Self::new(StatusCode::BAD_REQUEST, code, &error).about(&refusal.param)
             }
             PoolError::Unguided(_) => new(StatusCode::INTERNAL_SERVER_ERROR, "format_failed"),
             PoolError::PromptTooLong { .. } => {
@@ -112,12 +132,15 @@ impl IntoResponse for ApiError {
     }
 }
 
-pub(super) async fn no_route(method: Method, uri: Uri) -> ApiError {
+/// A body that was left unread would close the connection under the client's next request.
+type Drained = Result<Bytes, BytesRejection>;
+
+pub(super) async fn no_route(method: Method, uri: Uri, _: Drained) -> ApiError {
     let message = format!("there is no route {method} {}; /docs lists the routes", uri.path());
     ApiError::new(StatusCode::NOT_FOUND, Some("unknown_url"), message)
 }
 
-pub(super) async fn wrong_method(method: Method, uri: Uri) -> ApiError {
+pub(super) async fn wrong_method(method: Method, uri: Uri, _: Drained) -> ApiError {
     ApiError::new(StatusCode::METHOD_NOT_ALLOWED, None, format!("{} does not take {method}", uri.path()))
 }
 

@@ -30,3 +30,11 @@ pub(super) async fn ready(State(app): State<App>) -> Result<Json<Health>, ApiErr
     }
     Ok(health().await)
 }
+
+/// A line of text, for GenieX's clients that look for their server here
+#[utoipa::path(get, path = "/v1/", operation_id = "banner", tag = "Operations", responses(
+    (status = 200, description = "The process lives", body = String),
+))]
+pub(super) async fn banner() -> &'static str {
+    "snapserve is running"
+}

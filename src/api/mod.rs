@@ -1,14 +1,29 @@
 //! The HTTP routes. Each is declared once, for both the router and the OpenAPI document.
 
+mod attachments;
 mod bench;
 mod body;
 mod chat;
+mod completions;
 mod devices;
+mod embeddings;
 mod engines;
 mod error;
 mod health;
+mod logits;
+mod logprobs;
 mod metrics;
 mod models;
+mod prompts;
+mod reasoning;
+mod reply;
+mod responses;
+mod settings;
+mod sse;
+mod target;
+mod texts;
+mod tools;
+mod usage;
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,12 +33,8 @@ use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
 use utoipa_swagger_ui::SwaggerUi;
 
-use self::error::ApiError;
-use crate::{
-    config::Config,
-    device::Choice,
-    pool::{Plan, Pool},
-};
+use self::attachments::Fetcher;
+use crate::{config::Config, pool::Pool};
 
 #[derive(OpenApi)]
 #[openapi(info(title = "snapserve"))]
@@ -33,6 +44,7 @@ struct Document;
 struct App {
     pool: Arc<Pool>,
     ping_interval: Option<Duration>,
+    media_hosts: Arc<[String]>,
 }
 
 pub(crate) fn router(pool: Arc<Pool>, config: &Config) -> Router {
@@ -47,12 +59,23 @@ pub(crate) fn router(pool: Arc<Pool>, config: &Config) -> Router {
         .method_not_allowed_fallback(error::wrong_method)
         .layer(DefaultBodyLimit::max(body::MAX_BYTES))
         .layer(CatchPanicLayer::custom(error::panicked))
-        .with_state(App { pool, ping_interval: config.ping_interval })
+        .with_state(App {
+            pool,
+            ping_interval: config.ping_interval,
+            media_hosts: config.media_hosts.clone().into(),
+        })
 }
 
 fn documented() -> OpenApiRouter<App> {
     OpenApiRouter::with_openapi(Document::openapi())
         .routes(routes!(chat::create))
+        .routes(routes!(completions::create))
+        .routes(routes!(responses::create))
+        .routes(routes!(prompts::count_response))
+        .routes(routes!(embeddings::create))
+        .routes(routes!(logits::create))
+        .routes(routes!(prompts::render))
+        .routes(routes!(prompts::count_chat))
         .routes(routes!(models::list))
         .routes(routes!(models::retrieve))
         .routes(routes!(devices::list))
@@ -60,27 +83,13 @@ fn documented() -> OpenApiRouter<App> {
         .routes(routes!(bench::run))
         .routes(routes!(health::health))
         .routes(routes!(health::ready))
+        .routes(routes!(health::banner))
         .routes(routes!(metrics::metrics))
 }
 
 impl App {
-    /// The model that a request names, or the only one named at start, with the name to answer under.
-    /// `compute` is what the request's field `param` asks for, and `choice` the rest of its choice.
-    async fn plan(
-        &self,
-        name: Option<String>,
-        (param, compute): (&str, Option<String>),
-        mut choice: Choice,
-    ) -> Result<(String, Plan), ApiError> {
-        let compute = compute.filter(|compute| !compute.is_empty()).map(|compute| compute.parse());
-        choice.compute = compute.transpose().map_err(|cause: String| ApiError::invalid(param, cause))?;
-        let name = name
-            .filter(|name| !name.is_empty())
-            .or_else(|| self.pool.catalog().only_model().map(String::from));
-        let name =
-            name.ok_or_else(|| ApiError::invalid("model", "is required; `GET /v1/models` lists the models"))?;
-        let plan = self.pool.plan(&name, choice).await.map_err(|error| ApiError::of_pool(error, param))?;
-        Ok((name, plan))
+    fn fetcher(&self) -> Fetcher {
+        Fetcher::new(self.media_hosts.clone())
     }
 }
 

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 pub(crate) use self::report::BenchReport;
 use crate::{
     pool::{Placement, Plan, Pool, PoolError},
-    protocol::{Completion, Form, Job, Purpose, Runtime, Sampling, Token},
+    protocol::{Completion, Job, Purpose, Runtime, Sampling, Token},
 };
 
 /// Its prompt and output together fit the model's context, and no count is 0 but `warmup`.
@@ -45,13 +45,11 @@ pub(crate) async fn measure(
     let tokens = std::iter::repeat_with(|| random.random_range(0..model.info.vocabulary_size));
     let prompt: Vec<Token> = model.info.bos.into_iter().chain(tokens).take(cell.n_prompt).collect();
     let job = Job {
-        prompt,
-        max_tokens: cell.n_gen,
         sampling: Sampling { temperature: cell.temperature, seed: Some(cell.seed), ..Sampling::default() },
-        stop: Vec::new(),
-        form: Form::default(),
+
         ignore_eos: true,
         purpose: Purpose::Probe,
+        ..Job::new(prompt, cell.n_gen)
     };
     let mut first = pool.submit(plan, job.clone(), Instant::now()).await?;
     let mut completions = vec![first.finish().await?.1.completion];

@@ -28,12 +28,14 @@ pub(super) struct ControlTokens {
 
 /// The marker that one set of messages was masked with. They did not contain it before.
 #[derive(Clone, Copy)]
-pub(super) struct Mask(char);
+pub(super) struct Mask(pub char);
 
 impl Mask {
-    pub(super) fn not_in(text: &str) -> Option<Self> {
+    /// One for control tokens, and one for attachments.
+    pub(super) fn not_in(text: &str) -> Option<[Self; 2]> {
         let taken: HashSet<char> = text.chars().filter(|c| MARKERS.contains(c)).collect();
-        MARKERS.into_iter().find(|marker| !taken.contains(marker)).map(Self)
+        let mut free = MARKERS.filter(|marker| !taken.contains(marker)).map(Self);
+        Some([free.next()?, free.next()?])
     }
 }
 
@@ -121,7 +123,7 @@ mod tests {
     #[test]
     fn a_token_that_strips_takes_the_white_space_beside_it() {
         let control = control(&["<u>"], true);
-        let mask = Mask::not_in("").unwrap();
+        let [mask, _] = Mask::not_in("").unwrap();
         assert_eq!(control.split("a \n<u>\n b", mask), [Text("a".into()), Control(0), Text("b".into())]);
     }
 
@@ -129,7 +131,7 @@ mod tests {
         #[test]
         fn whatever_a_client_types_stays_one_text(typed in "(<s>|</s>|<<s>>|§|<|s>|\u{100000}|é| ){1,12}") {
             let control = control(&["<s>", "</s>", "<<s>>", "§"], false);
-            let mask = Mask::not_in(&typed).unwrap();
+            let [mask, _] = Mask::not_in(&typed).unwrap();
             let masked = control.mask(&typed, mask);
             let segments = control.split(&format!("<s>{masked}</s>"), mask);
             prop_assert_eq!(segments, [Control(0), Text(typed), Control(1)]);

@@ -15,7 +15,7 @@ impl Prompter<'_> {
             Answer::Free if chat.tools.is_empty() => {
                 return Ok(self.parsed(None, rendered.thinking_ends.is_empty(), rendered));
             }
-            Answer::Free | Answer::Call(_) => return self.calls(chat, inputs),
+            Answer::Free | Answer::Call(_) => return self.calls(chat, inputs, None),
             Answer::Schema(schema) => (Rule::Schema(schema.clone()), "response_format"),
             Answer::Grammar(text) => {
                 (Rule::Grammar(Gbnf { text: text.clone(), ..Gbnf::default() }), "grammar")
@@ -23,18 +23,22 @@ impl Prompter<'_> {
         };
         self.check(&rule)
             .map_err(|cause| Refusal::new(param, format!("`{param}` cannot be enforced: {cause}")))?;
+        if !chat.tools.is_empty() {
+            return self.calls(chat, inputs, Some(rule));
+        }
         let lead = self.reasoning(chat, &rendered)?;
         let is_plain = lead.is_empty();
-        Ok(self.parsed(Some(Guide { rule, lead }), is_plain, rendered))
+        Ok(self.parsed(Some(Guide { rule, lead, calls: None }), is_plain, rendered))
     }
 
-    fn calls(&self, chat: &Chat, mut inputs: Value) -> Result<Form, Refusal> {
+    /// With a `format`, the model may answer in that instead.
+    fn calls(&self, chat: &Chat, mut inputs: Value, format: Option<Rule>) -> Result<Form, Refusal> {
         let refuse = |cause: String| Refusal::new("tools", format!("`tools` cannot be enforced: {cause}"));
         for (index, tool) in chat.tools.iter().enumerate() {
             let pruned = schema::prune(&mut inputs["tools"][index]["function"]["parameters"], "parameters");
             if let Some(path) = pruned.first().filter(|_| tool.strict) {
                 let cause = format!("the tool `{}` is strict, and `{path}` cannot be enforced", tool.name);
-                return Err(Refusal::new(format!("tools[{index}].function.{path}"), cause));
+                return Err(Refusal::new(format!("{}.{path}", tool.param), cause));
             }
         }
         if let Answer::Call(Some(index)) = chat.answer {
@@ -46,7 +50,7 @@ impl Prompter<'_> {
             self.render(&inputs).map_err(|refusal| refuse(refusal.cause))
         };
         let mut rendered = render("auto")?;
-        let (mut lead, mut primer) = (Vec::new(), Vec::new());
+        let (mut lead, mut opening, mut primer) = (Vec::new(), Vec::new(), Vec::new());
         match (&chat.answer, rendered.call_marker.clone()) {
             (Answer::Free, _) if rendered.grammar.is_empty() => {
                 if chat.tools.iter().any(|tool| tool.strict) {
@@ -57,7 +61,11 @@ impl Prompter<'_> {
             }
             (Answer::Free, _) => lead.extend(optional_reasoning(&rendered)),
             // llama.cpp's grammar for a required call lets any amount of text come first, so the call is begun for the model.
-            (_, Some(marker)) => lead = [self.reasoning(chat, &rendered)?, self.forced(&marker)].concat(),
+            (_, Some(marker)) => (lead, opening) = (self.reasoning(chat, &rendered)?, self.forced(&marker)),
+            (_, None) if format.is_some() => {
+                let cause = "`tool_choice` must be `none`, `required` or a function, where this model's tools come with a format or a grammar";
+                return Err(Refusal::new("tool_choice", cause));
+            }
             (_, None) => {
                 let is_bare_json = rendered.grammar.is_empty() && rendered.thinking_ends.is_empty();
                 rendered = render("required")?;
@@ -76,7 +84,13 @@ impl Prompter<'_> {
             is_single: inputs["parallel"] == false,
         });
         self.check(&rule).map_err(refuse)?;
-        Ok(self.parsed(Some(Guide { lead, rule }), false, rendered))
+        let guide = match format {
+            Some(format) => {
+                Guide { lead, rule: format, calls: Some(Guide { lead: opening, rule, calls: None }.into()) }
+            }
+            None => Guide { lead: [lead, opening].concat(), rule, calls: None },
+        };
+        Ok(self.parsed(Some(guide), false, rendered))
     }
 
     /// Some families' grammars ignore a tool's parameters, or the constraints on a string. Then the
@@ -149,8 +163,8 @@ impl Prompter<'_> {
         self.tokenize(markup).into_iter().map(Lead::Forced).collect()
     }
 
-    /// For the template's own text, in which control tokens count.
-    fn tokenize(&self, markup: &str) -> Vec<Token> {
+    /// Control tokens in the text count.
+    pub(super) fn tokenize(&self, markup: &str) -> Vec<Token> {
         self.model.vocab().tokenize(markup.as_bytes(), false, true).iter().map(|token| token.0).collect()
     }
 

@@ -1,32 +1,39 @@
-//! Turns a chat into the tokens of a prompt, with the model's own template, and reads the reply.
+//! Turns a chat or a text into the tokens of a prompt, and reads the reply.
 
+mod attachments;
 mod control;
 mod form;
 mod inputs;
+mod raw;
 mod reader;
 mod schema;
 #[cfg(test)]
 mod tests;
 
-use llama_cpp_2::{token::LlamaToken, token_type::LlamaTokenAttr};
+use llama_cpp_2::token_type::LlamaTokenAttr;
 use serde_json::{Value, json};
 
 use self::control::{ControlToken, ControlTokens, Mask, Segment};
 pub(crate) use self::{reader::Reader, schema::Schemas};
 use crate::{
-    llama::{LlamaError, Model, Rendered, Template},
-    protocol::{Answer, Chat, Prompt, Refusal, Role, Token},
+    llama::{LlamaError, Model, Projector, Rendered, Template},
+    protocol::{Answer, Chat, Draft, Media, Projection, Prompt, Refusal, Role, is_stand_in},
 };
+
+/// What stands for an image or a sound in a prompt's text. It is llama.cpp's marker.
+const ATTACHMENT: &str = "<__media__>";
 
 pub(crate) struct Prompter<'model> {
     model: &'model Model,
     /// A broken template fails chats alone: the model can still be measured.
     template: Result<Template, LlamaError>,
     control: ControlTokens,
+    /// If the model has one: that, or why it cannot be used.
+    projector: Option<Result<Projector<'model>, String>>,
 }
 
 impl<'model> Prompter<'model> {
-    pub(crate) fn new(model: &'model Model) -> Self {
+    pub(crate) fn new(model: &'model Model, projection: Option<Result<Projection, String>>) -> Self {
         let vocabulary = model.vocab();
         let control = vocabulary.tokens().filter_map(|token| {
             let attributes = vocabulary.attr(token);
@@ -37,10 +44,22 @@ impl<'model> Prompter<'model> {
                 strips_right: attributes.contains(LlamaTokenAttr::RStrip),
             })
         });
-        Self { model, template: Template::new(model), control: ControlTokens::new(control) }
+        let describe =
+            |projection| Projector::describe(model, &projection).map_err(|error| error.to_string());
+        let projector = projection.map(|projection| projection.and_then(describe));
+        Self { model, template: Template::new(model), control: ControlTokens::new(control), projector }
     }
 
-    pub(crate) fn prompt(&self, chat: &Chat) -> Result<Prompt, Refusal> {
+    pub(crate) fn prompt(&self, draft: Draft) -> Result<Prompt, Refusal> {
+        match draft {
+            Draft::Chat(chat) => self.chat(*chat),
+            Draft::Raw { param, text } => self.raw(param, text),
+            Draft::Plain { param, text } => self.plain(param, &text),
+            Draft::Tokens { param, tokens } => self.given(param, tokens),
+        }
+    }
+
+    fn chat(&self, mut chat: Chat) -> Result<Prompt, Refusal> {
         let abilities = &self.template()?.abilities;
         if !(chat.tools.is_empty() || abilities.supports_tools && abilities.supports_tool_calls) {
             return Err(Refusal::new(
@@ -48,16 +67,18 @@ impl<'model> Prompter<'model> {
                 "`tools` is not supported: this model's chat template has none",
             ));
         }
-        let mut inputs = inputs::of(chat, abilities.supports_tool_calls);
+        let [mask, label] = Mask::not_in(&inputs::of(&chat, true).to_string()).ok_or_else(|| {
+            Refusal::new(
+                "messages",
+                "the messages use every private-use character, and two are needed to render them",
+            )
+        })?;
+        let mut prompt = Prompt::default();
+        prompt.media.attachments = attachments::detach(&mut chat, label);
+        let mut inputs = inputs::of(&chat, abilities.supports_tool_calls);
         inputs["parallel"] = json!(chat.parallel_calls && abilities.supports_parallel_tool_calls);
         // An answer that is bound must be all of the content.
         inputs["inline"] = json!(!chat.separate_reasoning && chat.answer == Answer::Free);
-        let mask = Mask::not_in(&inputs.to_string()).ok_or_else(|| {
-            Refusal::new(
-                "messages",
-                "the messages use every private-use character, and one is needed to render them",
-            )
-        })?;
         let render_masked = |inputs: &Value| {
             let mut masked = inputs.clone();
             inputs::map_texts(&mut masked, &|text| self.control.mask(text, mask));
@@ -81,8 +102,8 @@ impl<'model> Prompter<'model> {
                 render_masked(&inputs).or(first)?
             }
         };
-        let (tokens, stop) = (self.tokens(&rendered.prompt, mask)?, rendered.stop.clone());
-        Ok(Prompt { tokens, stop, form: self.form(chat, inputs, rendered)? })
+        self.fill(&mut prompt, &rendered.prompt, [mask, label])?;
+        Ok(Prompt { stop: rendered.stop.clone(), form: self.form(&chat, inputs, rendered)?, ..prompt })
     }
 
     fn template(&self) -> Result<&Template, Refusal> {
@@ -95,27 +116,39 @@ impl<'model> Prompter<'model> {
         self.template()?.render(inputs).map_err(|error| refused(&last_line(&error.to_string())))
     }
 
-    fn tokens(&self, prompt: &str, mask: Mask) -> Result<Vec<Token>, Refusal> {
-        let vocabulary = self.model.vocab();
-        let mut tokens: Vec<Token> = Vec::new();
-        for segment in self.control.split(prompt, mask) {
-            match segment {
-                Segment::Control(token) => tokens.push(token),
-                Segment::Text(text) => {
-                    tokens.extend(
-                        vocabulary.tokenize(text.as_bytes(), false, false).iter().map(|token| token.0),
-                    );
+    /// Gives the prompt its tokens, its text and its spans.
+    fn fill(&self, prompt: &mut Prompt, rendered: &str, [mask, label]: [Mask; 2]) -> Result<(), Refusal> {
+        for (place, part) in rendered.split(label.0).enumerate() {
+            if place % 2 == 1 {
+                let index = part.parse().ok().filter(|&index| index < prompt.media.attachments.len());
+                self.attach(prompt, index.ok_or_else(|| refused("it garbled an attachment"))?)?;
+                prompt.text += ATTACHMENT;
+                continue;
+            }
+            prompt.text.extend(part.split(mask.0));
+            for segment in self.control.split(part, mask) {
+                match segment {
+                    Segment::Control(token) => prompt.tokens.push(token),
+                    Segment::Text(text) => {
+                        let tokens = self.model.vocab().tokenize(text.as_bytes(), false, false);
+                        prompt.tokens.extend(tokens.iter().map(|token| token.0));
+                    }
                 }
             }
+            if place == 0 {
+                prompt.tokens.splice(..0, self.missing_bos(&prompt.tokens));
+            }
         }
-        let LlamaToken(bos) = vocabulary.bos();
-        if vocabulary.should_add_bos() && tokens.first() != Some(&bos) {
-            tokens.insert(0, bos);
+        let Media { attachments, spans } = &prompt.media;
+        if let Some(index) =
+            (0..attachments.len()).find(|&index| spans.iter().all(|span| span.attachment != index))
+        {
+            return Err(refused(&format!("it left out `{}`", attachments[index].param)));
         }
-        if tokens.is_empty() {
-            return Err(refused("it rendered an empty prompt"));
+        if prompt.tokens.last().is_none_or(|&token| is_stand_in(token)) {
+            return Err(refused("it rendered no text for the reply to follow"));
         }
-        Ok(tokens)
+        Ok(())
     }
 }
 

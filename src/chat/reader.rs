@@ -9,6 +9,8 @@ pub(crate) struct Reader {
     parser: Parser,
     markers: Vec<String>,
     text: String,
+    /// Where in it each token begins.
+    tokens: Vec<usize>,
     given: Parsed,
     /// Where in the text the model left its template's markup. The rest is content as it stands.
     plain_from: Option<usize>,
@@ -23,13 +25,22 @@ impl Reader {
             parser,
             markers,
             text: String::new(),
+            tokens: Vec::new(),
             given: Parsed::default(),
             plain_from: None,
         }))
     }
 
+    /// Takes one token's text.
     pub(crate) fn push(&mut self, text: &str) {
+        self.tokens.push(self.text.len());
         self.text += text;
+    }
+
+    /// The tokens up to the end of the reasoning that has been read.
+    pub(crate) fn reasoning_tokens(&self) -> usize {
+        let end = self.after(0, &self.given.reasoning);
+        self.tokens.partition_point(|&start| start < end)
     }
 
     pub(crate) fn has_calls(&self) -> bool {
@@ -85,9 +96,10 @@ impl Reader {
     }
 
     fn end_of_given(&self) -> usize {
-        let after = |from: usize, part: &str| {
-            self.text[from..].find(part).map_or(self.text.len(), |at| from + at + part.len())
-        };
-        after(after(0, &self.given.reasoning), &self.given.content)
+        self.after(self.after(0, &self.given.reasoning), &self.given.content)
+    }
+
+    fn after(&self, from: usize, part: &str) -> usize {
+        self.text[from..].find(part).map_or(self.text.len(), |at| from + at + part.len())
     }
 }

@@ -36,6 +36,12 @@ pub struct Config {
     pub rpc: Vec<String>,
     /// The kind of speculative decoding: `auto` or `none`. A GGUF model refuses any other, and a bundle drops it.
     pub spec_type: String,
+    /// Where images and sounds are encoded: `cpu`, `gpu`, `npu` or one device.
+    pub encoder_compute: String,
+    /// An image with more pixels is scaled down before it is encoded.
+    pub image_pixels: usize,
+    /// The hosts that images and sounds may be fetched from. `*` is any.
+    pub media_hosts: Vec<String>,
     /// CPU threads. `None` is one for each performance core that the process may use.
     pub threads: Option<usize>,
     /// The requests that one engine runs at once, from 1 to 256.
@@ -69,6 +75,9 @@ impl Default for Config {
             model_nctx: BTreeMap::new(),
             rpc: Vec::new(),
             spec_type: "auto".into(),
+            encoder_compute: "cpu".into(),
+            image_pixels: 1 << 20,
+            media_hosts: Vec::new(),
             threads: None,
             parallel: 8,
             max_queue: 256,
@@ -89,6 +98,10 @@ pub(crate) enum ConfigError {
     OutOfRange { key: &'static str, min: usize, max: usize, value: usize },
     #[error("`rpc` takes each server once, as HOST:PORT, and not `{0}`")]
     Server(String),
+    #[error(
+        "`media_hosts` takes host names or addresses, with no scheme, port or path, or `*`, and not `{0}`"
+    )]
+    MediaHost(String),
 }
 
 impl Config {
@@ -96,6 +109,7 @@ impl Config {
         // The upper limits on threads and parallel are ggml's and llama.cpp's.
         let ranges = [
             ("nctx", self.nctx, 2, 1 << 24),
+            ("image_pixels", Some(self.image_pixels), 1 << 16, 1 << 22),
             ("threads", self.threads, 1, 512),
             ("parallel", Some(self.parallel), 1, 256),
             ("max_queue", Some(self.max_queue), 1, 1 << 20),
@@ -105,6 +119,15 @@ impl Config {
             if let Some(value) = value.filter(|value| !(min..=max).contains(value)) {
                 return Err(ConfigError::OutOfRange { key, min, max, value });
             }
+        }
+        let is_host = |host: &&String| {
+            let url = reqwest::Url::parse(&format!("http://{host}")).ok();
+            *host == "*"
+                || !host.contains('*')
+                    && url.is_some_and(|url| url.host_str().is_some_and(|own| own.eq_ignore_ascii_case(host)))
+        };
+        if let Some(host) = self.media_hosts.iter().find(|host| !is_host(host)) {
+            return Err(ConfigError::MediaHost(host.clone()));
         }
         for (index, server) in self.rpc.iter().enumerate() {
             let has_port = server

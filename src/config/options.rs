@@ -100,6 +100,15 @@ pub(crate) struct Options {
     /// --nctx for one model
     #[arg(long, env = "SNAPSERVE_MODEL_NCTX", value_name = "ID=N", value_delimiter = ';', value_parser = for_model::<usize>)]
     pub model_nctx: Option<Vec<(String, usize)>>,
+    /// Where images and sounds are encoded: cpu, gpu, npu or one device [default: cpu]
+    #[arg(long, env = "SNAPSERVE_ENCODER_COMPUTE", value_name = "DEVICE")]
+    pub encoder_compute: Option<String>,
+    /// An image with more pixels is scaled down before it is encoded [default: 1048576]
+    #[arg(long, env = "SNAPSERVE_IMAGE_PIXELS", value_name = "N")]
+    pub image_pixels: Option<usize>,
+    /// The hosts that a request's images and sounds may be fetched from; * is any [default: none]
+    #[arg(long, env = "SNAPSERVE_MEDIA_HOSTS", value_name = "HOST", value_delimiter = ',')]
+    pub media_hosts: Option<Vec<String>>,
     /// The requests that one model runs at once [default: 8]
     #[arg(long, env = "SNAPSERVE_PARALLEL", value_name = "N")]
     pub parallel: Option<usize>,
@@ -163,6 +172,9 @@ impl Options {
         add(&mut config.model_nctx, self.model_nctx);
         set(&mut config.threads, self.engine.threads.map(Some));
         set(&mut config.memory_budget, self.engine.memory_budget.map(|size| Some(size.as_u64())));
+        set(&mut config.encoder_compute, self.encoder_compute);
+        set(&mut config.image_pixels, self.image_pixels);
+        set(&mut config.media_hosts, self.media_hosts);
         set(&mut config.parallel, self.parallel);
         set(&mut config.max_queue, self.max_queue);
         set(&mut config.keepalive, self.keepalive.map(|time| time.try_into().ok().map(seconds)));
@@ -204,6 +216,9 @@ impl Options {
                 "model_nctx" => set_table(&mut options.model_nctx, value),
                 "threads" => set(&mut options.engine.threads, value),
                 "memory_budget" => set(&mut options.engine.memory_budget, value),
+                "encoder_compute" => set(&mut options.encoder_compute, value),
+                "image_pixels" => set(&mut options.image_pixels, value),
+                "media_hosts" => set(&mut options.media_hosts, value),
                 "parallel" => set(&mut options.parallel, value),
                 "max_queue" => set(&mut options.max_queue, value),
                 "keepalive" => set(&mut options.keepalive, value),
@@ -271,6 +286,7 @@ mod tests {
             ("nctx = 'many'", "`nctx`: invalid type"),
             ("NCTX = 64\nnctx = 65", "given twice"),
             ("rpc = ['gpu-box']", "not `gpu-box`"),
+            ("media_hosts = ['https://example.com']", "not `https://example.com`"),
             ("model_nctx.m = 1", "`model_nctx` must be from 2"),
             ("parallel = 0", "`parallel` must be from 1 to 256, not 0"),
         ] {

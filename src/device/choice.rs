@@ -1,8 +1,8 @@
 //! How a model is to run. A request's choice lies over its model's, and that over the server's.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 
-use super::Compute;
+use super::{Compute, Mode, Place};
 use crate::config::Config;
 
 /// What is `None` was not chosen.
@@ -36,6 +36,8 @@ impl Choice {
 /// The configured choices.
 pub(crate) struct Choices {
     pub server: Choice,
+    /// One device.
+    pub encoder: Compute,
     /// Each with the id of its model, or of that model's repository. The longest ids come first.
     models: Vec<(String, Choice)>,
 }
@@ -49,6 +51,15 @@ impl Choices {
             nctx: None,
             speculation: Choice::speculates(&config.spec_type).then_some("spec_type"),
         };
+        let encoder: Compute = config.encoder_compute.parse().unwrap_or_default();
+        match &encoder.mode {
+            Mode::On(Place::Class(_)) => {}
+            Mode::On(Place::Devices(names)) if names.len() == 1 => {}
+            _ => bail!(
+                "`encoder_compute` is `{}`; it takes cpu, gpu, npu or one device",
+                config.encoder_compute
+            ),
+        }
         let mut models = Vec::new();
         for (id, text) in &config.model_compute {
             models.push((
@@ -69,7 +80,7 @@ impl Choices {
                 .map(|(id, &nctx)| (id.clone(), Choice { nctx: Some(nctx), ..Choice::default() })),
         );
         models.sort_by_key(|(id, _)| std::cmp::Reverse(id.len()));
-        Ok(Self { server, models })
+        Ok(Self { server, encoder, models })
     }
 
     pub(crate) fn of(&self, model: &str) -> Choice {

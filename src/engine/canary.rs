@@ -23,7 +23,7 @@ impl Canary {
         let (mut logits, mut position) = (Vec::new(), 0);
         for count in [PROMPT].into_iter().chain([1; STEPS]) {
             let tokens = text.by_ref().take(count).collect();
-            engine.evaluate(&[Chunk { slot: 0, position, tokens, wants_logits: true }])?;
+            engine.evaluate(&[Chunk { slot: 0, position, tokens, outputs: 1 }])?;
             logits.push(engine.logits(0).to_vec());
             position += count;
         }
@@ -49,7 +49,7 @@ impl Canary {
 /// logits changes no reply, and does not count.
 fn deviation(logits: &[f32], cpu: &[f32]) -> f32 {
     let spread = |value: fn(f64, f64) -> f64| {
-        // A model's suppressed tokens are at minus infinity on both sides.
+        // A model may put tokens at minus infinity, on both sides.
         let pairs = logits.iter().zip(cpu).filter(|(_, cpu)| cpu.is_finite());
         let values: Vec<f64> = pairs.map(|(&logit, &cpu)| value(logit.into(), cpu.into())).collect();
         let mean = values.iter().sum::<f64>() / values.len() as f64;

@@ -2,7 +2,7 @@
 //! a wrong reply, and it panics wherever llama.cpp would fail.
 
 use super::{CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, Slot};
-use crate::protocol::Token;
+use crate::protocol::{Attachment, Span, Token, is_stand_in};
 
 const VOCABULARY: usize = 27;
 /// Every other token is a lower-case letter.
@@ -19,8 +19,14 @@ impl FakeEngine {
         Self { limits, slots: vec![Vec::new(); limits.slots], logits: Vec::new() }
     }
 
-    fn logits_after(tokens: &[Token]) -> [f32; VOCABULARY] {
-        let hash = tokens.iter().fold(7_usize, |hash, &token| (hash * 31 + token as usize) % 1_000_003);
+    /// What a span leaves in a slot. Jobs must have the same stand-ins.
+    pub(crate) fn stand_ins(attachment: &Attachment, length: usize) -> Vec<Token> {
+        vec![-1 - Token::from(attachment.bytes[0]); length]
+    }
+
+    pub(crate) fn logits_after(tokens: &[Token]) -> [f32; VOCABULARY] {
+        let hash =
+            tokens.iter().fold(7_usize, |hash, &token| (hash * 31 + (token + 256) as usize) % 1_000_003);
         std::array::from_fn(|token| ((token + hash) % VOCABULARY) as f32)
     }
 }
@@ -40,11 +46,16 @@ impl Engine for FakeEngine {
                 self.slots[slot].truncate(length);
             }
             CacheEdit::Share { from, to, length } => {
+                let is_whole = self.limits.reuse == Reuse::Whole && length == self.slots[from].len();
                 assert!(
-                    self.limits.reuse == Reuse::AnyPrefix && self.slots[to].is_empty(),
+                    (is_whole || self.limits.reuse == Reuse::AnyPrefix) && self.slots[to].is_empty(),
                     "shared where it cannot"
                 );
                 self.slots[to] = self.slots[from][..length].to_vec();
+                assert!(
+                    !is_whole || self.slots.iter().map(Vec::len).sum::<usize>() <= self.limits.cells,
+                    "no room for a copy"
+                );
             }
         }
         Ok(())
@@ -58,9 +69,18 @@ impl Engine for FakeEngine {
             let slot = &mut self.slots[chunk.slot];
             assert_eq!(slot.len(), chunk.position, "a gap in the positions");
             slot.extend(&chunk.tokens);
-            self.logits.extend(chunk.wants_logits.then(|| Self::logits_after(slot)));
+            assert!(!chunk.tokens.iter().copied().any(is_stand_in), "a stand-in was evaluated as a token");
+            self.logits
+                .extend((0..chunk.outputs).rev().map(|back| Self::logits_after(&slot[..slot.len() - back])));
         }
+        assert!(self.logits.len() <= self.limits.slots + self.limits.spare_outputs, "too many outputs");
         assert!(self.slots.iter().map(Vec::len).sum::<usize>() <= self.limits.cells, "out of cells");
+        Ok(())
+    }
+
+    fn perceive(&mut self, slot: Slot, span: &Span, attachment: &Attachment) -> Result<(), EngineError> {
+        assert_eq!(self.slots[slot].len(), span.tokens.start, "a gap in the positions");
+        self.slots[slot].extend(Self::stand_ins(attachment, span.tokens.len()));
         Ok(())
     }
 

@@ -51,7 +51,14 @@ mod tests {
 
     /// A model of 10,000 bytes, with one byte a token, trained on 8,192.
     fn fit(asked: Option<usize>, memory_budget: u64) -> Result<(usize, u64), TooLarge> {
-        let sizing = Sizing { context: asked, slots: 1, memory_budget, shares: 2 };
+        let sizing = Sizing {
+            context: asked,
+            slots: 1,
+            memory_budget,
+            shares: 2,
+            image_pixels: 0,
+            encodes_on_cpu: true,
+        };
         context(8192, sizing, |cells| Ok(10_000 + cells as u64))
     }
 

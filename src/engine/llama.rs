@@ -1,31 +1,34 @@
 //! The engine over llama.cpp.
 
 use super::{
-    CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, Slot, WORKER_OVERHEAD, fit, vocabulary::Vocabulary,
+    CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, Slot, WORKER_OVERHEAD, encoder::Encoder, fit,
+    positions::Positions, vocabulary::Vocabulary,
 };
 use crate::{
     llama::{Context, ContextShape, Model, Row, ThreadPool},
-    protocol::{EngineSpec, Lane, Sizing, Token},
+    protocol::{Attachment, EngineSpec, Lane, Sizing, Span, Token},
 };
 
+/// A prompt whose every token is read goes about this many tokens a step. Each takes a row of logits.
+const OUTPUTS: usize = 32;
+
 fn shape(cells: usize, sequences: usize, lane: &Lane) -> ContextShape {
-    ContextShape { cells, sequences, batch: lane.batch(), flash_attention: lane.flash_attention() }
+    let (batch, flash_attention) = (lane.batch(), lane.flash_attention());
+    ContextShape { cells, sequences, batch, outputs: sequences.max(OUTPUTS), pooling: None, flash_attention }
 }
 
-/// The context that the model gets, and the memory that it then takes on the CPU.
-pub(super) fn size(model: &Model, sizing: Sizing) -> Result<(usize, u64), EngineError> {
-    if !model.generates_text() {
-        return Err(EngineError::NotGenerative);
-    }
+/// The context that the model gets, and the memory that it then takes on the CPU with its `projector`'s.
+pub(super) fn size(model: &Model, projector: u64, sizing: Sizing) -> Result<(usize, u64), EngineError> {
     fit::context(model.n_ctx_train() as usize, sizing, |cells| {
         let context = Context::new(model, shape(cells, sizing.slots, &Lane::default()))?;
-        Ok(context.bytes()? + WORKER_OVERHEAD)
+        Ok(context.bytes()? + projector + WORKER_OVERHEAD)
     })
 }
 
 pub(super) struct LlamaEngine<'model> {
-    model: &'model Model,
     context: Context<'model>,
+    encoder: Option<Encoder<'model>>,
+    positions: Vec<Positions>,
     limits: Limits,
     vocabulary: Vocabulary<'model>,
 }
@@ -35,13 +38,17 @@ impl<'model> LlamaEngine<'model> {
         let shape = shape(spec.context, spec.slots, &spec.lane);
         let context =
             Context::new(model, shape)?.with_thread_pool(ThreadPool::new(spec.threads, &spec.cpus)?);
-        let reuse = if model.can_rewind() { Reuse::AnyPrefix } else { Reuse::Whole };
-        let limits = Limits { cells: spec.context, slots: spec.slots, batch: shape.batch, reuse };
-        Ok(Self { model, context, limits, vocabulary: Vocabulary::new(model) })
-    }
-
-    pub(super) fn fallbacks(&mut self) -> Result<Vec<String>, EngineError> {
-        Ok(self.context.fallbacks()?)
+        let limits = Limits {
+            cells: spec.context,
+            slots: spec.slots,
+            batch: shape.batch,
+            spare_outputs: shape.outputs - spec.slots,
+            reuse: if model.can_rewind() { Reuse::AnyPrefix } else { Reuse::Whole },
+        };
+        let encoder =
+            spec.projection.as_ref().map(|projection| Encoder::new(model, projection, spec)).transpose()?;
+        let positions = vec![Positions::default(); spec.slots];
+        Ok(Self { context, encoder, positions, limits, vocabulary: Vocabulary::new(model) })
     }
 }
 
@@ -52,36 +59,57 @@ impl Engine for LlamaEngine<'_> {
 
     fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError> {
         match edit {
-            CacheEdit::Truncate { slot, length } => self.context.truncate(slot, length)?,
-            CacheEdit::Share { from, to, length } => self.context.share(from, to, length),
+            CacheEdit::Truncate { slot, length } => {
+                self.context.truncate(slot, self.positions[slot].after(length))?;
+                self.positions[slot] = self.positions[slot].cut(length);
+            }
+            CacheEdit::Share { from, to, length } => {
+                self.context.share(from, to, self.positions[from].after(length))?;
+                self.positions[to] = self.positions[from].cut(length);
+            }
         }
         Ok(())
     }
 
     fn evaluate(&mut self, chunks: &[Chunk]) -> Result<(), EngineError> {
         let rows = chunks.iter().flat_map(|chunk| {
-            chunk.tokens.iter().enumerate().map(|(index, &token)| Row {
+            let first = self.positions[chunk.slot].after(chunk.position);
+            chunk.tokens.iter().enumerate().map(move |(index, &token)| Row {
                 token,
                 sequence: chunk.slot,
-                position: chunk.position + index,
-                wants_logits: chunk.wants_logits && index + 1 == chunk.tokens.len(),
+                position: first + index,
+                wants_logits: index + chunk.outputs >= chunk.tokens.len(),
             })
         });
         Ok(self.context.decode(&rows.collect::<Vec<_>>())?)
     }
 
+    fn perceive(&mut self, slot: Slot, span: &Span, attachment: &Attachment) -> Result<(), EngineError> {
+        let encoder = self.encoder.as_mut().ok_or(EngineError::NoProjector)?;
+        let position = self.positions[slot].after(span.tokens.start);
+        let next = encoder.evaluate((attachment, span.piece), &mut self.context, slot, position)?;
+        self.positions[slot].push(span.tokens.clone(), next);
+        Ok(())
+    }
+
     fn logits(&mut self, output: usize) -> &mut [f32] {
-        let logits = self.context.logits(output);
-        for token in self.model.vocab().suppress_tokens() {
-            if let Some(logit) = logits.get_mut(token.0 as usize) {
-                *logit = f32::NEG_INFINITY;
-            }
-        }
-        logits
+        self.context.logits(output)
     }
 
     fn piece(&self, token: Token) -> Vec<u8> {
         self.vocabulary.piece(token)
+    }
+
+    fn spelling(&self, token: Token) -> Vec<u8> {
+        self.vocabulary.spelling(token)
+    }
+
+    fn suppressed_tokens(&self) -> &[Token] {
+        self.vocabulary.suppressed()
+    }
+
+    fn fallbacks(&mut self) -> Result<Vec<String>, EngineError> {
+        Ok(self.context.fallbacks()?)
     }
 
     fn end_tokens(&self) -> &[Token] {

@@ -1,16 +1,19 @@
 //! What a worker needs of a runtime: a cache of token sequences, and the logits that follow them.
 
 mod canary;
+mod embedding;
+mod encoder;
 #[cfg(test)]
 pub(crate) mod fake;
 mod fit;
 mod llama;
 mod opened;
+mod positions;
 mod qairt;
 mod vocabulary;
 
 pub(crate) use self::opened::{Opened, reference};
-use crate::protocol::Token;
+use crate::protocol::{Attachment, Span, Token};
 
 /// What a worker takes besides its runtime's buffers: code, vocabulary, graphs and logits.
 const WORKER_OVERHEAD: u64 = 96 << 20;
@@ -25,6 +28,8 @@ pub(crate) struct Limits {
     pub slots: usize,
     /// The most tokens in one step. At least `slots`.
     pub batch: usize,
+    /// The logits that a step can give beyond one for each slot.
+    pub spare_outputs: usize,
     pub reuse: Reuse,
 }
 
@@ -33,9 +38,9 @@ pub(crate) struct Limits {
 pub(crate) enum Reuse {
     /// A slot can be cut to any length, and shared.
     AnyPrefix,
-    /// A slot can only grow, or be emptied.
+    /// A slot can only grow, be shared whole, or be emptied.
     Whole,
-    /// Likewise, and a prompt must go on with this token and at least one more.
+    /// A slot can only grow or be emptied, and a prompt must go on with this token and at least one more.
     WholeBefore(Token),
 }
 
@@ -59,8 +64,8 @@ pub(crate) struct Chunk {
     pub slot: Slot,
     pub position: usize,
     pub tokens: Vec<Token>,
-    /// Whether the logits after the last token are wanted.
-    pub wants_logits: bool,
+    /// The logits after this many of the last tokens are wanted.
+    pub outputs: usize,
 }
 
 /// After an error the cache is in an unknown state, and the engine must not be used again.
@@ -78,8 +83,12 @@ pub(crate) enum EngineError {
     CannotMove,
     #[error(transparent)]
     TooLarge(#[from] fit::TooLarge),
-    #[error("it is an embedding or encoder model, which does not generate text")]
-    NotGenerative,
+    #[error("it is a reranker or an encoder-decoder model, and neither kind is supported")]
+    Unsupported,
+    #[error("an attachment {0:#}")]
+    Media(anyhow::Error),
+    #[error("this engine has no projector")]
+    NoProjector,
     #[error("the model's logits are not numbers; its weights may be damaged")]
     BadLogits,
 }
@@ -92,14 +101,34 @@ pub(crate) trait Engine {
     /// Evaluates the chunks as one batch, and returns when the result is ready.
     fn evaluate(&mut self, chunks: &[Chunk]) -> Result<(), EngineError>;
 
-    /// The logits of the `output`th chunk that wanted them in the last batch.
+    /// The `output`th of the logits that the last batch wanted.
     fn logits(&mut self, output: usize) -> &mut [f32];
 
     /// The bytes that a token adds to a reply. They need not be whole characters.
     fn piece(&self, token: Token) -> Vec<u8>;
 
+    /// The same, but a control token has its text too.
+    fn spelling(&self, token: Token) -> Vec<u8> {
+        self.piece(token)
+    }
+
     /// The tokens with which the model ends a reply.
     fn end_tokens(&self) -> &[Token];
+
+    /// The tokens that the model's file says are never to be sampled.
+    fn suppressed_tokens(&self) -> &[Token] {
+        &[]
+    }
+
+    /// Encodes a span of the attachment, and appends it to a slot that holds the tokens before it.
+    fn perceive(&mut self, _slot: Slot, _span: &Span, _attachment: &Attachment) -> Result<(), EngineError> {
+        Err(EngineError::NoProjector)
+    }
+
+    /// The operations that its accelerators leave to the CPU.
+    fn fallbacks(&mut self) -> Result<Vec<String>, EngineError> {
+        Ok(Vec::new())
+    }
 
     /// A slot's sequence, for another engine of the same model. An error leaves the engine usable.
     fn save(&mut self, _slot: Slot) -> Result<Vec<u8>, EngineError> {

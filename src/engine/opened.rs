@@ -5,21 +5,23 @@ use std::path::Path;
 use super::{
     Engine, EngineError,
     canary::{self, Canary},
+    embedding::{self, EmbeddingEngine},
     llama::{self, LlamaEngine},
     qairt,
     vocabulary::Vocabulary,
 };
 use crate::{
-    llama::{LlamaError, Model},
-    protocol::{Check, EngineSpec, Lane, ModelInfo, Runtime, Sizing, Token},
+    llama::{Footprint, LlamaError, Model, Pooling, Projector},
+    protocol::{Check, EngineSpec, Lane, ModelInfo, Projection, Runtime, Sizing, Token},
     store::{self, Bundle},
 };
 
 /// What the CPU makes of the canary. The model is closed again, so that it is never resident twice.
 pub(crate) fn reference(spec: &EngineSpec) -> Result<Canary, EngineError> {
     let opened = Opened::open(&spec.path, Model::map)?;
-    let small = EngineSpec { lane: Lane::default(), context: 1, slots: 1, ..spec.clone() };
-    Canary::run(&mut LlamaEngine::new(&opened.model, &small)?, &opened.sample_text())
+    let small = EngineSpec { lane: Lane::default(), context: 1, slots: 1, projection: None, ..spec.clone() };
+    let (mut engine, _) = opened.engine(&small, None)?;
+    Canary::run(&mut *engine, &opened.sample_text())
 }
 
 pub(crate) struct Opened {
@@ -59,11 +61,31 @@ impl Opened {
         Vocabulary::new(&self.model).tokenize(canary::TEXT)
     }
 
-    /// Works out how large its engine will be, without allocating any of it.
-    pub(crate) fn inspect(&self, sizing: Sizing) -> Result<ModelInfo, EngineError> {
-        let ((context, memory), slots) = match &self.bundle {
-            Some(bundle) => (qairt::size(bundle, sizing)?, qairt::SLOTS),
-            None => (llama::size(&self.model, sizing)?, sizing.slots),
+    /// Works out how large its engine will be, without allocating any of it. A model whose
+    /// `projector` is unusable, or does not fit beside it, still serves text.
+    pub(crate) fn inspect(&self, projector: Option<&Path>, sizing: Sizing) -> Result<ModelInfo, EngineError> {
+        let (mut slots, mut projection) = (sizing.slots, None);
+        let (context, memory) = match (&self.bundle, self.pooling(), projector) {
+            (Some(bundle), ..) => {
+                slots = qairt::SLOTS;
+                qairt::size(bundle, sizing)?
+            }
+            _ if self.model.is_unsupported() => return Err(EngineError::Unsupported),
+            (_, Some(pooling), _) => embedding::size(&self.model, pooling, sizing)?,
+            (_, _, None) => llama::size(&self.model, 0, sizing)?,
+            (_, _, Some(path)) => {
+                let together = self.size_with(path, sizing);
+                let size = together
+                    .as_ref()
+                    .map(|(size, _)| *size)
+                    .or_else(|_| llama::size(&self.model, 0, sizing))?;
+                projection = Some(
+                    together
+                        .map(|(_, projection)| projection)
+                        .map_err(|error| format!("{}: {error}", path.display())),
+                );
+                size
+            }
         };
         // A vocabulary has no layers to ask about.
         let shape = self
@@ -82,8 +104,23 @@ impl Opened {
             vocabulary_size: vocabulary.n_tokens(),
             bos: vocabulary.should_add_bos().then(|| vocabulary.bos().0),
             has_template: self.model.chat_template(None).is_ok(),
+            dimensions: self.pooling().map(|_| self.model.dimensions()),
+            projection,
             llama_cpp_version: crate::llama::version(),
         })
+    }
+
+    fn size_with(&self, projector: &Path, sizing: Sizing) -> Result<((usize, u64), Projection), EngineError> {
+        let Footprint { projection, bytes } =
+            Footprint::measure(projector, sizing.image_pixels, sizing.encodes_on_cpu)?;
+        // This finds a projector that is another model's.
+        Projector::describe(&self.model, &projection)?;
+        Ok((llama::size(&self.model, bytes, sizing)?, projection))
+    }
+
+    /// `None` for a model that generates text.
+    pub(crate) fn pooling(&self) -> Option<Pooling> {
+        self.bundle.is_none().then(|| self.model.pooling()).flatten()
     }
 
     /// The engine, which must agree with the [`reference`] if it is given one.
@@ -92,17 +129,18 @@ impl Opened {
         spec: &EngineSpec,
         reference: Option<Canary>,
     ) -> Result<(Box<dyn Engine + '_>, Option<Check>), EngineError> {
-        if let Some(bundle) = &self.bundle {
-            return Ok((Box::new(qairt::QairtEngine::new(bundle, &self.model, spec)?), None));
-        }
-        let mut engine = LlamaEngine::new(&self.model, spec)?;
+        let mut engine: Box<dyn Engine> = match (&self.bundle, self.pooling()) {
+            (Some(bundle), _) => Box::new(qairt::QairtEngine::new(bundle, &self.model, spec)?),
+            (None, Some(pooling)) => Box::new(EmbeddingEngine::new(&self.model, pooling, spec)?),
+            (None, None) => Box::new(LlamaEngine::new(&self.model, spec)?),
+        };
         let check = |reference| {
             // Of layers that were left to the CPU on purpose, a device may say that it cannot reach them.
             let fallbacks = if spec.lane.layers.is_none() { engine.fallbacks()? } else { Vec::new() };
-            let deviation = Canary::run(&mut engine, &self.sample_text())?.compare(&reference)?;
+            let deviation = Canary::run(&mut *engine, &self.sample_text())?.compare(&reference)?;
             Ok::<_, EngineError>(Check { deviation, fallbacks })
         };
         let check = reference.map(check).transpose()?;
-        Ok((Box::new(engine), check))
+        Ok((engine, check))
     }
 }

@@ -7,13 +7,16 @@ use crate::{llama::Model, protocol::Token};
 pub(super) struct Vocabulary<'model> {
     model: &'model Model,
     end_tokens: Vec<Token>,
+    suppressed: Vec<Token>,
 }
 
 impl<'model> Vocabulary<'model> {
     pub(super) fn new(model: &'model Model) -> Self {
         let vocabulary = model.vocab();
+        let suppressed = vocabulary.suppress_tokens().iter().map(|token| token.0);
         Self {
             model,
+            suppressed: suppressed.filter(|token| (0..model.n_vocab()).contains(token)).collect(),
             end_tokens: vocabulary
                 .tokens()
                 .filter(|&token| vocabulary.is_eog(token))
@@ -38,6 +41,14 @@ impl<'model> Vocabulary<'model> {
 
     pub(super) fn piece(&self, token: Token) -> Vec<u8> {
         self.model.vocab().token_to_piece(LlamaToken(token), false, None)
+    }
+
+    pub(super) fn spelling(&self, token: Token) -> Vec<u8> {
+        self.model.vocab().token_to_piece(LlamaToken(token), true, None)
+    }
+
+    pub(super) fn suppressed(&self) -> &[Token] {
+        &self.suppressed
     }
 
     pub(super) fn end_tokens(&self) -> &[Token] {

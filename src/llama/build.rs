@@ -7,7 +7,10 @@ fn main() {
     let source = llama_source();
     let mut build = cc::Build::new();
     build.cpp(true).std("c++17").warnings(false).file("src/llama/shim.cpp");
-    build.includes(["common", "include", "src", "ggml/include", "vendor"].map(|dir| source.join(dir)));
+    build.includes(
+        ["common", "include", "src", "ggml/include", "ggml/src", "tools/mtmd", "vendor"]
+            .map(|dir| source.join(dir)),
+    );
     build.flag_if_supported("/EHsc").compile("snapserve_shim");
 }
 

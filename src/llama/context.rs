@@ -1,10 +1,10 @@
 //! A model's KV cache and compute state. Checks here stand in for llama.cpp's aborts.
 
-use std::{marker::PhantomData, ptr, ptr::NonNull, slice};
+use std::{ptr, ptr::NonNull, slice};
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, Model, ThreadPool, layout, log, shim};
+use super::{LlamaError, Model, Pooling, ThreadPool, layout, log, shim};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ContextShape {
@@ -13,6 +13,9 @@ pub(crate) struct ContextShape {
     pub sequences: usize,
     /// The most rows in one call to [`Context::decode`].
     pub batch: usize,
+    /// The most of them that want logits. At least `sequences`.
+    pub outputs: usize,
+    pub pooling: Option<Pooling>,
     /// Where it is allowed, llama.cpp still does without it on a device that lacks it.
     pub flash_attention: bool,
 }
@@ -27,13 +30,13 @@ pub(crate) struct Row {
 }
 
 pub(crate) struct Context<'model> {
-    raw: NonNull<sys::llama_context>,
-    shape: ContextShape,
+    pub(super) raw: NonNull<sys::llama_context>,
+    pub(super) shape: ContextShape,
     vocabulary_size: usize,
     /// The rows of the last batch that have logits.
     outputs: Vec<i32>,
     thread_pool: Option<ThreadPool>,
-    model: PhantomData<&'model Model>,
+    model: &'model Model,
 }
 
 impl<'model> Context<'model> {
@@ -45,7 +48,10 @@ impl<'model> Context<'model> {
         params.n_batch = shape.batch as u32;
         params.n_ubatch = shape.batch as u32;
         params.n_seq_max = shape.sequences as u32;
-        params.n_outputs_max = shape.sequences as u32;
+        params.n_outputs_max = shape.outputs as u32;
+        if let Some(pooling) = shape.pooling {
+            (params.embeddings, params.pooling_type) = (true, pooling.kind);
+        }
         // One pool of cells: a lone request may use them all, and sequences can share a prefix.
         params.kv_unified = true;
         params.swa_full = false;
@@ -56,7 +62,7 @@ impl<'model> Context<'model> {
         let raw =
             log::explained(|| NonNull::new(unsafe { sys::llama_init_from_model(model.as_ptr(), params) }))?;
         let vocabulary_size = model.n_vocab() as usize;
-        Ok(Self { raw, shape, vocabulary_size, outputs: Vec::new(), thread_pool: None, model: PhantomData })
+        Ok(Self { raw, shape, vocabulary_size, outputs: Vec::new(), thread_pool: None, model })
     }
 
     pub(crate) fn with_thread_pool(mut self, pool: ThreadPool) -> Self {
@@ -82,7 +88,7 @@ impl<'model> Context<'model> {
     /// Evaluates the rows, and returns when the result is ready.
     pub(crate) fn decode(&mut self, rows: &[Row]) -> Result<(), LlamaError> {
         self.outputs = (0..).zip(rows).filter(|(_, row)| row.wants_logits).map(|(index, _)| index).collect();
-        assert!(rows.len() <= self.shape.batch && self.outputs.len() <= self.shape.sequences);
+        assert!(rows.len() <= self.shape.batch && self.outputs.len() <= self.shape.outputs);
 
         let mut tokens: Vec<_> = rows.iter().map(|row| row.token).collect();
         let mut positions: Vec<_> = rows.iter().map(|row| row.position as sys::llama_pos).collect();
@@ -119,19 +125,35 @@ impl<'model> Context<'model> {
         }
     }
 
-    /// Forgets all of a sequence but its first `length` tokens.
-    pub(crate) fn truncate(&mut self, sequence: usize, length: usize) -> Result<(), LlamaError> {
+    /// The vector of a sequence whose last token was in the last batch.
+    pub(crate) fn pooled(&mut self, sequence: usize) -> Result<Vec<f32>, LlamaError> {
+        // SAFETY: the context is alive, and a vector has the model's dimensions.
+        log::explained_or("the model gave no embedding", || unsafe {
+            let vector = sys::llama_get_embeddings_seq(self.raw.as_ptr(), self.sequence_id(sequence));
+            (!vector.is_null()).then(|| slice::from_raw_parts(vector, self.model.dimensions()).to_vec())
+        })
+    }
+
+    /// Forgets all of a sequence that is at `position` or later.
+    pub(crate) fn truncate(&mut self, sequence: usize, position: usize) -> Result<(), LlamaError> {
         let sequence = self.sequence_id(sequence);
         // SAFETY: the sequence id is in range.
-        let done = unsafe { sys::llama_memory_seq_rm(self.memory(), sequence, length as sys::llama_pos, -1) };
+        let done =
+            unsafe { sys::llama_memory_seq_rm(self.memory(), sequence, position as sys::llama_pos, -1) };
         done.then_some(()).ok_or_else(|| LlamaError("this model's cache cannot be cut short".into()))
     }
 
-    /// Gives the empty sequence `to` the first `length` tokens of `from`. They share the cells.
-    pub(crate) fn share(&mut self, from: usize, to: usize, length: usize) {
+    /// Gives the empty sequence `to` what `from` has before `position`. Of a model that cannot
+    /// rewind, that must be all.
+    pub(crate) fn share(&mut self, from: usize, to: usize, position: usize) -> Result<(), LlamaError> {
+        // A window's cache would fill up: it never reuses a cell that two sequences hold.
+        if self.model.has_window() {
+            return self.save(from).and_then(|state| self.restore(to, state));
+        }
         let (from, to) = (self.sequence_id(from), self.sequence_id(to));
         // SAFETY: both ids are in range, and a unified cache allows a partial copy.
-        unsafe { sys::llama_memory_seq_cp(self.memory(), from, to, 0, length as sys::llama_pos) };
+        unsafe { sys::llama_memory_seq_cp(self.memory(), from, to, 0, position as sys::llama_pos) };
+        Ok(())
     }
 
     /// A sequence's state, which any context of the same model can restore. All have one stream of
@@ -162,7 +184,7 @@ impl<'model> Context<'model> {
         unsafe { sys::llama_get_memory(self.raw.as_ptr()) }
     }
 
-    fn sequence_id(&self, sequence: usize) -> sys::llama_seq_id {
+    pub(super) fn sequence_id(&self, sequence: usize) -> sys::llama_seq_id {
         assert!(sequence < self.shape.sequences);
         sequence as sys::llama_seq_id
     }

@@ -17,7 +17,10 @@ thread_local! {
 
 pub(super) fn capture() {
     // SAFETY: the callback lives for ever and uses no user data.
-    unsafe { sys::llama_log_set(Some(on_log), ptr::null_mut()) };
+    unsafe {
+        sys::llama_log_set(Some(on_log), ptr::null_mut());
+        sys::mtmd_helper_log_set(Some(on_log), ptr::null_mut());
+    }
 }
 
 /// Runs `call`, and explains a `None` by what llama.cpp logged meanwhile.

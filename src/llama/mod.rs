@@ -10,6 +10,7 @@ mod grammar;
 mod layout;
 mod log;
 mod model;
+mod projector;
 mod quantize;
 mod shim;
 mod thread_pool;
@@ -22,7 +23,8 @@ use std::{
 pub(crate) use context::{Context, ContextShape, Row};
 pub(crate) use device::accelerators;
 pub(crate) use grammar::Grammar;
-pub(crate) use model::Model;
+pub(crate) use model::{Model, Pooling};
+pub(crate) use projector::{Footprint, Piece, Pieces, Projector, Signal};
 pub(crate) use quantize::FileType;
 pub(crate) use shim::{Parsed, Parser, Rendered, Template};
 pub(crate) use thread_pool::ThreadPool;

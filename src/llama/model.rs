@@ -20,6 +20,14 @@ pub(crate) struct Model {
     _devices: Vec<sys::ggml_backend_dev_t>,
 }
 
+/// How an embedding model makes one vector of a text's.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Pooling {
+    pub(super) kind: sys::llama_pooling_type,
+    /// Whether a text must be in one batch.
+    pub needs_whole_text: bool,
+}
+
 impl Model {
     /// Reads the weights rather than mapping them: repacked or offloaded, they would be resident
     /// twice, and beyond the budget.
@@ -64,21 +72,50 @@ impl Model {
         Ok(Self { model, _devices: devices })
     }
 
-    /// Whether the model predicts next tokens, as an embedding or encoder-decoder model does not.
-    pub(crate) fn generates_text(&self) -> bool {
-        let architecture = self.meta_val_str("general.architecture").unwrap_or_default();
-        let causal = self.meta_val_str(&format!("{architecture}.attention.causal"));
+    /// Whether it is an encoder-decoder model or a reranker, which nothing here can run.
+    pub(crate) fn is_unsupported(&self) -> bool {
+        // SAFETY: the model is alive.
+        let has_both = unsafe {
+            sys::llama_model_has_encoder(self.as_ptr()) && sys::llama_model_has_decoder(self.as_ptr())
+        };
+        has_both || self.pooling_type() == Some(sys::LLAMA_POOLING_TYPE_RANK)
+    }
+
+    /// `None` for a model that generates text.
+    pub(crate) fn pooling(&self) -> Option<Pooling> {
         // SAFETY: the model is alive.
         let has_encoder = unsafe { sys::llama_model_has_encoder(self.as_ptr()) };
-        !has_encoder && !causal.is_ok_and(|causal| causal == "false")
+        let is_causal =
+            !has_encoder && self.setting("attention.causal").is_none_or(|causal| causal != "false");
+        // An encoder that names no pooling gets sentence-transformers' default.
+        let kind = self.pooling_type().or((!is_causal).then_some(sys::LLAMA_POOLING_TYPE_MEAN))?;
+        Some(Pooling { kind, needs_whole_text: !is_causal || kind != sys::LLAMA_POOLING_TYPE_LAST })
+    }
+
+    fn pooling_type(&self) -> Option<sys::llama_pooling_type> {
+        self.setting("pooling_type")?.parse().ok().filter(|&kind| kind > sys::LLAMA_POOLING_TYPE_NONE)
+    }
+
+    fn setting(&self, key: &str) -> Option<String> {
+        let architecture = self.meta_val_str("general.architecture").ok()?;
+        self.meta_val_str(&format!("{architecture}.{key}")).ok()
+    }
+
+    /// The length of a pooled vector.
+    pub(crate) fn dimensions(&self) -> usize {
+        // SAFETY: the model is alive.
+        unsafe { sys::llama_model_n_embd_out(self.as_ptr()) as usize }
     }
 
     /// Whether a sequence can be cut back to any length. A recurrent state cannot, and a sliding
     /// window has forgotten the tokens before it.
     pub(crate) fn can_rewind(&self) -> bool {
+        !self.has_window() && !self.is_recurrent() && !self.is_hybrid()
+    }
+
+    pub(super) fn has_window(&self) -> bool {
         // SAFETY: the model is alive.
-        let window = unsafe { sys::llama_model_n_swa(self.as_ptr()) };
-        window == 0 && !self.is_recurrent() && !self.is_hybrid()
+        unsafe { sys::llama_model_n_swa(self.as_ptr()) > 0 }
     }
 
     pub(super) fn as_ptr(&self) -> *mut sys::llama_model {

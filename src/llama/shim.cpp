@@ -2,8 +2,10 @@
 // reached Rust would end the process.
 
 #include "chat.h"
+#include "ggml-backend-impl.h"
 #include "llama-ext.h"
 #include "log.h"
+#include "mtmd.h"
 
 #include <algorithm>
 #include <exception>
@@ -219,5 +221,51 @@ bool snapserve_fallbacks(llama_context * context, snapserve_sink sink) {
         }
         return lines;
     });
+}
+
+// What a projector would take, with nothing allocated. `max_tokens` is -1 if it has no limit on an image.
+bool snapserve_projector_usage(const char *                path,
+                               const mtmd_context_params * params,
+                               size_t *                    bytes,
+                               int32_t *                   max_tokens,
+                               bool *                      needs_one_batch,
+                               snapserve_sink              sink) {
+    return guarded(sink, [&] {
+        const mtmd_memory_usage usage = mtmd_get_memory_usage(path, *params);
+        *bytes                        = 0;
+        for (const auto & [device, size] : usage.backend_mem_usage) {
+            *bytes += size;
+        }
+        *max_tokens      = usage.image_max_tokens;
+        *needs_one_batch = usage.use_non_causal;
+        return std::string();
+    });
+}
+
+// A CPU that throws away the weights it is given. mtmd cannot be opened without loading them, and
+// on this device it still cuts media into tokens, in memory that is never touched.
+ggml_backend_dev_t snapserve_hollow_device() {
+    static ggml_backend_dev_t       cpu     = ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
+    static ggml_backend_buffer_type buffers = *ggml_backend_dev_buffer_type(cpu);
+    static ggml_backend_device      device  = *cpu;
+
+    buffers.iface.is_host      = nullptr;
+    buffers.iface.alloc_buffer = [](ggml_backend_buffer_type_t, size_t size) {
+        ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(ggml_backend_dev_buffer_type(cpu), size);
+        if (buffer != nullptr) {
+            buffer->iface.set_tensor = [](ggml_backend_buffer_t, ggml_tensor *, const void *, size_t, size_t) {};
+        }
+        return buffer;
+    };
+    device.iface.get_buffer_type = [](ggml_backend_dev_t) { return &buffers; };
+    device.iface.supports_buft   = [](ggml_backend_dev_t, ggml_backend_buffer_type_t) { return true; };
+    device.iface.init_backend    = [](ggml_backend_dev_t hollow, const char * params) {
+        ggml_backend_t backend = ggml_backend_dev_init(cpu, params);
+        if (backend != nullptr) {
+            backend->device = hollow;
+        }
+        return backend;
+    };
+    return &device;
 }
 }

@@ -1,7 +1,7 @@
 //! The Rust side of `shim.cpp`.
 
 use std::{
-    ffi::{c_char, c_void},
+    ffi::{CStr, c_char, c_void},
     ptr::{self, NonNull},
     slice,
 };
@@ -43,6 +43,15 @@ unsafe extern "C" {
     fn snapserve_accept(grammar: *mut sys::llama_sampler, token: sys::llama_token, sink: Sink) -> bool;
     fn snapserve_context_bytes(context: *const sys::llama_context, out: *mut usize, sink: Sink) -> bool;
     fn snapserve_fallbacks(context: *mut sys::llama_context, sink: Sink) -> bool;
+    fn snapserve_projector_usage(
+        path: *const c_char,
+        params: *const sys::mtmd_context_params,
+        bytes: *mut usize,
+        max_tokens: *mut i32,
+        needs_one_batch: *mut bool,
+        sink: Sink,
+    ) -> bool;
+    pub(super) fn snapserve_hollow_device() -> sys::ggml_backend_dev_t;
 }
 
 /// Makes a call to the shim, and gives the text that it wrote as its result or as its error.
@@ -83,6 +92,33 @@ pub(super) fn fallbacks(context: NonNull<sys::llama_context>) -> Result<Vec<Stri
         .lines()
         .map(String::from)
         .collect())
+}
+
+pub(super) struct ProjectorUsage {
+    /// 0 if the file cannot be loaded.
+    pub bytes: usize,
+    pub max_tokens: Option<u32>,
+    /// Whether an image's tokens all attend to each other.
+    pub needs_one_batch: bool,
+}
+
+pub(super) fn projector_usage(
+    path: &CStr,
+    params: &sys::mtmd_context_params,
+) -> Result<ProjectorUsage, LlamaError> {
+    let (mut bytes, mut max_tokens, mut needs_one_batch) = (0, 0, false);
+    // SAFETY: every pointer outlives the call.
+    call(|sink| unsafe {
+        snapserve_projector_usage(
+            path.as_ptr(),
+            params,
+            &mut bytes,
+            &mut max_tokens,
+            &mut needs_one_batch,
+            sink,
+        )
+    })?;
+    Ok(ProjectorUsage { bytes, max_tokens: max_tokens.try_into().ok(), needs_one_batch })
 }
 
 /// A model's Jinja chat template, or ChatML if it has none.

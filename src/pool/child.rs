@@ -70,7 +70,9 @@ fn npu_code(assignment: &Assignment) -> Option<PathBuf> {
         Assignment::Generate(spec) if spec.runtime == Runtime::Qairt => {
             platform::genie_library().parent().filter(|dir| dir.is_absolute()).map(PathBuf::from)
         }
-        Assignment::Generate(spec) if spec.lane.has(Module::Hexagon) => Some(platform::modules_dir()),
+        Assignment::Generate(spec) if spec.lanes().iter().any(|lane| lane.has(Module::Hexagon)) => {
+            Some(platform::modules_dir())
+        }
         Assignment::ProbeBackend { backend, .. } if backend.module == Module::Hexagon => {
             Some(platform::modules_dir())
         }
@@ -142,7 +144,8 @@ async fn relay(stderr: ChildStderr) -> String {
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = String::from_utf8_lossy(&line);
         _ = writeln!(io::stderr(), "{line}");
-        if !line.trim().is_empty() {
+        // A panic gives its reason, and then advice on backtraces.
+        if !line.trim().is_empty() && !line.contains("RUST_BACKTRACE") {
             // ggml begins an abort with the whole path that its source had when it was built.
             last = line.rsplit("llama.cpp/").next().unwrap_or_default().trim().into();
         }

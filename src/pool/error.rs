@@ -20,6 +20,8 @@ pub(crate) enum PoolError {
     Compute(String),
     #[error("`compute` {0}")]
     Absent(String),
+    #[error("`encoder_compute` {0}")]
+    NoEncoder(String),
     #[error("`{param}` is not supported: {cause}")]
     Unsupported { param: &'static str, cause: String },
     #[error("a sequence of `{model}` could not be moved between devices: {cause}")]

@@ -36,7 +36,7 @@ use crate::{
     config::Config,
     device::{self, Choice, Cpu, Mode, Place},
     metrics::Metrics,
-    protocol::{Chat, Class, Form, Job, JobId, Lane, ModelInfo, Prompt, Purpose, Runtime, Sampling, Sizing},
+    protocol::{Class, Draft, Job, JobId, Lane, ModelInfo, Prompt, Purpose, Runtime, Sizing},
     scheduler::{EngineId, Policy, Route},
     store::LocalModel,
 };
@@ -52,25 +52,10 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    /// Cuts a token limit to the room that the prompt leaves in the context.
-    pub(crate) fn token_limit(&self, prompt_tokens: usize, limit: Option<usize>) -> Result<usize, PoolError> {
-        match self.info.context.saturating_sub(prompt_tokens) {
-            0 => Err(PoolError::PromptTooLong { prompt_tokens, context: self.info.context }),
-            room => Ok(limit.map_or(room, |limit| limit.min(room))),
-        }
-    }
-
     /// The least job that loads every engine of a route, and pages its weights in.
     fn warm_up(&self) -> Job {
-        Job {
-            prompt: vec![self.info.bos.unwrap_or(0); 2.min(self.info.context - 1)],
-            max_tokens: 1,
-            sampling: Sampling::default(),
-            stop: Vec::new(),
-            form: Form::default(),
-            ignore_eos: false,
-            purpose: Purpose::Probe,
-        }
+        let prompt = vec![self.info.bos.unwrap_or(0); 2.min(self.info.context - 1)];
+        Job { purpose: Purpose::Probe, ..Job::new(prompt, 1) }
     }
 }
 
@@ -107,10 +92,19 @@ impl Pool {
         let shares = config.models.len().max(1) as u64 + 1;
         let (metrics, work_dir) =
             (Arc::<Metrics>::default(), tempfile::Builder::new().prefix("snapserve-").tempdir()?);
+        let catalog = Catalog::new(&config, launcher.clone())?;
+        let sizing = Sizing {
+            context: config.nctx,
+            slots: config.parallel,
+            memory_budget,
+            shares,
+            image_pixels: config.image_pixels as u32,
+            encodes_on_cpu: catalog.choices.encoder.modules().is_empty(),
+        };
         Ok(Self {
             cpu: Cpu::detect().with_threads(config.threads),
-            sizing: Sizing { context: config.nctx, slots: config.parallel, memory_budget, shares },
-            catalog: Catalog::new(&config, launcher.clone())?,
+            sizing,
+            catalog,
             driver: Driver::spawn(policy, launcher.clone(), metrics.clone(), work_dir.path().into()),
             discovery: Discovery::new(&config, launcher.clone()),
             metrics,
@@ -128,6 +122,7 @@ impl Pool {
     /// Fetches the models named at start, and has each give one token.
     pub(crate) async fn start(&self) -> Result<(), PoolError> {
         device::warn_of_unused_features();
+        self.encoder().await?;
         let names = self.fetch_named().await?;
         if names.is_empty() {
             self.check_server_choice().await?;
@@ -138,14 +133,13 @@ impl Pool {
         }
         for name in names {
             let plan = self.plan(&name, Choice::default()).await?;
-            let mut ticket = loop {
-                match self.submit(&plan, plan.model.warm_up(), Instant::now()).await {
-                    // Clients that do not wait for `/ready` may fill the queue, and that must not end the server.
+            // Clients that do not wait for `/ready` may fill the queue, and that must not end the server.
+            loop {
+                match self.load(&plan).await {
                     Err(PoolError::QueueFull(_)) => tokio::time::sleep(Duration::from_millis(100)).await,
-                    submitted => break submitted?,
+                    loaded => break loaded?,
                 }
-            };
-            ticket.finish().await?;
+            }
         }
         _ = self.ready.set(());
         Ok(())
@@ -187,9 +181,14 @@ impl Pool {
         Some(self.models().get(&(file.path.clone(), file.modified))?.get()?.info.context)
     }
 
-    pub(crate) async fn prepare(&self, plan: &Plan, chat: Chat) -> Result<Prompt, PoolError> {
+    pub(crate) async fn prepare(&self, plan: &Plan, drafts: Vec<Draft>) -> Result<Vec<Prompt>, PoolError> {
         let _permit = self.admit(plan)?;
-        plan.model.preparer.prompt(chat).await
+        plan.model.preparer.prompts(drafts).await
+    }
+
+    /// Returns once the model is loaded and has computed.
+    pub(crate) async fn load(&self, plan: &Plan) -> Result<(), PoolError> {
+        self.submit(plan, plan.model.warm_up(), Instant::now()).await?.finish().await.map(drop)
     }
 
     /// Queues a job for a request that came in at `arrived`. Dropping the ticket cancels it.
@@ -197,7 +196,18 @@ impl Pool {
         if plan.routes.len() > 1 && self.driver.unmeasured(&plan.routes).await.is_some() {
             self.calibrate(plan).await?;
         }
-        self.queue(plan, job, arrived).await
+        self.queue(plan, job, arrived, None).await
+    }
+
+    /// Queues a further reply to the prompt of `first`, on the same engines.
+    pub(crate) async fn submit_twin(
+        &self,
+        plan: &Plan,
+        job: Job,
+        first: &Ticket,
+        arrived: Instant,
+    ) -> Result<Ticket, PoolError> {
+        self.queue(plan, job, arrived, Some(first.id)).await
     }
 
     /// Every engine, loaded or not, by id.
@@ -211,17 +221,24 @@ impl Pool {
         let _alone = plan.model.calibrating.lock().await;
         for _ in &plan.routes {
             let Some(engine) = self.driver.unmeasured(&plan.routes).await else { break };
-            let mut ticket =
-                self.queue(&plan.pinned(Route::whole(engine)), plan.model.warm_up(), Instant::now()).await?;
+            let mut ticket = self
+                .queue(&plan.pinned(Route::whole(engine)), plan.model.warm_up(), Instant::now(), None)
+                .await?;
             // The placer has seen a failure, and passes that engine over.
             _ = ticket.finish().await;
         }
         Ok(())
     }
 
-    async fn queue(&self, plan: &Plan, job: Job, arrived: Instant) -> Result<Ticket, PoolError> {
+    async fn queue(
+        &self,
+        plan: &Plan,
+        job: Job,
+        arrived: Instant,
+        beside: Option<JobId>,
+    ) -> Result<Ticket, PoolError> {
         let id = JobId(self.next_job.fetch_add(1, Ordering::Relaxed));
-        Ticket::submit(&self.driver, id, plan, job, arrived).await
+        Ticket::submit(&self.driver, id, plan, job, arrived, beside).await
     }
 
     fn admit(&self, plan: &Plan) -> Result<SemaphorePermit<'_>, PoolError> {
@@ -255,7 +272,10 @@ impl Pool {
         if sizing.context.is_some_and(|nctx| nctx > info.context) {
             tracing::warn!("{name} allows no more than {} tokens, so --nctx is cut to that", info.context);
         }
-        if !info.has_template {
+        if let Some(Err(cause)) = &info.projection {
+            tracing::warn!("{name} serves text alone, because its projector cannot be used: {cause}");
+        }
+        if !info.has_template && info.dimensions.is_none() {
             tracing::warn!("{name} has no chat template, so chats are rendered as ChatML");
         }
         Ok(Arc::new(Model {

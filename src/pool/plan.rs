@@ -20,6 +20,8 @@ const NPU: Mode = Mode::On(Place::Class(Class::Npu));
 #[derive(Clone)]
 pub(crate) struct Plan {
     pub model: Arc<Model>,
+    /// The tokens that the request may use.
+    pub context: usize,
     /// Never empty.
     pub(super) routes: Vec<Route>,
     /// What is done otherwise than was asked.
@@ -33,26 +35,48 @@ impl Plan {
     pub(crate) fn pinned(&self, route: Route) -> Self {
         Self { routes: vec![route], ..self.clone() }
     }
+
+    /// Gives the request the context that it asks for, or with a warning as much as the model has.
+    pub(crate) fn set_context(&mut self, nctx: usize) -> Result<(), PoolError> {
+        if self.model.file.runtime() == Runtime::Qairt {
+            return Err(compiled_in(&self.model.file, "nctx"));
+        }
+        if nctx > self.context {
+            self.warnings
+                .push(format!("`nctx` is cut to the {} tokens that the model is served with", self.context));
+        }
+        self.context = self.context.min(nctx);
+        Ok(())
+    }
+
+    /// Cuts a token limit to the room that the prompt leaves in the context.
+    pub(crate) fn token_limit(&self, prompt_tokens: usize, limit: Option<usize>) -> Result<usize, PoolError> {
+        match self.context.saturating_sub(prompt_tokens) {
+            0 => Err(PoolError::PromptTooLong { prompt_tokens, context: self.context }),
+            room => Ok(limit.map_or(room, |limit| limit.min(room))),
+        }
+    }
 }
 
 /// Refuses what the model's runtime cannot do, before anything is opened. Gives the warnings.
 pub(super) fn check(file: &LocalModel, choice: &Choice) -> Result<Vec<String>, PoolError> {
     let Compute { runtime, mode } = choice.compute.clone().unwrap_or_default();
-    let unsupported = |param, cause: &str| Err(PoolError::Unsupported { param, cause: cause.into() });
+
     if file.runtime() == Runtime::LlamaCpp {
         return match choice.speculation {
             _ if runtime == Some(Runtime::Qairt) => Err(PoolError::Compute(format!(
                 "names `qairt`, which runs bundles, but `{}` is a GGUF model; use `npu`",
                 file.id
             ))),
-            Some(param) => unsupported(param, "there is no speculative decoding"),
+            Some(param) => {
+                Err(PoolError::Unsupported { param, cause: "there is no speculative decoding".into() })
+            }
             None => Ok(Vec::new()),
         };
     }
     for (param, is_set) in [("nctx", choice.nctx.is_some()), ("ngl", choice.ngl.is_some())] {
         if is_set {
-            let cause = format!("`{}` is a QAIRT bundle, whose context and layers are compiled in", file.id);
-            return unsupported(param, &cause);
+            return Err(compiled_in(file, param));
         }
     }
     let is_coerced = runtime == Some(Runtime::LlamaCpp) || ![Mode::Auto, NPU].contains(&mode);
@@ -60,6 +84,11 @@ pub(super) fn check(file: &LocalModel, choice: &Choice) -> Result<Vec<String>, P
     let dropped =
         choice.speculation.map(|param| format!("a QAIRT bundle cannot speculate, so `{param}` is dropped"));
     Ok(coerced.into_iter().chain(dropped).collect())
+}
+
+fn compiled_in(file: &LocalModel, param: &'static str) -> PoolError {
+    let cause = format!("`{}` is a QAIRT bundle, whose context and layers are compiled in", file.id);
+    PoolError::Unsupported { param, cause }
 }
 
 impl Pool {
@@ -75,13 +104,15 @@ impl Pool {
                 choice.ngl.and_then(|ngl| u32::try_from(ngl).ok()).filter(|&ngl| ngl < model.info.layers);
             pairs = self.pairs(&choice.compute.clone().unwrap_or_default(), layers).await?;
         }
+        let encoder =
+            if let Some(Ok(_)) = model.info.projection { self.encoder().await? } else { Lane::default() };
         let (mut routes, mut too_large) = (Vec::new(), None);
         for pair in &pairs {
             match pair.iter().find(|lane| model.info.memory_on(lane) > self.sizing.memory_budget) {
                 Some(lane) => too_large = Some(lane),
                 None => routes.push(Route {
-                    prefill: self.engine(&model, &pair[0]).await,
-                    decode: self.engine(&model, &pair[1]).await,
+                    prefill: self.engine(&model, &pair[0], &encoder).await,
+                    decode: self.engine(&model, &pair[1], &encoder).await,
                 }),
             }
         }
@@ -96,7 +127,7 @@ impl Pool {
         }
         warnings.iter().for_each(|warning| self.warn_once(format!("{}: {warning}", model.file.id)));
         let metrics = self.metrics.engine(&model.file.id, &self.label(&model, &pairs[0][0]).await);
-        Ok(Plan { model, routes, warnings, metrics })
+        Ok(Plan { context: model.info.context, model, routes, warnings, metrics })
     }
 
     /// For a GGUF model.
@@ -123,6 +154,15 @@ impl Pool {
         })
     }
 
+    /// Where projectors run.
+    pub(super) async fn encoder(&self) -> Result<Lane, PoolError> {
+        match self.pairs(&self.catalog.choices.encoder, None).await {
+            Ok(pairs) => Ok(pairs[0][0].clone()),
+            Err(PoolError::Absent(cause)) => Err(PoolError::NoEncoder(cause)),
+            Err(error) => Err(error),
+        }
+    }
+
     async fn label(&self, model: &Model, lane: &Lane) -> String {
         match model.file.runtime() {
             Runtime::Qairt => Class::Npu.name().into(),
@@ -132,7 +172,7 @@ impl Pool {
     }
 
     /// Registers it the first time. That loads nothing.
-    async fn engine(&self, model: &Model, lane: &Lane) -> EngineId {
+    async fn engine(&self, model: &Model, lane: &Lane, encoder: &Lane) -> EngineId {
         let mut engines = model.engines.lock().await;
         if let Some(&engine) = engines.get(lane) {
             return engine;
@@ -148,6 +188,8 @@ impl Pool {
             cpus: self.cpu.cpus.clone(),
             turn_dir: self.work_dir.path().into(),
             calibrate: false,
+            projection: info.projection.clone().and_then(Result::ok),
+            encoder: encoder.clone(),
         };
         // Where there can be no choice, nothing is measured.
         let calibration = (spec.runtime == Runtime::LlamaCpp && self.discovery.has_modules()).then(|| {

@@ -1,4 +1,4 @@
-//! Keeps the light child that turns one model's chats into tokens.
+//! Keeps the light child that turns one model's chats and texts into tokens.
 //!
 //! The child ends when idle, and is started again by the next request.
 
@@ -14,7 +14,7 @@ use super::{
     child::{Child, Launcher},
 };
 use crate::{
-    protocol::{Assignment, Chat, ModelInfo, Prompt, Refusal, Sizing},
+    protocol::{Assignment, Draft, ModelInfo, Prompt, Refusal, Sizing},
     store::LocalModel,
 };
 
@@ -23,7 +23,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 /// Keeps the child from the opening of a model until the request that opened it, at least.
 const LEAST_KEEPALIVE: Duration = Duration::from_secs(2);
 
-type Request = (Chat, oneshot::Sender<Result<Prompt, PoolError>>);
+type Request = (Vec<Draft>, oneshot::Sender<Result<Vec<Prompt>, PoolError>>);
 
 pub(super) struct Preparer(mpsc::Sender<Request>);
 
@@ -42,9 +42,9 @@ impl Preparer {
         Ok((Self(sender), info))
     }
 
-    pub(super) async fn prompt(&self, chat: Chat) -> Result<Prompt, PoolError> {
+    pub(super) async fn prompts(&self, drafts: Vec<Draft>) -> Result<Vec<Prompt>, PoolError> {
         let (reply, prompt) = oneshot::channel();
-        _ = self.0.send((chat, reply)).await;
+        _ = self.0.send((drafts, reply)).await;
         prompt.await.expect("the task lives as long as its sender")
     }
 }
@@ -62,7 +62,7 @@ impl Task {
         loop {
             match timeout(keepalive, requests.recv()).await {
                 Ok(Some((_, reply))) if reply.is_closed() => {}
-                Ok(Some((chat, reply))) => _ = reply.send(self.prompt(&mut child, &chat).await),
+                Ok(Some((drafts, reply))) => _ = reply.send(self.prompts(&mut child, &drafts).await),
                 Ok(None) => return,
                 Err(_idle) => child = None,
             }
@@ -78,25 +78,25 @@ impl Task {
         opened.await.map_err(|cause| PoolError::Load { model: self.model.clone(), cause })
     }
 
-    /// Gives the child that has the chat.
-    async fn send(&self, kept: Option<Child>, chat: &Chat) -> Result<Child, PoolError> {
+    /// Gives the child that has the drafts.
+    async fn send(&self, kept: Option<Child>, drafts: &[Draft]) -> Result<Child, PoolError> {
         // A child that died while idle refuses the write, and that is no fault of this request.
         if let Some(mut child) = kept
-            && child.input.send(chat).await.is_ok()
+            && child.input.send(&drafts).await.is_ok()
         {
             return Ok(child);
         }
         let (mut child, _) = self.open().await?;
         // If this one is dead too, the wait for its answer finds out why.
-        _ = child.input.send(chat).await;
+        _ = child.input.send(&drafts).await;
         Ok(child)
     }
 
-    async fn prompt(&self, kept: &mut Option<Child>, chat: &Chat) -> Result<Prompt, PoolError> {
-        let mut child = self.send(kept.take(), chat).await?;
+    async fn prompts(&self, kept: &mut Option<Child>, drafts: &[Draft]) -> Result<Vec<Prompt>, PoolError> {
+        let mut child = self.send(kept.take(), drafts).await?;
         let answer = timeout(TIME_LIMIT, child.answer()).await.map(Result::flatten);
         let answer = answer.unwrap_or_else(|_| Err(format!("the prompt was not ready after {TIME_LIMIT:?}")));
-        let answer: Result<Prompt, Refusal> =
+        let answer: Result<Vec<Prompt>, Refusal> =
             answer.map_err(|cause| PoolError::WorkerDied { model: self.model.clone(), cause })?;
         *kept = Some(child);
         answer.map_err(PoolError::Refused)

@@ -2,6 +2,7 @@
 
 use std::{
     sync::Arc,
+    task::{Context, Poll, ready},
     time::{Duration, Instant},
 };
 
@@ -13,13 +14,14 @@ use super::{
 };
 use crate::{
     metrics::EngineMetrics,
-    protocol::{Completion, Job, JobId, Lane, Part},
+    protocol::{Completion, Job, JobId, Lane, Part, Readout},
     scheduler::Route,
 };
 
 #[derive(Debug)]
 pub(crate) enum Progress {
     Part(Part),
+    Readout(Readout),
     Finished(Outcome),
 }
 
@@ -53,7 +55,7 @@ enum Update {
 
 /// Dropping it cancels the job, wherever it is.
 pub(crate) struct Ticket {
-    id: JobId,
+    pub(super) id: JobId,
     driver: Handle,
     /// Unbounded, so that a slow reader never holds up the batch. The token limit bounds it.
     updates: mpsc::UnboundedReceiver<Update>,
@@ -67,6 +69,7 @@ impl Ticket {
         plan: &Plan,
         job: Job,
         arrived: Instant,
+        beside: Option<JobId>,
     ) -> Result<Self, PoolError> {
         let (client, updates) = mpsc::unbounded_channel();
         // Made first, so that a client that leaves during the wait below still cancels.
@@ -80,33 +83,39 @@ impl Ticket {
             moved: None,
             first_token: None,
             last_token: None,
+            has_readouts: false,
         };
-        driver.submit(id, Tracked::new(job, plan.routes.clone(), plan.warnings.clone(), timeline)).await?;
+        driver
+            .submit(id, Tracked::new(job, plan.routes.clone(), plan.warnings.clone(), timeline, beside))
+            .await?;
         Ok(ticket)
     }
 
     /// Must not be called again after `Finished` or an error.
-    pub(crate) async fn next(&mut self) -> Result<Progress, PoolError> {
+    pub(crate) fn poll_next(&mut self, context: &mut Context) -> Poll<Result<Progress, PoolError>> {
         loop {
-            match self.updates.recv().await.expect("the driver ends every job that is not cancelled") {
+            match ready!(self.updates.poll_recv(context))
+                .expect("the driver ends every job that is not cancelled")
+            {
                 Update::Placed(placement) => self.placement = Some(placement),
-                Update::Progress(progress) => return progress,
+                Update::Progress(progress) => return Poll::Ready(progress),
             }
         }
     }
 
-    /// Must not be called before [`Self::next`] has returned.
+    /// Must not be called before the job has given something.
     pub(crate) fn placement(&self) -> &Placement {
         self.placement.as_ref().expect("a job is placed before anything else happens to it")
     }
 
-    /// Waits for the whole reply.
-    pub(crate) async fn finish(&mut self) -> Result<(Vec<Part>, Outcome), PoolError> {
-        let mut reply = Vec::new();
+    /// Waits for the end, and gives the job's readouts but not its text.
+    pub(crate) async fn finish(&mut self) -> Result<(Vec<Readout>, Outcome), PoolError> {
+        let mut readouts = Vec::new();
         loop {
-            match self.next().await? {
-                Progress::Part(part) => reply.push(part),
-                Progress::Finished(outcome) => return Ok((reply, outcome)),
+            match std::future::poll_fn(|context| self.poll_next(context)).await? {
+                Progress::Part(_) => {}
+                Progress::Readout(readout) => readouts.push(readout),
+                Progress::Finished(outcome) => return Ok((readouts, outcome)),
             }
         }
     }
@@ -129,6 +138,7 @@ pub(super) struct Timeline {
     moved: Option<(usize, Duration)>,
     first_token: Option<Instant>,
     last_token: Option<Instant>,
+    has_readouts: bool,
 }
 
 impl Timeline {
@@ -171,12 +181,20 @@ impl Timeline {
         self.send(Ok(Progress::Part(part)));
     }
 
-    pub(super) fn has_tokens(&self) -> bool {
-        self.first_token.is_some()
+    pub(super) fn readout(&mut self, readout: Readout) {
+        self.has_readouts = true;
+        self.send(Ok(Progress::Readout(readout)));
+    }
+
+    /// Whether its client may have seen some of it.
+    pub(super) fn has_output(&self) -> bool {
+        self.first_token.is_some() || self.has_readouts
     }
 
     pub(super) fn finished(&self, mut completion: Completion) {
-        let (started, first_token) = self.started.zip(self.first_token).expect("a reply has a token");
+        let started = self.started.expect("a job starts before it ends");
+        // An embedding has no tokens.
+        let first_token = self.first_token.unwrap_or_else(Instant::now);
         // The engine that finished a split job saw only the end of its prefill.
         if let Some((cached_tokens, _)) = self.moved {
             (completion.cached_tokens, completion.prefill) = (cached_tokens, first_token - started);

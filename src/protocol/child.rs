@@ -4,7 +4,10 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Backend, Class, Costs, Event, Form, Job, JobId, Lane, Module, Runtime, Stage, Token};
+use super::{
+    Backend, Chat, Class, Costs, Event, Form, Job, JobId, Lane, Media, Module, Projection, Runtime, Stage,
+    Token,
+};
 
 /// The first frame that a child reads. It answers with a `Result<_, String>`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -15,7 +18,7 @@ pub(crate) enum Assignment {
     ProbeGenie,
     /// Answers with a `Result<Vec<Accelerator>, Unavailable>`, and ends. `hexagon` is the chipset's version.
     ProbeBackend { backend: Backend, hexagon: Option<u32> },
-    /// Answers with a [`ModelInfo`], then each `Chat` with a `Result<Prompt, Refusal>`.
+    /// Answers with a [`ModelInfo`], then each list of [`Draft`]s with a `Result<Vec<Prompt>, Refusal>`.
     Prepare { path: PathBuf, sizing: Sizing },
     /// Answers with [`Loaded`], then takes [`Command`]s and gives [`Report`]s.
     Generate(EngineSpec),
@@ -49,6 +52,9 @@ pub(crate) struct Sizing {
     pub memory_budget: u64,
     /// A context that nobody asked for takes one such share of the memory that the weights leave.
     pub shares: u64,
+    pub image_pixels: u32,
+    /// Elsewhere, the encoder may have to do without flash attention.
+    pub encodes_on_cpu: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -67,6 +73,10 @@ pub(crate) struct ModelInfo {
     /// The token that every prompt begins with, if the model wants one.
     pub bos: Option<Token>,
     pub has_template: bool,
+    /// The length of its vectors, if it embeds texts and does not generate them.
+    pub dimensions: Option<usize>,
+    /// If it has a projector: that, or why it cannot be used.
+    pub projection: Option<Result<Projection, String>>,
     pub llama_cpp_version: String,
 }
 
@@ -80,12 +90,35 @@ impl ModelInfo {
     }
 }
 
+/// What a prompt is made from. `param` is the request field that holds it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) enum Draft {
+    Chat(Box<Chat>),
+    /// Control tokens in it count.
+    Raw {
+        param: String,
+        text: String,
+    },
+    /// To be embedded. Control tokens in it stay text.
+    Plain {
+        param: String,
+        text: String,
+    },
+    Tokens {
+        param: String,
+        tokens: Vec<Token>,
+    },
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Prompt {
     pub tokens: Vec<Token>,
+    /// For a person to read. Empty for a text to be embedded.
+    pub text: String,
     /// Stop strings that the template's format needs.
     pub stop: Vec<String>,
     pub form: Form,
+    pub media: Media,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -103,12 +136,19 @@ pub(crate) struct EngineSpec {
     pub turn_dir: PathBuf,
     /// Whether to measure its costs before it serves.
     pub calibrate: bool,
+    pub projection: Option<Projection>,
+    /// Where the projector runs: the CPU, or one accelerator.
+    pub encoder: Lane,
 }
 
 impl EngineSpec {
     /// The hardware that it keeps busy, sorted.
     pub(crate) fn units(&self) -> Vec<String> {
         if self.runtime == Runtime::Qairt { vec![Class::Npu.name().into()] } else { self.lane.units() }
+    }
+
+    pub(crate) fn lanes(&self) -> [&Lane; 2] {
+        [&self.lane, &self.encoder]
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) struct Form {
 pub(crate) struct Guide {
     pub lead: Vec<Lead>,
     pub rule: Rule,
+    /// What takes the rule's place if the answer opens with the first token of this one's lead.
+    pub calls: Option<Box<Guide>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Form, Part};
+use super::{Form, Media, Part, Readout, Wants};
 
 pub(crate) type Token = i32;
 
@@ -13,6 +13,7 @@ pub(crate) type Token = i32;
 pub(crate) struct JobId(pub u64);
 
 /// The prompt is not empty, `max_tokens` is at least 1, and together they fit the model's context.
+/// An embedding model generates nothing, and each of its texts fits the context.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub prompt: Vec<Token>,
@@ -22,9 +23,39 @@ pub(crate) struct Job {
     pub ignore_eos: bool,
     pub form: Form,
     pub purpose: Purpose,
+    /// A prompt that is read has none.
+    pub media: Media,
+    pub wants: Wants,
+    /// Whether it is one of several replies to its prompt, which they evaluate once between them.
+    pub has_twins: bool,
 }
 
-/// The part of a job that one engine does. A job that is split has two tokens or more in its prompt.
+impl Job {
+    /// A client's job, with free text and the default sampling.
+    pub(crate) fn new(prompt: Vec<Token>, max_tokens: usize) -> Self {
+        Self {
+            prompt,
+            max_tokens,
+            sampling: Sampling::default(),
+            stop: Vec::new(),
+            ignore_eos: false,
+            form: Form::default(),
+            purpose: Purpose::Answer,
+            media: Media::default(),
+            wants: Wants::TextAlone,
+            has_twins: false,
+        }
+    }
+
+    /// Whether one engine can prefill it for another. The second evaluates the prompt's last token,
+    /// so there must be an earlier one, and it gets nothing of the first but the cache's cells.
+    pub(crate) fn can_be_split(&self) -> bool {
+        let is_read = self.wants.reads_prompt() || matches!(self.wants, Wants::Embeddings { .. });
+        self.prompt.len() > 1 && self.media.spans.is_empty() && !is_read
+    }
+}
+
+/// The part of a job that one engine does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Stage {
     Whole,
@@ -85,6 +116,8 @@ pub(crate) enum Event {
     Token(String),
     /// Of a reply with markup, whose tokens release no text themselves.
     Part(Part),
+    /// Comes before the token that it is about.
+    Readout(Readout),
     /// Ends a job that cannot be held to its form.
     Failed(String),
     Finished(Completion),
@@ -133,6 +166,8 @@ pub(crate) struct Completion {
     pub prompt_tokens: usize,
     pub cached_tokens: usize,
     pub generated_tokens: usize,
+    /// Those of them up to the end of any reasoning.
+    pub reasoning_tokens: usize,
     /// From the start of the job to its first token.
     pub prefill: Duration,
     /// From the first token to the last.
@@ -146,7 +181,7 @@ impl Completion {
 
     /// The first token comes out of prefill, so it is no decode step.
     pub(crate) fn decode_steps(&self) -> usize {
-        self.generated_tokens - 1
+        self.generated_tokens.saturating_sub(1)
     }
 
     /// Tokens a second.

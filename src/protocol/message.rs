@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Attachment;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Role {
@@ -16,10 +18,38 @@ pub(crate) enum Role {
 pub(crate) struct Message {
     pub role: Role,
     pub content: String,
+    /// In order, each with the byte of the content before which it stands.
+    pub attachments: Vec<(usize, Attachment)>,
     pub name: Option<String>,
     pub reasoning_content: Option<String>,
     pub tool_calls: Vec<ToolCall>,
     pub tool_call_id: Option<String>,
+}
+
+impl Message {
+    pub(crate) fn new(role: Role) -> Self {
+        Self {
+            role,
+            content: String::new(),
+            attachments: Vec::new(),
+            name: None,
+            reasoning_content: None,
+            tool_calls: Vec::new(),
+            tool_call_id: None,
+        }
+    }
+
+    /// A line break parts it from an earlier text, unless an attachment does.
+    pub(crate) fn push_text(&mut self, text: &str) {
+        if self.content.len() > self.attachments.last().map_or(0, |(at, _)| *at) {
+            self.content.push('\n');
+        }
+        self.content += text;
+    }
+
+    pub(crate) fn attach(&mut self, attachment: Attachment) {
+        self.attachments.push((self.content.len(), attachment));
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -33,6 +63,8 @@ pub(crate) struct ToolCall {
 /// Frames cannot hold a JSON value, so here and below one travels as text.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tool {
+    /// The request field that holds it.
+    pub param: String,
     pub name: String,
     pub description: String,
     /// A JSON schema.
@@ -53,7 +85,7 @@ pub(crate) enum Answer {
     Grammar(String),
 }
 
-/// With a schema or a grammar, it has no tools.
+/// With tools and a schema or a grammar, the reply is either calls or that.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Chat {
     pub messages: Vec<Message>,
@@ -67,7 +99,7 @@ pub(crate) struct Chat {
     pub variables: String,
 }
 
-/// Why a chat cannot be prepared.
+/// Why a prompt cannot be prepared.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Refusal {
     /// The request field at fault.

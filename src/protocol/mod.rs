@@ -6,18 +6,23 @@ mod form;
 pub(crate) mod frame;
 mod job;
 mod lane;
+mod media;
 mod message;
 mod module;
 pub(crate) mod prefix;
+mod readout;
 mod runtime;
 
 pub(crate) use child::{
-    Assignment, Check, Command, EngineSpec, Loaded, ModelInfo, Prompt, Report, Sizing, Target, Unavailable,
+    Assignment, Check, Command, Draft, EngineSpec, Loaded, ModelInfo, Prompt, Report, Sizing, Target,
+    Unavailable,
 };
 pub(crate) use costs::Costs;
 pub(crate) use form::{Form, Gbnf, Guide, Lead, Part, Rule};
 pub(crate) use job::{Completion, Event, FinishReason, Job, JobId, Purpose, Sampling, Stage, Token};
 pub(crate) use lane::{Accelerator, Backend, Lane};
+pub(crate) use media::{Attachment, Media, Medium, Projection, Span, is_stand_in};
 pub(crate) use message::{Answer, Chat, Message, Refusal, Role, Tool, ToolCall};
 pub(crate) use module::{Class, Module};
+pub(crate) use readout::{Logprobs, Readout, Wants};
 pub(crate) use runtime::Runtime;

@@ -9,6 +9,7 @@ mod foreign;
 mod hub;
 mod import;
 mod manifest;
+mod projector;
 mod pull;
 mod shelf;
 mod source;
@@ -24,6 +25,7 @@ pub(crate) use self::{
     bundle::Bundle,
     calibration::Calibration,
     error::StoreError,
+    projector::projector_of,
     source::{HubModel, Source},
 };
 use self::{error::At, foreign::Foreign, shelf::Shelf};

@@ -50,6 +50,10 @@ pub(super) fn quant_of(path: &str) -> Option<String> {
     Some(found.map_or(UNTAGGED.into(), |found| found[1].into()))
 }
 
+pub(super) fn is_quant(name: &str) -> bool {
+    QUANT.captures(&name.to_uppercase()).is_some_and(|found| found[1].len() == name.len())
+}
+
 /// The last component of a hub's path, by any system's rules.
 pub(super) fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\', ':']).next().unwrap_or(path)

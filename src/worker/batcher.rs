@@ -8,7 +8,7 @@ use std::{collections::VecDeque, path::PathBuf};
 use super::slots::Slots;
 use crate::{
     engine::{CacheEdit, Chunk, Limits, Slot},
-    protocol::{Job, JobId, Purpose, Stage, Token},
+    protocol::{Job, JobId, Purpose, Span, Stage, Token},
 };
 
 /// The output for which admission keeps room. Reserving a job's whole limit would run jobs with no
@@ -22,6 +22,10 @@ struct Sequence {
     tokens: Vec<Token>,
     prompt_length: usize,
     final_length: usize,
+    spans: Vec<Span>,
+    /// The first token whose logits are still wanted. For most jobs it is the prompt's last.
+    unread: usize,
+    has_twins: bool,
     uses_cache: bool,
     started: bool,
     /// A decode stage is whole from its admission on: if preempted, it computes its prompt again.
@@ -31,6 +35,16 @@ struct Sequence {
 impl Sequence {
     fn reservation(&self) -> usize {
         self.final_length.min(self.tokens.len() + HEADROOM)
+    }
+
+    /// The tokens to look for in the cache, which gives no logits.
+    fn reusable(&self) -> &[Token] {
+        if self.unread + 1 < self.prompt_length { &self.tokens[..=self.unread] } else { &self.tokens }
+    }
+
+    /// Twins part before the prompt's last token. Even a cache that cannot be cut can be shared there.
+    fn fork(&self) -> Option<usize> {
+        self.has_twins.then(|| self.prompt_length - 1)
     }
 }
 
@@ -42,16 +56,25 @@ pub(super) struct Move {
     pub path: PathBuf,
 }
 
-/// The engine makes the edits, restores, evaluates the chunks, and saves.
+/// What a row of logits is for.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Output {
+    /// It follows the prompt's token at this index, which is not the last.
+    Read(JobId, usize),
+    /// Before the next step, the job is pushed or removed.
+    Sample(JobId),
+}
+
+/// The engine makes the edits, restores, encodes, evaluates the chunks, and saves.
 #[derive(Debug, Default)]
 pub(super) struct Step {
     /// Jobs that run for the first time, each with its count of cached tokens.
     pub started: Vec<(JobId, usize)>,
     pub edits: Vec<CacheEdit>,
     pub restore: Option<Move>,
+    pub span: Option<(JobId, Slot, Span)>,
     pub chunks: Vec<Chunk>,
-    /// The job of each chunk that wants logits. Before the next step, each is pushed or removed.
-    pub sampled: Vec<JobId>,
+    pub outputs: Vec<Output>,
     /// Prefill stages that are done. Before the next step, each is removed.
     pub saves: Vec<Move>,
 }
@@ -80,6 +103,9 @@ impl Batcher {
             tokens: job.prompt[..prompt_length].to_vec(),
             prompt_length,
             final_length: prompt_length + output,
+            spans: job.media.spans.clone(),
+            unread: if job.wants.reads_prompt() { 0 } else { prompt_length - 1 },
+            has_twins: job.has_twins && self.limits.slots > 1,
             uses_cache: job.purpose == Purpose::Answer,
             started: false,
             stage,
@@ -106,7 +132,7 @@ impl Batcher {
         self.running.retain(|(slot, _)| *slot != restore.slot);
         self.slots.release(restore.slot, false);
         step.chunks.retain(|chunk| chunk.slot != restore.slot);
-        step.sampled.retain(|&job| job != restore.job);
+        step.outputs.retain(|&output| !matches!(output, Output::Sample(job) if job == restore.job));
     }
 
     pub(super) fn plan(&mut self) -> Step {
@@ -133,7 +159,8 @@ impl Batcher {
         while step.restore.is_none()
             && let Some(next) = self.waiting.front()
             && self.running_sum(Sequence::reservation) + next.reservation() <= self.limits.cells
-            && let Some(slot) = self.slots.claim(&next.tokens, next.prompt_length, next.uses_cache)
+            && !self.awaits_twin(next)
+            && let Some(slot) = self.slots.claim(next.reusable(), next.prompt_length, next.uses_cache)
             && let Some(mut sequence) = self.waiting.pop_front()
         {
             if let Stage::Decode(path) = sequence.stage {
@@ -148,31 +175,61 @@ impl Batcher {
         }
     }
 
+    /// Whether a running job is on its way to where this one can share its cells.
+    fn awaits_twin(&self, next: &Sequence) -> bool {
+        let is_on_its_way = |(slot, running): &(Slot, Sequence)| {
+            running.fork().is_some_and(|fork| self.slots.length(*slot) < fork)
+                && running.tokens[..running.prompt_length] == next.tokens
+        };
+        next.has_twins && self.running.iter().any(is_on_its_way)
+    }
+
     /// Every running stream gets its token. Prompts share the rest of the batch, the oldest first.
     fn fill(&mut self, step: &mut Step) {
-        let pending = |slots: &Slots, slot, sequence: &Sequence| sequence.tokens.len() - slots.length(slot);
+        let is_decoding =
+            |slots: &Slots, slot, sequence: &Sequence| sequence.tokens.len() - slots.length(slot) == 1;
         let decoding =
-            self.running.iter().filter(|(slot, sequence)| pending(&self.slots, *slot, sequence) == 1);
+            self.running.iter().filter(|(slot, sequence)| is_decoding(&self.slots, *slot, sequence));
         let mut budget = self.limits.batch - decoding.count();
-        for &(slot, ref sequence) in &self.running {
-            let pending = pending(&self.slots, slot, sequence);
-            let count = if pending == 1 { 1 } else { pending.min(budget) };
-            if pending > 1 {
-                budget -= count;
+        let mut spare_outputs = self.limits.slots + self.limits.spare_outputs - self.running.len();
+        let mut encoder_is_free = true;
+        for &mut (slot, ref mut sequence) in &mut self.running {
+            let position = self.slots.length(slot);
+            // The encoder is the oldest job's until its last span, so that no image is cut up twice.
+            let span = sequence.spans.iter().find(|span| span.tokens.start >= position);
+            let has_encoder = span.is_some() && std::mem::take(&mut encoder_is_free);
+            if let Some(span) = span.filter(|span| has_encoder && span.tokens.start == position) {
+                self.slots.append(slot, &sequence.tokens[span.tokens.clone()]);
+                step.span = Some((sequence.id, slot, span.clone()));
+                continue;
             }
-            if count > 0 {
-                let position = self.slots.length(slot);
-                let tokens = sequence.tokens[position..position + count].to_vec();
-                self.slots.append(slot, &tokens);
-                let wants_logits = count == pending && sequence.stage == Stage::Whole;
-                step.sampled.extend(wants_logits.then_some(sequence.id));
-                step.chunks.push(Chunk { slot, position, tokens, wants_logits });
-                if count == pending
-                    && let Stage::Prefill(path) = &sequence.stage
-                {
-                    step.saves.push(Move { job: sequence.id, slot, path: path.clone() });
-                }
+            let is_read = sequence.unread + 1 < sequence.prompt_length;
+            let stops = [
+                span.map(|span| span.tokens.start),
+                sequence.fork().filter(|&fork| position < fork),
+                is_read.then_some(sequence.unread + 1 + spare_outputs),
+                (!is_decoding(&self.slots, slot, sequence)).then_some(position + budget),
+            ];
+            let end = stops.into_iter().flatten().fold(sequence.tokens.len(), usize::min);
+            if end == position {
+                continue;
             }
+            if !is_decoding(&self.slots, slot, sequence) {
+                budget -= end - position;
+            }
+            let read = sequence.unread..end.min(sequence.prompt_length - 1);
+            let mut outputs = Vec::from_iter(read.map(|index| Output::Read(sequence.id, index)));
+            sequence.unread += outputs.len();
+            match &sequence.stage {
+                _ if end < sequence.tokens.len() => {}
+                Stage::Prefill(path) => step.saves.push(Move { job: sequence.id, slot, path: path.clone() }),
+                Stage::Whole | Stage::Decode(_) => outputs.push(Output::Sample(sequence.id)),
+            }
+            spare_outputs -= outputs.len().saturating_sub(1);
+            let tokens = sequence.tokens[position..end].to_vec();
+            self.slots.append(slot, &tokens);
+            step.chunks.push(Chunk { slot, position, tokens, outputs: outputs.len() });
+            step.outputs.extend(outputs);
         }
     }
 

@@ -56,7 +56,7 @@ impl Sequence<'_> {
     fn append(&mut self, count: usize) -> Result<f64> {
         let tokens = self.text.iter().copied().cycle().skip(self.length).take(count).collect();
         let began = Instant::now();
-        self.engine.evaluate(&[Chunk { slot: 0, position: self.length, tokens, wants_logits: true }])?;
+        self.engine.evaluate(&[Chunk { slot: 0, position: self.length, tokens, outputs: 1 }])?;
         self.length += count;
         Ok(began.elapsed().as_secs_f64())
     }

@@ -53,8 +53,9 @@ impl Channel {
         frame::decode(&self.frames.recv().map_err(io::Error::other)?)
     }
 
-    pub(super) fn try_receive<T: DeserializeOwned>(&self) -> io::Result<Option<T>> {
-        self.frames.try_recv().ok().map(|frame| frame::decode(&frame)).transpose()
+    /// What has come, without waiting for more.
+    pub(super) fn drain<T: DeserializeOwned>(&self) -> io::Result<Vec<T>> {
+        self.frames.try_iter().map(|frame| frame::decode(&frame)).collect()
     }
 
     pub(super) fn answer(&mut self, result: Result<impl Serialize, impl Display>) -> io::Result<()> {

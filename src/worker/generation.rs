@@ -4,12 +4,13 @@ use std::time::Instant;
 
 use super::{
     guidance::{Guidance, Guides},
+    readout,
     sampler::Sampler,
     text::TextStream,
 };
 use crate::{
     engine::{Engine, EngineError},
-    protocol::{Completion, FinishReason, Guide, Job, Token},
+    protocol::{Completion, FinishReason, Guide, Job, Media, Readout, Token, Wants},
 };
 
 pub(super) struct Generation {
@@ -21,7 +22,9 @@ pub(super) struct Generation {
     text: TextStream,
     max_tokens: usize,
     ignore_eos: bool,
-    prompt_tokens: usize,
+    wants: Wants,
+    pub media: Media,
+    prompt: Vec<Token>,
     cached_tokens: usize,
     generated_tokens: usize,
     started: Instant,
@@ -31,6 +34,7 @@ pub(super) struct Generation {
 pub(super) struct Advance {
     pub token: Token,
     pub text: String,
+    pub readouts: Vec<Readout>,
     pub completion: Option<Completion>,
 }
 
@@ -51,7 +55,9 @@ impl Generation {
             text: TextStream::new(job.stop),
             max_tokens: job.max_tokens,
             ignore_eos: job.ignore_eos,
-            prompt_tokens: job.prompt.len(),
+            wants: job.wants,
+            media: job.media,
+            prompt: job.prompt,
             cached_tokens,
             generated_tokens: 0,
             started: now,
@@ -61,6 +67,25 @@ impl Generation {
 
     pub(super) fn cached_tokens(&self) -> usize {
         self.cached_tokens
+    }
+
+    /// What the job wants of the engine's `output`th logits, which follow the prompt's token at `index`.
+    pub(super) fn read(
+        &self,
+        engine: &mut (impl Engine + ?Sized),
+        output: usize,
+        index: usize,
+    ) -> Vec<Readout> {
+        let logits = engine.logits(output).to_vec();
+        let mut readouts = self.opening(engine, index);
+        readouts.extend(readout::of(&self.wants, &logits, Some(self.prompt[index + 1]), engine));
+        readouts
+    }
+
+    /// The prompt's first token has no logits before it, so it comes with those after it.
+    fn opening(&self, engine: &(impl Engine + ?Sized), index: usize) -> Vec<Readout> {
+        let is_wanted = index == 0 && matches!(self.wants, Wants::Logprobs { of_prompt: true, .. });
+        Vec::from_iter(is_wanted.then(|| readout::unpredicted(self.prompt[0], engine)))
     }
 
     /// Samples the next token from the engine's `output`th logits.
@@ -75,11 +100,11 @@ impl Generation {
         if let Some((guide, guides)) = self.guide.take().zip(guides) {
             self.guidance = Some(guides.compile(guide, &end_tokens).map_err(Failure::Guide)?);
         }
+        let banned = [engine.suppressed_tokens(), if self.ignore_eos { &end_tokens } else { &[] }].concat();
         let logits = engine.logits(output);
+        let own_logits = if self.wants == Wants::TextAlone { Vec::new() } else { logits.to_vec() };
         self.sampler.adjust(logits);
-        if self.ignore_eos {
-            end_tokens.iter().for_each(|&token| logits[token as usize] = f32::NEG_INFINITY);
-        }
+        banned.into_iter().for_each(|token| logits[token as usize] = f32::NEG_INFINITY);
         let token = match &mut self.guidance {
             Some(guidance) => guidance
                 .choose(logits, &end_tokens, |logits| self.sampler.pick(logits))
@@ -88,6 +113,9 @@ impl Generation {
         };
         let token = token.ok_or(Failure::Engine(EngineError::BadLogits))?;
         self.sampler.accept(token);
+        let mut readouts = self.opening(engine, self.prompt.len() + self.generated_tokens - 1);
+        let said = Some(token).filter(|token| !end_tokens.contains(token));
+        readouts.extend(readout::of(&self.wants, &own_logits, said, engine));
         let now = clock();
         let first_token = *self.first_token.get_or_insert(now);
         self.generated_tokens += 1;
@@ -106,12 +134,13 @@ impl Generation {
         let completion =
             released.stopped.then_some(FinishReason::StopString).or(end).map(|reason| Completion {
                 reason,
-                prompt_tokens: self.prompt_tokens,
+                prompt_tokens: self.prompt.len(),
                 cached_tokens: self.cached_tokens,
                 generated_tokens: self.generated_tokens,
+                reasoning_tokens: 0,
                 prefill: first_token - self.started,
                 decode: now - first_token,
             });
-        Ok(Advance { token, text: released.text, completion })
+        Ok(Advance { token, text: released.text, readouts, completion })
     }
 }

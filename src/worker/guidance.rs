@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use llguidance::{Matcher, toktrie::SimpleVob};
 
 use crate::{
@@ -33,7 +33,9 @@ impl Guides {
                 Judge::Schema(none.insert(Schemas::new(self.model, end_tokens)?).compile(schema)?.into())
             }
         };
+        let calls = guide.calls.map(|calls| self.compile(*calls, end_tokens)).transpose()?;
         Ok(Guidance {
+            calls: calls.map(Box::new),
             lead: guide.lead.into(),
             judge,
             is_lazy,
@@ -52,6 +54,8 @@ enum Judge {
 pub(super) struct Guidance {
     lead: VecDeque<Lead>,
     judge: Judge,
+    /// What takes over if the model, left to itself, opens its answer as a call.
+    calls: Option<Box<Guidance>>,
     is_lazy: bool,
     is_single: bool,
     /// Whether a single call has begun: the grammar has forbidden the reply to end.
@@ -69,6 +73,11 @@ impl Guidance {
         mut pick: impl FnMut(&[f32]) -> Option<Token>,
     ) -> Result<Option<Token>> {
         let Some(free_choice) = pick(logits) else { return Ok(None) };
+        if let Some(calls) = self.calls.take_if(|_| self.lead.is_empty())
+            && calls.lead.front() == Some(&Lead::Forced(free_choice))
+        {
+            *self = *calls;
+        }
         match (self.lead.front(), &mut self.judge) {
             (Some(&Lead::Forced(token)), _) => return Ok(Some(token)),
             // Nothing has to follow this reasoning.
@@ -95,10 +104,7 @@ impl Guidance {
                 restrict(logits, &matcher.compute_mask_or_eos()?);
             }
         }
-        match pick(logits) {
-            None => bail!("it allows none of the model's tokens here"),
-            token => Ok(token),
-        }
+        pick(logits).map(Some).context("it allows none of the model's tokens here")
     }
 
     /// For any token but an end token. `piece` is its text.

@@ -3,10 +3,12 @@
 mod batcher;
 mod calibration;
 mod channel;
+mod embedder;
 mod generation;
 mod guidance;
 mod probe;
 mod reading;
+mod readout;
 mod runner;
 mod sampler;
 mod slots;
@@ -17,12 +19,14 @@ use std::{path::Path, process::ExitCode, time::Instant};
 
 use anyhow::Result;
 
-use self::{channel::Channel, guidance::Guides, reading::Reading, runner::Runner, turn::Turns};
+use self::{
+    channel::Channel, embedder::Embedder, guidance::Guides, reading::Reading, runner::Runner, turn::Turns,
+};
 use crate::{
     chat::Prompter,
-    engine::{self, Opened},
-    protocol::{Assignment, EngineSpec, Lane, Loaded, Sizing, Target},
-    store::{Source, Store},
+    engine::{self, Engine, Opened},
+    protocol::{Assignment, Draft, EngineSpec, Lane, Loaded, Sizing, Target},
+    store::{self, Source, Store},
 };
 
 /// Runs a child of the server, until its work is done or the server is gone.
@@ -57,11 +61,15 @@ fn fetch(channel: &mut Channel, data_dir: &Path, model: &str, target: &Target) -
 
 fn prepare(channel: &mut Channel, path: &Path, sizing: Sizing) -> Result<()> {
     let Some(model) = channel.or_refuse(Opened::to_prepare(path))? else { return Ok(()) };
-    channel.answer(model.inspect(sizing))?;
-    let prompter = Prompter::new(model.model());
+    let Some(info) = channel.or_refuse(model.inspect(store::projector_of(path).as_deref(), sizing))? else {
+        return Ok(());
+    };
+    let prompter = Prompter::new(model.model(), info.projection.clone());
+    channel.answer(Ok::<_, String>(info))?;
     loop {
-        let chat = channel.receive()?;
-        channel.answer(Ok::<_, String>(prompter.prompt(&chat)))?;
+        let drafts: Vec<Draft> = channel.receive()?;
+        let prompts: Result<Vec<_>, _> = drafts.into_iter().map(|draft| prompter.prompt(draft)).collect();
+        channel.answer(Ok::<_, String>(prompts))?;
     }
 }
 
@@ -86,22 +94,43 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
     }
     channel.answer(Ok::<_, String>(loaded))?;
 
+    if model.pooling().is_some() {
+        return embed(channel, engine, &turns);
+    }
+    let mut units = [spec.units(), spec.encoder.units()].concat();
+    units.sort();
+    units.dedup();
+    let with_encoder = Turns::open(&spec.turn_dir, &units)?;
     let mut runner = Runner::new(engine, Some(Guides::new(model.model())));
     let mut reading = Reading::start(channel.output.clone())?;
     loop {
-        let mut next = runner.is_idle().then(|| channel.receive()).transpose()?;
-        let _turn = turns.take()?;
-        while let Some(command) =
-            next.take().map_or_else(|| channel.try_receive(), |command| Ok(Some(command)))?
-        {
+        let first = runner.is_idle().then(|| channel.receive()).transpose()?;
+        let mut _turn = turns.take()?;
+        for command in first.into_iter().chain(channel.drain()?) {
             reading.observe(&command);
             runner.handle(command);
         }
         let (step, started) = runner.plan(Instant::now());
         // Sent before the step, so that the server knows whose work it was if it kills the process.
         channel.output.report(started)?;
+        if step.span.is_some() {
+            drop(_turn);
+            _turn = with_encoder.take()?;
+        }
         let mut report = runner.run(step, Instant::now)?;
         reading.divert(&mut report);
         channel.output.report(report)?;
+    }
+}
+
+fn embed(channel: &Channel, mut engine: Box<dyn Engine>, turns: &Turns) -> Result<()> {
+    let mut embedder = Embedder::new(engine.limits());
+    loop {
+        let first = embedder.is_idle().then(|| channel.receive()).transpose()?;
+        let _turn = turns.take()?;
+        first.into_iter().chain(channel.drain()?).for_each(|command| embedder.handle(command));
+        let (step, started) = embedder.plan(Instant::now());
+        channel.output.report(started)?;
+        channel.output.report(embedder.run(step, &mut *engine, Instant::now)?)?;
     }
 }

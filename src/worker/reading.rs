@@ -107,6 +107,7 @@ fn translate(event: Event, reader: &mut Reader, due: &mut Instant) -> Vec<Event>
         }
         Event::Finished(mut completion) => {
             let parts = reader.read(completion.reason != FinishReason::Length);
+            completion.reasoning_tokens = reader.reasoning_tokens();
             if completion.reason == FinishReason::EndOfText && reader.has_calls() {
                 completion.reason = FinishReason::ToolCalls;
             }

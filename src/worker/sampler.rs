@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use crate::protocol::{Sampling, Token};
+use crate::protocol::{Sampling, Token, is_stand_in};
 
 /// The last tokens of prompt and reply that `repetition_penalty` sees, as in llama.cpp and GenieX.
 const REPETITION_WINDOW: usize = 64;
@@ -29,7 +29,11 @@ impl Sampler {
         Self {
             random: Xoshiro256PlusPlus::seed_from_u64(settings.seed.unwrap_or_else(rand::random)),
             settings,
-            recent: prompt[prompt.len().saturating_sub(REPETITION_WINDOW)..].iter().copied().collect(),
+            recent: prompt[prompt.len().saturating_sub(REPETITION_WINDOW)..]
+                .iter()
+                .copied()
+                .filter(|&token| !is_stand_in(token))
+                .collect(),
             generated: HashMap::new(),
         }
     }
@@ -94,6 +98,13 @@ impl Sampler {
         });
         chosen.or(candidates.first()).map(|candidate| candidate.token)
     }
+}
+
+/// The `count` highest logits that are numbers, the highest first.
+pub(super) fn highest(logits: &[f32], count: usize) -> Vec<(Token, f32)> {
+    let mut candidates = if count == 0 { Vec::new() } else { best(logits, count.min(logits.len())) };
+    candidates.sort_unstable_by(highest_first);
+    candidates.into_iter().map(|candidate| (candidate.token, candidate.score)).collect()
 }
 
 /// The `keep` highest logits that are numbers, in no order. Of equal ones, the lower token wins.

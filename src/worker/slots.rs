@@ -5,7 +5,7 @@
 
 use crate::{
     engine::{CacheEdit, Limits, Reuse, Slot},
-    protocol::{Token, prefix},
+    protocol::{Token, is_stand_in, prefix},
 };
 
 #[derive(Debug, Default, Clone)]
@@ -58,13 +58,20 @@ impl Slots {
     fn find(&self, slot: Slot, tokens: &[Token]) -> Option<Match> {
         let entry = &self.entries[slot];
         let common = entry.tokens.iter().zip(tokens).take_while(|(held, wanted)| held == wanted).count();
-        let length = common.min(tokens.len() - 1);
+        let mut length = common.min(tokens.len() - 1);
+        // An encoder cannot go on from the middle of an image.
+        if is_stand_in(tokens[length]) {
+            length =
+                tokens[..length].iter().rposition(|&token| !is_stand_in(token)).map_or(0, |text| text + 1);
+        }
         let continues = !entry.busy && common >= entry.prompt_length.min(entry.tokens.len());
-        let whole = continues && length == entry.tokens.len();
+        let whole = length == entry.tokens.len();
         let usable = match self.limits.reuse {
             Reuse::AnyPrefix => true,
             Reuse::Whole => whole,
-            Reuse::WholeBefore(token) => whole && matches!(tokens[length..], [next, _, ..] if next == token),
+            Reuse::WholeBefore(token) => {
+                whole && continues && matches!(tokens[length..], [next, _, ..] if next == token)
+            }
         };
         (length > 0 && usable).then_some(Match { slot, length, continues })
     }
@@ -115,6 +122,10 @@ impl Slots {
     }
 
     pub(super) fn take_edits(&mut self) -> Vec<CacheEdit> {
+        // Sharing a whole slot may copy it, so room is made first. Its source is busy, and is not cut.
+        if self.limits.reuse == Reuse::Whole {
+            self.edits.sort_by_key(|edit| matches!(edit, CacheEdit::Share { .. }));
+        }
         std::mem::take(&mut self.edits)
     }
 

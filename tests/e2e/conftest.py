@@ -1,4 +1,5 @@
 import contextlib
+from pathlib import Path
 
 import pytest
 
@@ -37,7 +38,10 @@ def imported(repository, folder, name):
     user, model = User(folder), f"{repository}:Q8_0"
     user.run("pull", model, env={"HF_HUB_CACHE": str(checkpoints.HUB_CACHE)})
     link = folder / f"{name}.gguf"
-    link.symlink_to(user.stored()[model]["path"])
+    path = Path(user.stored()[model]["path"])
+    link.symlink_to(path)
+    for projector in path.parent.glob("mmproj*"):
+        (folder / "mmproj.gguf").symlink_to(projector)
     return link
 
 
@@ -51,6 +55,19 @@ def smol(tmp_path_factory):
 def granite(tmp_path_factory):
     """granite-4.0-350m, likewise. It calls tools."""
     return imported(checkpoints.GRANITE, tmp_path_factory.mktemp("granite"), "granite")
+
+
+@pytest.fixture(scope="session")
+def vlm(tmp_path_factory):
+    """SmolVLM-256M and its projector, likewise."""
+    return imported(checkpoints.VLM, tmp_path_factory.mktemp("vlm"), "vlm")
+
+
+@pytest.fixture(scope="module")
+def agent(granite, tmp_path_factory):
+    """granite with a context of 2,048, shared by a module's tests."""
+    with contextlib.closing(User(tmp_path_factory.mktemp("agent"))) as user:
+        yield user.serve(granite, "--nctx", 2048)
 
 
 @pytest.fixture(scope="session")

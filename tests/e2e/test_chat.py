@@ -138,6 +138,13 @@ def test_every_error_has_openais_shape(server, method, path, body, status, said)
     assert said in error["message"]
 
 
+def test_a_connection_outlives_a_body_that_had_no_route(server):
+    connection = server.send("POST", "/v2", " " * 2**22)
+    assert json.load(connection.getresponse())["error"]["code"] == "unknown_url"
+    connection.request("GET", "/health")
+    assert connection.getresponse().status == 200
+
+
 def test_a_request_cannot_name_a_path(server, smol):
     with pytest.raises(openai.NotFoundError) as caught:
         server.chat(FRANCE, model=str(smol))

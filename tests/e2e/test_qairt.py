@@ -5,12 +5,13 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import openai
 import psutil
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from support import bundle
+from support import bundle, media
 from support.binary import User, eventually, text_of
 from support.dynamic import compile_library
 
@@ -43,6 +44,29 @@ def test_the_npu_answers_as_the_cpu_does_and_tells_an_end_from_a_limit(both):
     assert ended.choices[0].finish_reason == "stop"
     cut = ask(both, "hello", max_tokens=ended.usage.completion_tokens + 9, extra={"ignore_eos": True})
     assert cut.choices[0].finish_reason == "length"
+
+
+def test_the_npu_gives_choices_logprobs_logits_and_responses_as_the_cpu_does(both):
+    def on_both(path, body):
+        return [both.json(path, body | {"model": model}) for model in ("bundle", "source:F32")]
+
+    npu, cpu = on_both("/v1/logits", {"input_ids": [1, 20, 30, 40], "top_n": 0})
+    # The NPU computes in 16 bits, and these logits reach 50.
+    assert np.allclose(*([row["logits"] for row in reply["rows"]] for reply in (npu, cpu)), atol=0.3)
+    fields = {"prompt": "hello", "temperature": 0, "max_tokens": 4, "n": 2, "logprobs": 1, "ignore_eos": True}
+    npu, cpu = (reply["choices"] for reply in on_both("/v1/completions", fields))
+    assert [choice["text"] for choice in npu] == [cpu[0]["text"]] * 2
+    assert npu[1]["logprobs"]["token_logprobs"] == pytest.approx(
+        cpu[0]["logprobs"]["token_logprobs"], abs=0.3
+    )
+    npu, cpu = on_both("/v1/responses", {"input": "hello", "temperature": 0})
+    assert (npu["device"], npu["output"][0]["content"]) == ("npu", cpu["output"][0]["content"])
+    assert "not as expected" not in both.log.read_text()
+    picture = {"model": "bundle", "messages": [media.turn(media.image(media.noise((8, 8))))]}
+    assert (
+        "is an image, which this model cannot take"
+        in both.refusal("/v1/chat/completions", picture)["message"]
+    )
 
 
 def test_a_stream_stops_before_a_stop_string_of_several_tokens(both):

@@ -1,6 +1,8 @@
 """The queue, the memory budget and the worker processes."""
 
 import json
+import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import openai
@@ -9,6 +11,7 @@ import pytest
 
 from support import tiny_gguf
 from support.binary import eventually, text_of
+from support.dynamic import listens
 
 
 def endless(server, stream=True, text="Count."):
@@ -40,6 +43,27 @@ def test_a_short_request_joins_the_batch_of_a_long_one(user, smol):
     assert "Paris" in server.say("What is the capital of France?")
     assert server.load() == (1, 0)
     long.close()
+
+
+def test_a_stream_comes_through_nginx_at_its_defaults_unbuffered(user, smol):
+    server = user.serve(smol, "--parallel", 1, "--ping-interval", 1)
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    paths = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    proxy = f"server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://{server.host}; }} }}"
+    main = "daemon off; master_process off; pid pid; events {}"
+    (user.home / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths} {proxy} }}")
+    user.processes.append(subprocess.Popen(["nginx", "-p", user.home, "-c", "nginx.conf", "-e", "stderr"]))
+    eventually(lambda: listens(port))
+    running = endless(server)
+    eventually(lambda: server.load() == (1, 0))
+    # This one only waits, and its pings would not fill a buffer.
+    direct, server.host = server.host, f"127.0.0.1:{port}"
+    waiting = endless(server).getresponse()
+    assert waiting.readline().startswith(b":")
+    server.host = direct
+    assert server.load() == (1, 1)
+    running.close()
 
 
 def test_a_full_queue_refuses_with_retry_after_and_loses_nothing(user, smol):

@@ -1,6 +1,5 @@
 """Tool calls: real ones from granite, and each family's markup on a tiny model with its real template."""
 
-import contextlib
 import json
 
 import openai
@@ -9,7 +8,7 @@ import pytest
 from tokenizers import Tokenizer
 
 from support import checkpoints, tiny_gguf
-from support.binary import User, text_of
+from support.binary import text_of
 
 
 def tool(name, strict=False, **properties):
@@ -42,12 +41,6 @@ def calls(choice):
     return [
         (call.function.name, json.loads(call.function.arguments)) for call in choice.message.tool_calls or []
     ]
-
-
-@pytest.fixture(scope="module")
-def agent(granite, tmp_path_factory):
-    with contextlib.closing(User(tmp_path_factory.mktemp("agent"))) as user:
-        yield user.serve(granite, "--nctx", 2048)
 
 
 def test_a_call_and_its_result_lead_to_an_answer(agent):
@@ -111,6 +104,14 @@ def test_each_tool_choice_is_enforced(agent):
     assert calls(answer(question, "required", **reluctant))
     for plain in (answer(question, "auto", **reluctant), answer("What is the weather in Paris?", "none")):
         assert plain.message.content and not calls(plain)
+
+
+def test_with_tools_and_a_format_the_reply_is_calls_or_that_format(agent):
+    schema = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
+    fields = {"tools": [STOCK], "max_tokens": 60}
+    fields["response_format"] = {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}
+    assert calls(agent.chat(history("12")[:1], **fields).choices[0]) == [("stock", {"sku": "A7"})]
+    assert json.loads(agent.say(history("12"), **fields))["count"] == 12
 
 
 def test_a_call_that_is_cut_off_leaks_no_markup_and_can_be_sent_back(agent):

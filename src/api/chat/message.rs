@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 
 use crate::{
     api::{
+        attachments::Fetcher,
         body::{Undeclared, refuse_undeclared},
         error::ApiError,
     },
@@ -16,7 +17,7 @@ use crate::{
 pub(super) struct ChatMessage {
     /// `system`, `developer`, `user`, `assistant` or `tool`.
     #[schema(example = "user")]
-    role: String,
+    pub role: String,
     /// Only an assistant's may be null.
     content: Option<Content>,
     name: Option<String>,
@@ -50,60 +51,83 @@ struct EarlierFunction {
 #[serde(untagged, expecting = "expected a string, or an array of parts that each have a `type`")]
 enum Content {
     Text(String),
-    /// Joined by line breaks.
+    /// Neighbouring texts are joined by line breaks.
     Parts(Vec<ContentPart>),
 }
 
 #[derive(Deserialize, ToSchema)]
 struct ContentPart {
+    /// `text`, `image_url` or `input_audio`.
     #[schema(example = "text")]
     r#type: String,
+    #[serde(alias = "refusal")]
     text: Option<String>,
+    image_url: Option<ImageUrl>,
+    input_audio: Option<InputAudio>,
+}
+
+/// PNG, JPEG, WebP or GIF, as a `data:` URL or on a host that the server allows.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged)]
+enum ImageUrl {
+    Object {
+        url: String,
+        /// `low` scales it down to 512 pixels a side.
+        detail: Option<String>,
+    },
+    Url(String),
+}
+
+/// WAV, MP3 or FLAC. The format is read from the data.
+#[derive(Deserialize, ToSchema)]
+pub(in crate::api) struct InputAudio {
+    /// In base64, or a URL as for an image.
+    pub data: String,
+}
+
+pub(in crate::api) fn role(name: &str, param: &str) -> Result<Role, ApiError> {
+    match name {
+        "system" => Ok(Role::System),
+        "developer" => Ok(Role::Developer),
+        "user" => Ok(Role::User),
+        "assistant" => Ok(Role::Assistant),
+        "tool" => Ok(Role::Tool),
+        _ => Err(ApiError::invalid(
+            param,
+            format_args!("must be system, developer, user, assistant or tool, not `{name}`"),
+        )),
+    }
 }
 
 impl ChatMessage {
-    pub(super) fn validate(self, index: usize) -> Result<Message, ApiError> {
+    pub(super) async fn validate(self, index: usize, fetcher: &mut Fetcher) -> Result<Message, ApiError> {
         let path = format!("messages[{index}].");
-        let role = match self.role.as_str() {
-            "system" => Role::System,
-            "developer" => Role::Developer,
-            "user" => Role::User,
-            "assistant" => Role::Assistant,
-            "tool" => Role::Tool,
-            other => {
-                let complaint = format!("must be system, developer, user, assistant or tool, not `{other}`");
-                return Err(ApiError::invalid(&format!("{path}role"), complaint));
-            }
-        };
+        let role = role(&self.role, &format!("{path}role"))?;
         // Clients send back what they were given, with their own bookkeeping on it.
         refuse_undeclared(&self.undeclared, &path, |name, _| {
             matches!(name, "id" | "annotations" | "cache_control" | "parsed" | "provider_specific_fields")
         })?;
-        let content = match self.content {
-            Some(Content::Text(text)) => text,
-            Some(Content::Parts(parts)) => {
-                let texts = parts
-                    .into_iter()
-                    .enumerate()
-                    .map(|(index, part)| part.text(&format!("{path}content[{index}]")));
-                texts.collect::<Result<Vec<_>, _>>()?.join("\n")
-            }
-            None if role == Role::Assistant => String::new(),
-            None => return Err(ApiError::invalid(&format!("{path}content"), "is required")),
+        let mut message = Message {
+            name: self.name,
+            reasoning_content: self.reasoning_content.or(self.reasoning),
+            tool_calls: self.tool_calls.into_iter().flatten().map(ToolCall::from).collect(),
+            tool_call_id: self.tool_call_id,
+            ..Message::new(role)
         };
-        let tool_calls: Vec<_> = self.tool_calls.into_iter().flatten().map(ToolCall::from).collect();
-        if role != Role::Assistant && !tool_calls.is_empty() {
+        if role != Role::Assistant && !message.tool_calls.is_empty() {
             return Err(ApiError::invalid(&format!("{path}tool_calls"), "belongs in an assistant's message"));
         }
-        let reasoning_content = self.reasoning_content.or(self.reasoning);
-        Ok(Message {
-            role,
-            content,
-            name: self.name,
-            reasoning_content,
-            tool_calls,
-            tool_call_id: self.tool_call_id,
-        })
+        match self.content {
+            Some(Content::Text(text)) => message.content = text,
+            Some(Content::Parts(parts)) => {
+                for (index, part) in parts.into_iter().enumerate() {
+                    part.add_to(&mut message, format!("{path}content[{index}]"), fetcher).await?;
+                }
+            }
+            None if role == Role::Assistant => {}
+            None => return Err(ApiError::invalid(&format!("{path}content"), "is required")),
+        }
+        Ok(message)
     }
 }
 
@@ -119,13 +143,29 @@ impl From<EarlierCall> for ToolCall {
 }
 
 impl ContentPart {
-    fn text(self, path: &str) -> Result<String, ApiError> {
-        if self.r#type != "text" {
-            return Err(ApiError::invalid(
-                path,
-                format_args!("is of type `{}`, and only `text` is supported", self.r#type),
-            ));
+    async fn add_to(
+        self,
+        message: &mut Message,
+        path: String,
+        fetcher: &mut Fetcher,
+    ) -> Result<(), ApiError> {
+        let missing = ApiError::invalid(&format!("{path}.{}", self.r#type), "is required");
+        match self.r#type.as_str() {
+            "text" | "refusal" => message.push_text(&self.text.ok_or(missing)?),
+            "image_url" => message.attach(match self.image_url.ok_or(missing)? {
+                ImageUrl::Object { url, detail } => fetcher.image(path, &url, detail.as_deref()).await?,
+                ImageUrl::Url(url) => fetcher.image(path, &url, None).await?,
+            }),
+            "input_audio" => {
+                message.attach(fetcher.audio(path, &self.input_audio.ok_or(missing)?.data).await?)
+            }
+            other => {
+                return Err(ApiError::invalid(
+                    &path,
+                    format_args!("is of type `{other}`, not text, image_url or input_audio"),
+                ));
+            }
         }
-        self.text.ok_or_else(|| ApiError::invalid(&format!("{path}.text"), "is required"))
+        Ok(())
     }
 }

@@ -1,29 +1,40 @@
 //! `POST /v1/chat/completions`.
 
+mod geniex;
 mod message;
 mod request;
 mod response;
-mod stream;
-mod tools;
 
 use std::time::Instant;
 
 use axum::{
     Json,
     extract::State,
-    response::{IntoResponse, Response},
+    http::HeaderMap,
+    response::{IntoResponse, Response, sse::Event},
 };
+use futures_util::Stream;
 
-use self::{
+use self::response::{ChatChunk, ChatCompletion};
+pub(super) use self::{
+    message::{InputAudio, role},
     request::ChatRequest,
-    response::{ChatChunk, ChatCompletion, Envelope},
 };
-use super::{App, body::JsonBody, error::ApiError};
-use crate::protocol::{Job, Purpose};
+use super::{
+    App,
+    body::JsonBody,
+    error::ApiError,
+    reply::{Reply, Update},
+    sse,
+    target::Need,
+    usage::Usage,
+};
+use crate::protocol::Wants;
 
 /// Answer a chat
 ///
-/// A field that is not listed is refused by name, unless it cannot change the answer.
+/// A field that is not listed is refused by name, unless it cannot change the answer. A request with no
+/// messages loads the model and is answered with `null`, as by GenieX.
 #[utoipa::path(post, path = "/v1/chat/completions", operation_id = "create_chat_completion", tag = "OpenAI",
     request_body = ChatRequest,
     responses(
@@ -39,32 +50,44 @@ use crate::protocol::{Job, Purpose};
 )]
 pub(super) async fn create(
     State(app): State<App>,
+    headers: HeaderMap,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
-    let chat = request.validate()?;
-    let (name, plan) = app.plan(chat.model, ("compute", chat.compute), chat.choice).await?;
-    let prompt = app.pool.prepare(&plan, chat.chat).await?;
-    let size = plan.model.info.vocabulary_size;
-    if let Some((token, _)) = chat.sampling.bias.iter().find(|(token, _)| *token >= size) {
-        return Err(ApiError::invalid(
-            "logit_bias",
-            format_args!("names token {token}, and the model has {size}"),
-        ));
+    if let Some(target) = request.warm_up(&headers)? {
+        app.pool.load(&app.plan(target, Need::Text).await?.1).await?;
+        return Ok(Json(()).into_response());
     }
-    let job = Job {
-        max_tokens: plan.model.token_limit(prompt.tokens.len(), chat.max_tokens)?,
-        prompt: prompt.tokens,
-        sampling: chat.sampling,
-        stop: [chat.stop, prompt.stop].concat(),
-        ignore_eos: chat.ignore_eos,
-        form: prompt.form,
-        purpose: Purpose::Answer,
-    };
-    let mut ticket = app.pool.submit(&plan, job, arrived).await?;
-    if chat.stream {
-        return Ok(stream::respond(ticket, name, chat.include_usage, app.ping_interval));
+    let generation = request.validate(&headers, app.fetcher()).await?;
+    let (stream, include_usage) = (generation.settings.stream, generation.settings.include_usage);
+    let has_logprobs = generation.wants != Wants::TextAlone;
+    let mut reply = app.generate(generation, "chatcmpl-", arrived).await?;
+    if stream {
+        return Ok(sse::respond(chunks(reply, has_logprobs, include_usage), app.ping_interval));
     }
-    let (parts, outcome) = ticket.finish().await?;
-    Ok(Json(ChatCompletion::new(Envelope::new(name, ticket.placement()), parts, &outcome)).into_response())
+    let choices = reply.finish().await?;
+    Ok(Json(ChatCompletion::new(reply.envelope(), choices, has_logprobs)).into_response())
+}
+
+fn chunks(mut reply: Reply, has_logprobs: bool, include_usage: bool) -> impl Stream<Item = Event> {
+    async_stream::stream! {
+        // For each choice that has begun, the calls that it has.
+        let (mut calls, mut usage) = (vec![None; reply.choices()], Usage::default());
+        loop {
+            let (index, update) = match reply.next().await {
+                Ok(Some(next)) => next,
+                Ok(None) if include_usage => break yield sse::event(ChatChunk::usage(reply.envelope(), usage)),
+                Ok(None) => break,
+                Err(error) => break yield sse::event(error),
+            };
+            // Load tools take the first chunk for the first token, so the role waits for that.
+            if calls[index].is_none() {
+                yield sse::event(ChatChunk::opening(reply.envelope(), index));
+            }
+            if let Update::Finished(outcome, _) = &update {
+                usage.add(outcome, index == 0);
+            }
+            yield sse::event(ChatChunk::of(reply.envelope(), index, update, has_logprobs, calls[index].get_or_insert(0)));
+        }
+    }
 }

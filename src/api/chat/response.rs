@@ -1,38 +1,17 @@
 //! A chat reply on the wire, whole or in chunks.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
-use rand::distr::{Alphanumeric, SampleString};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{
-    pool::{Outcome, Placement},
-    protocol::Part,
+    api::{
+        logprobs::{self, TokenLogprobs},
+        reply::{self, Envelope, Update},
+        tools::new_call_id,
+        usage::{Timings, Usage},
+    },
+    protocol::{Logprobs, Part},
 };
-
-/// What a whole reply and each of its chunks say alike.
-#[derive(Clone, Serialize, ToSchema)]
-pub(super) struct Envelope {
-    id: String,
-    /// In Unix seconds.
-    created: u64,
-    model: String,
-    /// The device that serves, or for a split the two, as in `gpu+cpu`.
-    device: String,
-    /// What was done otherwise than was asked, such as passing over a failed device. In a stream, with the role.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    #[schema(required = false)]
-    warnings: Vec<String>,
-}
-
-impl Envelope {
-    pub(super) fn new(model: String, placement: &Placement) -> Self {
-        let (device, warnings) = (placement.device.clone(), placement.warnings.clone());
-        let created = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        Self { id: format!("chatcmpl-{:032x}", rand::random::<u128>()), created, model, device, warnings }
-    }
-}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct ChatCompletion {
@@ -43,15 +22,31 @@ pub(super) struct ChatCompletion {
     object: &'static str,
     choices: Vec<Choice>,
     usage: Usage,
+    /// Of the first choice.
     timings: Timings,
 }
 
 #[derive(Serialize, ToSchema)]
 struct Choice {
-    index: u32,
+    index: usize,
     message: AssistantMessage,
+    logprobs: Option<ChoiceLogprobs>,
     /// `stop`, `length` or `tool_calls`.
     finish_reason: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ChoiceLogprobs {
+    /// For every token generated but an end token: those of reasoning, calls and a stop string too.
+    content: Vec<TokenLogprobs>,
+    /// Always null.
+    refusal: Option<String>,
+}
+
+impl ChoiceLogprobs {
+    fn new(tokens: Vec<Logprobs>, are_wanted: bool) -> Option<Self> {
+        are_wanted.then(|| Self { content: logprobs::to_wire(tokens), refusal: None })
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -60,6 +55,8 @@ struct AssistantMessage {
     role: &'static str,
     /// Null if there are only calls.
     content: Option<String>,
+    /// Always null.
+    refusal: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning_content: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -89,11 +86,9 @@ struct CalledFunction {
 
 impl Call {
     fn begin(index: Option<usize>, name: String) -> Self {
-        // Mistral's templates refuse any other kind of id when it comes back.
-        let id = Alphanumeric.sample_string(&mut rand::rng(), 9);
         Self {
             index,
-            id: Some(id),
+            id: Some(new_call_id()),
             r#type: Some("function"),
             function: CalledFunction { name: Some(name), arguments: String::new() },
         }
@@ -102,8 +97,13 @@ impl Call {
 
 impl AssistantMessage {
     fn new(parts: Vec<Part>) -> Self {
-        let mut message =
-            Self { role: "assistant", content: None, reasoning_content: None, tool_calls: None };
+        let mut message = Self {
+            role: "assistant",
+            content: None,
+            refusal: None,
+            reasoning_content: None,
+            tool_calls: None,
+        };
         for part in parts {
             match part {
                 Part::Content(text) => *message.content.get_or_insert_default() += &text,
@@ -122,16 +122,16 @@ impl AssistantMessage {
 }
 
 impl ChatCompletion {
-    pub(super) fn new(envelope: Envelope, parts: Vec<Part>, outcome: &Outcome) -> Self {
-        let message = AssistantMessage::new(parts);
-        let choices = vec![Choice { index: 0, message, finish_reason: outcome.completion.reason.as_str() }];
-        Self {
-            envelope,
-            object: "chat.completion",
-            choices,
-            usage: Usage::new(outcome),
-            timings: Timings::new(outcome),
-        }
+    pub(super) fn new(envelope: Envelope, choices: Vec<reply::Choice>, has_logprobs: bool) -> Self {
+        let (usage, timings) = (Usage::of(&choices, choices.len()), Timings::new(&choices[0].outcome));
+        let write = |(index, choice): (usize, reply::Choice)| Choice {
+            index,
+            message: AssistantMessage::new(choice.parts),
+            logprobs: ChoiceLogprobs::new(choice.logprobs, has_logprobs),
+            finish_reason: choice.outcome.completion.reason.as_str(),
+        };
+        let choices = choices.into_iter().enumerate().map(write).collect();
+        Self { envelope, object: "chat.completion", choices, usage, timings }
     }
 }
 
@@ -153,8 +153,10 @@ pub(super) struct ChatChunk {
 
 #[derive(Serialize, ToSchema)]
 struct ChunkChoice {
-    index: u32,
+    index: usize,
     delta: Delta,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    logprobs: Option<ChoiceLogprobs>,
     finish_reason: Option<&'static str>,
 }
 
@@ -170,19 +172,10 @@ struct Delta {
     tool_calls: Option<Vec<Call>>,
 }
 
-impl ChatChunk {
-    pub(super) fn opening(envelope: &Envelope) -> Self {
-        let chunk = Self::new(
-            envelope,
-            Delta { role: Some("assistant"), content: Some(String::new()), ..Delta::default() },
-            None,
-        );
-        Self { envelope: envelope.clone(), ..chunk }
-    }
-
-    /// `calls` counts those that the stream has begun.
-    pub(super) fn part(envelope: &Envelope, part: Part, calls: &mut usize) -> Self {
-        let mut delta = Delta::default();
+impl Delta {
+    /// `calls` counts those that the choice has begun.
+    fn of(part: Part, calls: &mut usize) -> Self {
+        let mut delta = Self::default();
         match part {
             Part::Content(text) => delta.content = Some(text),
             Part::Reasoning(text) => delta.reasoning_content = Some(text),
@@ -195,106 +188,52 @@ impl ChatChunk {
                 delta.tool_calls = Some(vec![Call { index: Some(index), function, ..Call::default() }]);
             }
         }
-        Self::new(envelope, delta, None)
-    }
-
-    pub(super) fn closing(envelope: &Envelope, outcome: &Outcome) -> Self {
-        let chunk = Self::new(envelope, Delta::default(), Some(outcome.completion.reason.as_str()));
-        Self { timings: Some(Timings::new(outcome)), ..chunk }
-    }
-
-    pub(super) fn usage(envelope: &Envelope, outcome: &Outcome) -> Self {
-        Self {
-            choices: Vec::new(),
-            usage: Some(Usage::new(outcome)),
-            ..Self::new(envelope, Delta::default(), None)
-        }
-    }
-
-    fn new(envelope: &Envelope, delta: Delta, finish_reason: Option<&'static str>) -> Self {
-        let choices = vec![ChunkChoice { index: 0, delta, finish_reason }];
-        Self {
-            envelope: Envelope { warnings: Vec::new(), ..envelope.clone() },
-            object: "chat.completion.chunk",
-            choices,
-            usage: None,
-            timings: None,
-        }
+        delta
     }
 }
 
-#[derive(Serialize, ToSchema)]
-struct Usage {
-    /// Cached tokens included.
-    prompt_tokens: usize,
-    /// The end token included.
-    completion_tokens: usize,
-    total_tokens: usize,
-    prompt_tokens_details: PromptTokensDetails,
-}
-
-#[derive(Serialize, ToSchema)]
-struct PromptTokensDetails {
-    cached_tokens: usize,
-}
-
-impl Usage {
-    fn new(Outcome { completion, .. }: &Outcome) -> Self {
-        Self {
-            prompt_tokens: completion.prompt_tokens,
-            completion_tokens: completion.generated_tokens,
-            total_tokens: completion.prompt_tokens + completion.generated_tokens,
-            prompt_tokens_details: PromptTokensDetails { cached_tokens: completion.cached_tokens },
-        }
+impl ChatChunk {
+    pub(super) fn opening(envelope: Envelope, index: usize) -> Self {
+        let delta = Delta { role: Some("assistant"), content: Some(String::new()), ..Delta::default() };
+        Self::new(envelope, vec![ChunkChoice { index, delta, logprobs: None, finish_reason: None }])
     }
-}
 
-/// Where llama-server has the same figure, the name is llama-server's.
-#[derive(Serialize, ToSchema)]
-struct Timings {
-    /// From queueing to the start of prefill, any load included.
-    queue_ms: f64,
-    /// From the request's arrival to the first token.
-    ttft_ms: f64,
-    /// Prompt tokens found in the cache.
-    cache_n: usize,
-    /// Prompt tokens computed.
-    prompt_n: usize,
-    prompt_ms: f64,
-    prompt_per_second: f64,
-    /// Of a split request: the part of `prompt_ms` spent saving and restoring its sequence.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    move_ms: Option<f64>,
-    predicted_n: usize,
-    /// From the first token to the last.
-    predicted_ms: f64,
-    /// The tokens after the first, over `predicted_ms`.
-    predicted_per_second: f64,
-}
+    /// `calls` counts those that the choice has begun.
+    pub(super) fn of(
+        envelope: Envelope,
+        index: usize,
+        update: Update,
+        has_logprobs: bool,
+        calls: &mut usize,
+    ) -> Self {
+        let (delta, tokens, end) = match update {
+            Update::Part(part, tokens) => (Delta::of(part, calls), tokens, None),
+            Update::Finished(outcome, tokens) => (Delta::default(), tokens, Some(outcome)),
+        };
+        let finish_reason = end.map(|outcome| outcome.completion.reason.as_str());
+        let choice =
+            ChunkChoice { index, delta, logprobs: ChoiceLogprobs::new(tokens, has_logprobs), finish_reason };
+        Self { timings: end.as_ref().map(Timings::new), ..Self::new(envelope, vec![choice]) }
+    }
 
-impl Timings {
-    fn new(outcome: &Outcome) -> Self {
-        let completion = &outcome.completion;
-        let milliseconds = |time: Duration| time.as_micros() as f64 / 1e3;
-        Self {
-            queue_ms: milliseconds(outcome.queue_time),
-            ttft_ms: milliseconds(outcome.time_to_first_token),
-            cache_n: completion.cached_tokens,
-            prompt_n: completion.prefilled_tokens(),
-            prompt_ms: milliseconds(completion.prefill),
-            prompt_per_second: completion.prefill_rate(),
-            move_ms: outcome.move_time.map(milliseconds),
-            predicted_n: completion.generated_tokens,
-            predicted_ms: milliseconds(completion.decode),
-            predicted_per_second: completion.decode_rate(),
-        }
+    pub(super) fn usage(envelope: Envelope, usage: Usage) -> Self {
+        Self { usage: Some(usage), ..Self::new(envelope, Vec::new()) }
+    }
+
+    fn new(envelope: Envelope, choices: Vec<ChunkChoice>) -> Self {
+        Self { envelope, object: "chat.completion.chunk", choices, usage: None, timings: None }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
-    use crate::protocol::{Completion, FinishReason};
+    use crate::{
+        pool::Outcome,
+        protocol::{Completion, FinishReason},
+    };
 
     #[test]
     fn the_wire_format_is_stable() {
@@ -310,6 +249,7 @@ mod tests {
             prompt_tokens: 30,
             cached_tokens: 10,
             generated_tokens: 6,
+            reasoning_tokens: 0,
             prefill: Duration::from_millis(100),
             decode: Duration::from_millis(250),
         };
@@ -319,17 +259,18 @@ mod tests {
             time_to_first_token: Duration::from_millis(109),
             move_time: None,
         };
-        insta::assert_json_snapshot!(
-            "whole",
-            ChatCompletion::new(envelope.clone(), vec![Part::Content("Hi".into())], &outcome)
-        );
+        let hi = || Part::Content("Hi".into());
+        let choices = vec![reply::Choice { parts: vec![hi()], logprobs: Vec::new(), outcome }];
+        let usage = Usage::of(&choices, 1);
+        insta::assert_json_snapshot!("whole", ChatCompletion::new(envelope.clone(), choices, false));
+        let chunk = |update| ChatChunk::of(envelope.clone(), 0, update, false, &mut 0);
         insta::assert_json_snapshot!(
             "streamed",
             [
-                ChatChunk::opening(&envelope),
-                ChatChunk::part(&envelope, Part::Content("Hi".into()), &mut 0),
-                ChatChunk::closing(&envelope, &outcome),
-                ChatChunk::usage(&envelope, &outcome),
+                ChatChunk::opening(envelope.clone(), 0),
+                chunk(Update::Part(hi(), Vec::new())),
+                chunk(Update::Finished(outcome, Vec::new())),
+                ChatChunk::usage(envelope.clone(), usage),
             ]
         );
     }

@@ -101,6 +101,7 @@ impl Engine for QairtEngine<'_> {
             cells: self.context,
             slots: SLOTS,
             batch: self.context,
+            spare_outputs: 0,
             reuse: Reuse::WholeBefore(self.separator),
         }
     }
@@ -135,6 +136,10 @@ impl Engine for QairtEngine<'_> {
 
     fn piece(&self, token: Token) -> Vec<u8> {
         self.vocabulary.piece(token)
+    }
+
+    fn spelling(&self, token: Token) -> Vec<u8> {
+        self.vocabulary.spelling(token)
     }
 
     fn end_tokens(&self) -> &[Token] {

@@ -11,7 +11,7 @@ use crate::{
         child::Launcher,
         engine_process::{EngineProcess, News},
     },
-    protocol::{Check, Command, Costs, EngineSpec},
+    protocol::{Check, Command, Costs, EngineSpec, Lane},
     scheduler::Status,
     store::Calibration,
 };
@@ -86,7 +86,8 @@ impl Engine {
         tell: impl Fn(News) + Send + Sync + 'static,
     ) {
         let Registration { spec, size, calibration, .. } = &self.registration;
-        let limit = (!spec.lane.is_cpu()).then(|| LOAD_LIMIT + Duration::from_secs(size / SLOWEST_READ));
+        let limit = (!spec.lanes().into_iter().all(Lane::is_cpu))
+            .then(|| LOAD_LIMIT + Duration::from_secs(size / SLOWEST_READ));
         let spec = EngineSpec { calibrate: calibration.is_some() && !is_measured, ..spec.clone() };
         self.process = Some(EngineProcess::spawn(launcher, spec, limit, tell));
     }

@@ -11,7 +11,7 @@ use crate::{
 
 pub(super) enum Input {
     Register(Registration, oneshot::Sender<EngineId>),
-    Submit(JobId, Tracked, oneshot::Sender<Result<(), PoolError>>),
+    Submit(JobId, Box<Tracked>, oneshot::Sender<Result<(), PoolError>>),
     Cancel(JobId),
     Unmeasured(Vec<Route>, oneshot::Sender<Option<EngineId>>),
     List(oneshot::Sender<Vec<EngineStatus>>),
@@ -28,7 +28,7 @@ impl Handle {
     }
 
     pub(in crate::pool) async fn submit(&self, id: JobId, job: Tracked) -> Result<(), PoolError> {
-        self.ask(|reply| Input::Submit(id, job, reply)).await
+        self.ask(|reply| Input::Submit(id, job.into(), reply)).await
     }
 
     /// Does nothing to a job that has ended.

@@ -21,6 +21,8 @@ pub(in crate::pool) struct Tracked {
     routes: Vec<Route>,
     warnings: Vec<String>,
     timeline: Timeline,
+    /// The job that it is to share a route with, for the sake of their one prompt.
+    beside: Option<JobId>,
     route: Route,
     /// The engine that has it, or that it waits for.
     engine: EngineId,
@@ -34,12 +36,21 @@ impl Tracked {
         mut routes: Vec<Route>,
         warnings: Vec<String>,
         timeline: Timeline,
+        beside: Option<JobId>,
     ) -> Self {
-        // The engine that decodes evaluates the prompt's last token, and there may be no other.
-        if job.prompt.len() == 1 {
+        if !job.can_be_split() {
             routes.iter_mut().for_each(|route| route.prefill = route.decode);
         }
-        Self { route: routes[0], engine: routes[0].prefill, file: None, job, routes, warnings, timeline }
+        Self {
+            route: routes[0],
+            engine: routes[0].prefill,
+            file: None,
+            job,
+            routes,
+            warnings,
+            timeline,
+            beside,
+        }
     }
 
     pub(super) fn command(&self, id: JobId) -> Command {
@@ -54,8 +65,11 @@ impl Tracked {
 
 impl Driver {
     pub(super) fn submit(&mut self, id: JobId, job: Tracked) -> Result<(), PoolError> {
-        let open: Vec<Route> =
-            job.routes.iter().copied().filter(|route| self.scheduler.admits(route.prefill)).collect();
+        let shared = job.beside.and_then(|first| self.jobs.get(&first)).map(|first| first.route);
+        let is_open = |route: &Route| {
+            shared.is_none_or(|shared| shared == *route) && self.scheduler.admits(route.prefill)
+        };
+        let open: Vec<Route> = job.routes.iter().copied().filter(is_open).collect();
         if open.is_empty() {
             self.engines[job.engine].metrics.rejections.inc();
             return Err(PoolError::QueueFull(self.max_queue));
@@ -108,6 +122,7 @@ impl Driver {
                 self.placer.handle_token(id);
             }
             Event::Part(part) => job.timeline.part(part),
+            Event::Readout(readout) => job.timeline.readout(readout),
             Event::Failed(cause) => {
                 self.engines[engine].command(Command::Cancel(id));
                 self.forget(id).timeline.failed(PoolError::Unguided(cause));
@@ -139,7 +154,7 @@ impl Driver {
     fn fall_back(&mut self, id: JobId, works: impl Fn(&Route) -> bool, error: Option<PoolError>) {
         let job = &self.jobs[&id];
         let routes: Vec<Route> = job.routes.iter().copied().filter(works).collect();
-        if !routes.is_empty() && !job.timeline.has_tokens() {
+        if !routes.is_empty() && !job.timeline.has_output() {
             let mut job = self.forget(id);
             job.warnings.extend(self.passed_over(&job.routes));
             job.routes.clone_from(&routes);

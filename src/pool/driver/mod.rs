@@ -14,7 +14,7 @@ pub(super) use self::{engine::Registration, handle::Handle, jobs::Tracked};
 use super::{PoolError, child::Launcher, engine_process::News};
 use crate::{
     metrics::Metrics,
-    protocol::{Class, JobId, Loaded, Report},
+    protocol::{Class, JobId, Lane, Loaded, Report},
     scheduler::{Action, EngineId, Placer, Policy, Scheduler, State},
 };
 
@@ -82,10 +82,14 @@ impl Driver {
                     spec.units(),
                     calibration.as_ref().and_then(|stored| stored.read()),
                 );
-                _ = reply.send(self.scheduler.register(*memory, spec.slots, spec.lane.servers()));
+                _ = reply.send(self.scheduler.register(
+                    *memory,
+                    spec.slots,
+                    spec.lanes().map(Lane::servers).concat(),
+                ));
                 self.engines.push(Engine::new(registration, &self.metrics));
             }
-            Input::Submit(id, job, reply) => _ = reply.send(self.submit(id, job)),
+            Input::Submit(id, job, reply) => _ = reply.send(self.submit(id, *job)),
             Input::Cancel(id) => self.cancel(id),
             Input::Unmeasured(routes, reply) => {
                 let profile = |engine| self.placer.profile(engine);

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    protocol::{Form, Sampling, Token},
+    protocol::Token,
     scheduler::{Action, Policy},
 };
 
@@ -178,15 +178,7 @@ impl World {
 }
 
 fn job(prompt: usize, max_tokens: usize) -> Job {
-    Job {
-        prompt: (0..prompt as Token).collect(),
-        max_tokens,
-        sampling: Sampling::default(),
-        stop: Vec::new(),
-        form: Form::default(),
-        ignore_eos: true,
-        purpose: Purpose::Answer,
-    }
+    Job { ignore_eos: true, ..Job::new((0..prompt as Token).collect(), max_tokens) }
 }
 
 #[test]

@@ -9,13 +9,17 @@ use std::{
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
-    store::{StoreError, error::At, folder::children},
+    store::{
+        StoreError,
+        error::At,
+        folder::{children, grandchildren},
+    },
     text_file,
 };
 
 const INDEX: &str = "model.safetensors.index.json";
 const SINGLE: &str = "model.safetensors";
-const DESCRIPTION: [&str; 8] = [
+const DESCRIPTION: [&str; 11] = [
     "config.json",
     INDEX,
     "tokenizer.json",
@@ -24,6 +28,9 @@ const DESCRIPTION: [&str; 8] = [
     "added_tokens.json",
     "chat_template.jinja",
     "chat_template.json",
+    "modules.json",
+    super::bert::POOLING,
+    super::smolvlm::PREPROCESSOR,
 ];
 
 struct File {
@@ -36,7 +43,7 @@ pub(in crate::store) struct Checkpoint(BTreeMap<String, File>);
 
 impl Checkpoint {
     pub(in crate::store) fn in_folder(dir: &Path) -> Self {
-        let files = children(dir).into_iter().filter(|(_, path)| path.is_file());
+        let files = children(dir).into_iter().chain(grandchildren(dir)).filter(|(_, path)| path.is_file());
         Self(files.map(|(name, path)| (name.to_lowercase(), File { name, path: Some(path) })).collect())
     }
 

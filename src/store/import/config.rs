@@ -8,7 +8,7 @@ use super::{
 };
 use crate::store::StoreError;
 
-const FILE: &str = "config.json";
+pub(super) const FILE: &str = "config.json";
 
 /// The model's class. It is read first, since other classes name their settings differently.
 pub(super) fn class(checkpoint: &Checkpoint) -> Result<String, StoreError> {
@@ -20,7 +20,7 @@ pub(super) fn class(checkpoint: &Checkpoint) -> Result<String, StoreError> {
 pub(super) struct ModelConfig {
     pub vocab_size: u32,
     pub num_attention_heads: u32,
-    hidden_size: u32,
+    pub hidden_size: u32,
     intermediate_size: u32,
     num_hidden_layers: u32,
     num_key_value_heads: Option<u32>,
@@ -34,17 +34,20 @@ pub(super) struct ModelConfig {
 
 impl ModelConfig {
     pub(super) fn read(checkpoint: &Checkpoint) -> Result<Self, StoreError> {
-        let config: Self = checkpoint.required_json(FILE)?;
-        if !config.rest["quantization_config"].is_null() {
+        checkpoint.required_json::<Self>(FILE)?.checked()
+    }
+
+    pub(super) fn checked(self) -> Result<Self, StoreError> {
+        if !self.rest["quantization_config"].is_null() {
             return Err(cannot_import("weights that are already quantised"));
         }
-        if let Some(activation) = config.rest["hidden_act"].as_str().filter(|&name| name != "silu") {
+        if let Some(activation) = self.rest["hidden_act"].as_str().filter(|&name| name != "silu") {
             return Err(cannot_import(format!("the activation `{activation}`")));
         }
-        if config.num_attention_heads == 0 || config.key_value_heads() == 0 {
+        if self.num_attention_heads == 0 || self.key_value_heads() == 0 {
             return Err(cannot_import("a model with no attention heads"));
         }
-        Ok(config)
+        Ok(self)
     }
 
     pub(super) fn key_value_heads(&self) -> u32 {

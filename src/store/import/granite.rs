@@ -1,7 +1,7 @@
 //! Dense Granite: Llama with four scale factors. Granite 4's class also covers Mamba layers and
 //! experts; a checkpoint with neither is the same model, with gate and up fused into one tensor.
 
-use super::{Architecture, ModelConfig, Placements, Rows, cannot_import, gguf::Value, llama};
+use super::{ModelConfig, Placements, Rows, cannot_import, decoder::Architecture, gguf::Value, llama};
 use crate::store::StoreError;
 
 const SCALES: [(&str, &str); 4] = [

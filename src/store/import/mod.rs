@@ -3,120 +3,161 @@
 //! The tensors stream into an unquantised GGUF, which llama.cpp's quantiser reads in slabs. So the
 //! result is that of the reference converter followed by `llama-quantize`, in little memory.
 
+mod bert;
 mod bpe;
 mod checkpoint;
 mod config;
+mod decoder;
 mod gguf;
 mod granite;
 mod llama;
 mod rope;
 mod sentencepiece;
+mod smolvlm;
 mod vocabulary;
 mod weights;
+mod wordpiece;
 
 use std::{fs, path::Path};
 
 pub(super) use self::checkpoint::Checkpoint;
 use self::{
     config::ModelConfig,
-    gguf::{Metadata, Value},
+    gguf::{Element, Metadata, Value},
     weights::{Rows, Weights},
 };
-use super::{StoreError, download::progress_bar, error::At, variant::PREFERRED};
-use crate::llama::{FileType, Model};
+use super::{
+    StoreError,
+    download::progress_bar,
+    error::At,
+    variant::{PREFERRED, base_name},
+};
+use crate::llama::{FileType, Footprint, Model};
 
-/// What sets one architecture apart.
-struct Architecture {
-    /// GGUF's name for it.
-    name: &'static str,
-    /// Keys that follow `<name>.`, beyond those of every transformer.
+/// An embedding model is small, and a coarser type would move its vectors.
+const EMBEDDING_QUANT: &str = "F16";
+
+/// How a checkpoint becomes one GGUF file.
+struct Conversion {
+    architecture: &'static str,
+    /// Keys that follow `<architecture>.`.
     parameters: Metadata,
-    /// The GGUF tensors that a checkpoint's tensor becomes; `None` for one that is not known.
-    place: fn(&ModelConfig, &str) -> Option<Placements>,
+    vocabulary: Metadata,
+    /// Vectors that the checkpoint does not hold, by name.
+    computed: Vec<(&'static str, Vec<f32>)>,
+    place: Place,
+    /// The type of a GGUF matrix, if it is not to be the checkpoint's.
+    element: fn(&str) -> Option<Element>,
 }
 
+/// The GGUF tensors that a checkpoint's tensor becomes; `None` for one that is not known.
+type Place = Box<dyn Fn(&str) -> Option<Placements>>;
 type Placements = Vec<(String, Rows)>;
 
 /// A conversion that is known to be possible, from the checkpoint's small files alone.
 pub(super) struct Import {
-    config: ModelConfig,
-    architecture: Architecture,
-    rope: rope::Rope,
-    vocabulary: Metadata,
+    model: Conversion,
+    projector: Option<Conversion>,
     quant: String,
     file_type: FileType,
 }
 
 impl Import {
     pub(super) fn plan(checkpoint: &Checkpoint, quant: Option<&str>) -> Result<Self, StoreError> {
-        let describe = match config::class(checkpoint)?.as_str() {
-            "LlamaForCausalLM" | "LLaMAForCausalLM" => llama::describe,
-            "GraniteForCausalLM" | "GraniteMoeHybridForCausalLM" => granite::describe,
+        let decoder = |describe: fn(&ModelConfig) -> Result<_, StoreError>| {
+            let config = ModelConfig::read(checkpoint)?;
+            let architecture = describe(&config)?;
+            decoder::plan(checkpoint, config, architecture)
+        };
+        let (model, projector, usual) = match config::class(checkpoint)?.as_str() {
+            "LlamaForCausalLM" | "LLaMAForCausalLM" => (decoder(llama::describe)?, None, PREFERRED[0]),
+            "GraniteForCausalLM" | "GraniteMoeHybridForCausalLM" => {
+                (decoder(granite::describe)?, None, PREFERRED[0])
+            }
+            "BertModel" => (bert::plan(checkpoint)?, None, EMBEDDING_QUANT),
+            "Idefics3ForConditionalGeneration" | "SmolVLMForConditionalGeneration" => {
+                let (model, projector) = smolvlm::plan(checkpoint)?;
+                (model, Some(projector), PREFERRED[0])
+            }
             other => {
                 return Err(cannot_import(format!(
-                    "the architecture `{other}`; only Llama and dense Granite can"
+                    "the architecture `{other}`; only Llama, dense Granite, SmolVLM and BERT can"
                 )));
             }
         };
-        let config = ModelConfig::read(checkpoint)?;
-        let quant = quant.unwrap_or(PREFERRED[0]);
-        Ok(Self {
-            architecture: describe(&config)?,
-            rope: rope::Rope::of(&config)?,
-            file_type: FileType::named(quant).ok_or_else(|| StoreError::NoSuchQuant {
-                place: "the importer".into(),
-                wanted: quant.into(),
-                available: FileType::names().map(String::from).into(),
-            })?,
-            vocabulary: vocabulary::read(checkpoint, config.vocab_size, &config.rest)?,
-            quant: quant.into(),
-            config,
-        })
+        let quant = quant.unwrap_or(usual);
+        let file_type = FileType::named(quant).ok_or_else(|| StoreError::NoSuchQuant {
+            place: "the importer".into(),
+            wanted: quant.into(),
+            available: FileType::names().map(String::from).into(),
+        })?;
+        Ok(Self { model, projector, quant: quant.into(), file_type })
     }
 
     pub(super) fn quant(&self) -> &str {
         &self.quant
     }
 
-    /// Uses the folder of `output` for an unquantised copy as well.
-    pub(super) fn write(&self, checkpoint: &Checkpoint, name: &str, output: &Path) -> Result<(), StoreError> {
-        let mut tensors = Vec::from_iter(
-            self.rope.factors.clone().map(|factors| gguf::Tensor::vector("rope_freqs.weight", factors)),
-        );
-        for file in checkpoint.weight_files()? {
-            let weights = Weights::open(checkpoint.path(&file)?)?;
-            for source in weights.names() {
-                let placements = (self.architecture.place)(&self.config, &source);
-                for (target, rows) in
-                    placements.ok_or_else(|| cannot_import(format!("the tensor `{source}`")))?
-                {
-                    tensors.push(weights.tensor(&source, target, rows)?);
-                }
-            }
-        }
-        let unquantised = output.with_extension("unquantised");
-        let bar = progress_bar("converting", tensors.iter().map(gguf::Tensor::bytes).sum());
-        gguf::write(&unquantised, &self.metadata(name), tensors, &bar).at(&unquantised)?;
-        bar.finish_and_clear();
-
+    /// Gives the names of the files, the model's first. Uses `dir` for an unquantised copy as well.
+    pub(super) fn write(
+        &self,
+        checkpoint: &Checkpoint,
+        repository: &str,
+        dir: &Path,
+    ) -> Result<Vec<String>, StoreError> {
+        let mut files = vec![format!("{}-{}.gguf", base_name(repository), self.quant)];
+        let (output, unquantised) = (dir.join(&files[0]), dir.join("unquantised"));
+        self.model.write(checkpoint, ("model", repository), &unquantised)?;
         let not_a_model =
             |error| StoreError::CannotImport(format!("llama.cpp refuses the converted model: {error}"));
         // This finds missing tensors and wrong shapes now, and not at the first request.
         Model::describe(&unquantised).map_err(not_a_model)?;
-        self.file_type.quantize(&unquantised, output).at(output)?;
-        fs::remove_file(&unquantised).at(&unquantised)
-    }
+        self.file_type.quantize(&unquantised, &output).at(&output)?;
+        fs::remove_file(&unquantised).at(&unquantised)?;
 
-    fn metadata(&self, name: &str) -> Metadata {
-        let architecture = self.architecture.name;
-        let parameters = [&self.config.parameters(), &self.rope.parameters, &self.architecture.parameters]
-            .map(Vec::clone)
-            .concat();
+        if let Some(projector) = &self.projector {
+            files.push(format!("mmproj-{}-F16.gguf", base_name(repository)));
+            projector.write(checkpoint, ("mmproj", repository), &dir.join(&files[1]))?;
+            Footprint::measure(&dir.join(&files[1]), u32::MAX, true).map_err(not_a_model)?;
+        }
+        Ok(files)
+    }
+}
+
+impl Conversion {
+    fn write(
+        &self,
+        checkpoint: &Checkpoint,
+        (kind, name): (&str, &str),
+        output: &Path,
+    ) -> Result<(), StoreError> {
+        let mut tensors = Vec::from_iter(
+            self.computed.iter().map(|(name, values)| gguf::Tensor::vector(name, values.clone())),
+        );
+        for file in checkpoint.weight_files()? {
+            let weights = Weights::open(checkpoint.path(&file)?)?;
+            for source in weights.names() {
+                for (target, rows) in
+                    (self.place)(&source).ok_or_else(|| cannot_import(format!("the tensor `{source}`")))?
+                {
+                    let element = (self.element)(&target);
+                    tensors.push(weights.tensor(&source, target, rows, element)?);
+                }
+            }
+        }
         let general =
-            [("general.architecture", architecture), ("general.type", "model"), ("general.name", name)];
+            [("general.architecture", self.architecture), ("general.type", kind), ("general.name", name)];
         let general = general.into_iter().map(|(key, text)| (key.into(), Value::Text(text.into())));
-        let parameters = parameters.into_iter().map(|(key, value)| (format!("{architecture}.{key}"), value));
-        general.chain(parameters).chain(self.vocabulary.clone()).collect()
+        let parameters = self
+            .parameters
+            .iter()
+            .map(|(key, value)| (format!("{}.{key}", self.architecture), value.clone()));
+        let metadata = general.chain(parameters).chain(self.vocabulary.clone()).collect();
+
+        let bar = progress_bar("converting", tensors.iter().map(gguf::Tensor::bytes).sum());
+        gguf::write(output, &metadata, tensors, &bar).at(output)?;
+        bar.finish_and_clear();
+        Ok(())
     }
 }
 

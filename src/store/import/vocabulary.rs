@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 use super::{
     Checkpoint, bpe, cannot_import,
     gguf::{Metadata, Value},
-    sentencepiece,
+    sentencepiece, wordpiece,
 };
 use crate::store::StoreError;
 
@@ -64,6 +64,8 @@ pub(super) fn read(checkpoint: &Checkpoint, size: u32, config: &Json) -> Result<
     let json: Json = checkpoint.json("tokenizer.json")?.unwrap_or_default();
     let tokenizer = if checkpoint.has("tokenizer.model") {
         sentencepiece::read(checkpoint, &settings)?
+    } else if json["model"]["type"] == "WordPiece" {
+        wordpiece::read(&json)?
     } else {
         bpe::read(&json)?
     };
@@ -88,7 +90,9 @@ pub(super) fn read(checkpoint: &Checkpoint, size: u32, config: &Json) -> Result<
             named.and_then(|text| pieces.iter().position(|piece| piece.text == text)).map(|id| id as u64);
         let id =
             by_name.or(config[format!("{role}_token_id")].as_u64()).filter(|&id| id < pieces.len() as u64);
-        keys.extend(id.map(|id| (format!("{key}_token_id"), Value::U32(id as u32))));
+        let key = format!("{key}_token_id");
+        let is_set = keys.iter().any(|(known, _)| *known == key);
+        keys.extend(id.filter(|_| !is_set).map(|id| (key, Value::U32(id as u32))));
     }
     keys.push((
         "add_bos_token".into(),

@@ -80,8 +80,14 @@ impl Weights {
         self.header.offset_keys()
     }
 
-    /// Matrices keep their type. Vectors become F32, which ggml's norms and biases need.
-    pub(super) fn tensor(&self, source: &str, name: String, rows: Rows) -> Result<Tensor, StoreError> {
+    /// Matrices keep their type, unless an `element` is given. Vectors become F32, which ggml's norms and biases need.
+    pub(super) fn tensor(
+        &self,
+        source: &str,
+        name: String,
+        rows: Rows,
+        element: Option<Element>,
+    ) -> Result<Tensor, StoreError> {
         let info = self.header.info(source).expect("the name is one of `names`");
         let stored = match info.dtype {
             Dtype::F32 => Element::F32,
@@ -94,29 +100,37 @@ impl Weights {
         let runs = runs.ok_or(format!("`{source}` has the wrong shape, {shape:?}")).at(&self.path)?;
         shape[0] = runs.iter().map(|run| run.end - run.start).sum();
 
-        let element = if shape.len() == 1 { Element::F32 } else { stored };
+        let element = if shape.len() == 1 { Element::F32 } else { element.unwrap_or(stored) };
         let row_bytes = shape[1..].iter().product::<u64>() * stored.bytes();
         let (file, start) = (self.file.clone(), self.data_start + info.data_offsets.0 as u64);
         let write_data = Box::new(move |out: &mut dyn Write| {
             runs.into_iter().try_for_each(|run| {
                 (&*file).seek(SeekFrom::Start(start + run.start * row_bytes))?;
                 let mut data = (&*file).take((run.end - run.start) * row_bytes);
-                if element == stored { io::copy(&mut data, out).map(drop) } else { widen(data, stored, out) }
+                if element == stored {
+                    io::copy(&mut data, out).map(drop)
+                } else {
+                    convert(data, stored, element, out)
+                }
             })
         });
         Ok(Tensor { name, shape, element, write_data })
     }
 }
 
-fn widen(mut data: impl Read, from: Element, out: &mut dyn Write) -> io::Result<()> {
+fn convert(mut data: impl Read, from: Element, to: Element, out: &mut dyn Write) -> io::Result<()> {
     let mut bytes = Vec::new();
     data.read_to_end(&mut bytes)?;
-    bytes.as_chunks().0.iter().try_for_each(|&bits| {
-        let value = if from == Element::F16 {
-            f16::from_le_bytes(bits).to_f32()
-        } else {
-            bf16::from_le_bytes(bits).to_f32()
+    bytes.chunks_exact(from.bytes() as usize).try_for_each(|bits| {
+        let value = match from {
+            Element::F32 => f32::from_le_bytes([bits[0], bits[1], bits[2], bits[3]]),
+            Element::F16 => f16::from_le_bytes([bits[0], bits[1]]).to_f32(),
+            Element::Bf16 => bf16::from_le_bytes([bits[0], bits[1]]).to_f32(),
         };
-        out.write_all(&value.to_le_bytes())
+        match to {
+            Element::F32 => out.write_all(&value.to_le_bytes()),
+            Element::F16 => out.write_all(&f16::from_f32(value).to_le_bytes()),
+            Element::Bf16 => out.write_all(&bf16::from_f32(value).to_le_bytes()),
+        }
     })
 }

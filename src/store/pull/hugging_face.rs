@@ -11,6 +11,7 @@ use crate::store::{
     hub::{Hub, Listing},
     import::{Checkpoint, Import},
     manifest::{Entry, Manifest},
+    projector,
     shelf::Locked,
     variant::{self, Variant},
 };
@@ -59,8 +60,9 @@ struct Remote<'a> {
 
 impl Remote<'_> {
     fn download(&self, variant: &Variant) -> Result<LocalModel, StoreError> {
+        let names = Vec::from_iter(self.listing.files().into_iter().map(|(name, _)| name));
         let mut downloaded = Vec::new();
-        for name in &variant.files {
+        for name in variant.files.iter().chain(projector::choose(&names, &variant.files[0], true)) {
             let file = self.hub.file(self.listing, name)?;
             downloaded.push((download(self.hub, &file, &self.locked.downloads()?)?, file));
         }

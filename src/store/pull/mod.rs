@@ -68,10 +68,10 @@ fn publish_import(
 ) -> Result<LocalModel, StoreError> {
     tracing::info!("importing {} at {}", manifest.repository, manifest.quant);
     locked.publish(import.quant(), |dir| {
-        let name = format!("{}-{}.gguf", variant::base_name(&manifest.repository), manifest.quant);
-        let path = dir.join(&name);
-        import.write(checkpoint, &manifest.repository, &path)?;
-        manifest.files.push(Entry { name, size: path.metadata().at(&path)?.len(), sha256: None });
+        for name in import.write(checkpoint, &manifest.repository, dir)? {
+            let path = dir.join(&name);
+            manifest.files.push(Entry { name, size: path.metadata().at(&path)?.len(), sha256: None });
+        }
         Ok(manifest)
     })
 }

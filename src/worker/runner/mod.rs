@@ -11,7 +11,7 @@ use std::{
 };
 
 use super::{
-    batcher::{Batcher, Move, Step},
+    batcher::{Batcher, Move, Output, Step},
     generation::{Failure, Generation},
     guidance::Guides,
 };
@@ -74,29 +74,25 @@ impl<E: Engine + ?Sized> Runner<E> {
         if let Some(restore) = step.restore.take() {
             report.events.push((restore.job, self.restore(&restore, &mut step, &clock)));
         }
+        if let Some((id, slot, span)) = &step.span {
+            self.engine.perceive(*slot, span, &self.started[id].media.attachments[span.attachment])?;
+        }
         if !step.chunks.is_empty() {
             let began = clock();
             self.engine.evaluate(&step.chunks)?;
             report.step = Some((step.chunks.iter().map(|chunk| chunk.tokens.len()).sum(), clock() - began));
         }
-        for (output, id) in step.sampled.into_iter().enumerate() {
-            let generation = self.started.get_mut(&id).expect("the batcher samples started jobs");
-            let advance = match generation.advance(&mut *self.engine, output, self.guides.as_mut(), &clock) {
-                Ok(advance) => advance,
-                Err(Failure::Engine(error)) => return Err(error),
-                Err(Failure::Guide(error)) => {
-                    report.events.push((id, Event::Failed(error.to_string())));
-                    self.remove(id);
-                    continue;
+        for (index, output) in step.outputs.into_iter().enumerate() {
+            match output {
+                Output::Read(id, token) => {
+                    let readouts = self.started[&id].read(&mut *self.engine, index, token);
+                    report.events.extend(readouts.into_iter().map(|readout| (id, Event::Readout(readout))));
                 }
-            };
-            report.events.push((id, Event::Token(advance.text)));
-            match advance.completion {
-                Some(completion) => {
-                    report.events.push((id, Event::Finished(completion)));
-                    self.remove(id);
+                Output::Sample(id) => {
+                    report
+                        .events
+                        .extend(self.sample(id, index, &clock)?.into_iter().map(|event| (id, event)));
                 }
-                None => self.batcher.push(id, advance.token),
             }
         }
         for save in step.saves {
@@ -104,6 +100,32 @@ impl<E: Engine + ?Sized> Runner<E> {
         }
         report.cached = (self.started.len() < jobs).then(|| self.batcher.slots().digests());
         Ok(report)
+    }
+
+    fn sample(
+        &mut self,
+        id: JobId,
+        output: usize,
+        clock: impl Fn() -> Instant,
+    ) -> Result<Vec<Event>, EngineError> {
+        let generation = self.started.get_mut(&id).expect("the batcher samples started jobs");
+        let advance = match generation.advance(&mut *self.engine, output, self.guides.as_mut(), clock) {
+            Ok(advance) => advance,
+            Err(Failure::Engine(error)) => return Err(error),
+            Err(Failure::Guide(error)) => {
+                self.remove(id);
+                return Ok(vec![Event::Failed(error.to_string())]);
+            }
+        };
+        match advance.completion {
+            Some(_) => self.remove(id),
+            None => self.batcher.push(id, advance.token),
+        }
+        let readouts = advance.readouts.into_iter().map(Event::Readout);
+        Ok(readouts
+            .chain([Event::Token(advance.text)])
+            .chain(advance.completion.map(Event::Finished))
+            .collect())
     }
 
     fn restore(&mut self, restore: &Move, step: &mut Step, clock: impl Fn() -> Instant) -> Event {

@@ -7,15 +7,19 @@ use proptest::prelude::*;
 use super::*;
 use crate::{
     engine::{Limits, Reuse, fake::FakeEngine},
-    protocol::{Completion, FinishReason, Form, Purpose, Sampling, Stage, Token, prefix},
+    protocol::{
+        Attachment, Completion, FinishReason, Medium, Purpose, Readout, Sampling, Span, Stage, Token, Wants,
+        prefix,
+    },
 };
 
 const STEP: Duration = Duration::from_millis(10);
-const ROOMY: Limits = Limits { cells: 4096, slots: 4, batch: 32, reuse: Reuse::AnyPrefix };
+const ROOMY: Limits = Limits { cells: 4096, slots: 4, batch: 32, spare_outputs: 2, reuse: Reuse::AnyPrefix };
 
 #[derive(Debug, Default)]
 struct Reply {
     text: String,
+    readouts: Vec<Readout>,
     completion: Option<Completion>,
     /// What came of its save or its restore.
     moved: Option<bool>,
@@ -26,6 +30,7 @@ struct Simulation {
     now: Instant,
     replies: BTreeMap<u64, Reply>,
     cached: Vec<u64>,
+    evaluated: usize,
 }
 
 impl Simulation {
@@ -35,6 +40,7 @@ impl Simulation {
             now: Instant::now(),
             replies: BTreeMap::new(),
             cached: Vec::new(),
+            evaluated: 0,
         }
     }
 
@@ -49,13 +55,17 @@ impl Simulation {
     /// Runs a step, and checks the order of events and the cache's accounts.
     fn step(&mut self) {
         let (step, started) = self.runner.plan(self.now);
-        assert!(self.runner.is_idle() || !step.chunks.is_empty(), "jobs wait, and nothing runs");
+        assert!(
+            self.runner.is_idle() || !step.chunks.is_empty() || step.span.is_some(),
+            "jobs wait, and nothing runs"
+        );
         self.now += STEP;
         let edited =
             self.runner.batcher.slots().contents().map(|(tokens, _)| tokens.clone()).collect::<Vec<_>>();
         let report = self.runner.run(step, || self.now).unwrap();
         let is_intact = !report.events.iter().any(|(_, event)| matches!(event, Event::NotMoved(_)));
         assert!(edited == self.runner.engine.slots || !is_intact, "the slots do not mirror the engine");
+        self.evaluated += report.step.map_or(0, |(tokens, _)| tokens);
         self.cached = report.cached.unwrap_or(self.cached.clone());
         for (JobId(id), event) in started.events.into_iter().chain(report.events) {
             assert!(
@@ -71,6 +81,7 @@ impl Simulation {
                 }
                 Event::NotMoved(_) => self.replies.get_mut(&id).unwrap().moved = Some(false),
                 Event::Part(_) | Event::Failed(_) => panic!("{event:?} of a job with no form"),
+                Event::Readout(readout) => self.replies.get_mut(&id).unwrap().readouts.push(readout),
                 Event::Token(text) => self.replies.get_mut(&id).unwrap().text += &text,
                 Event::Finished(completion) => {
                     self.replies.get_mut(&id).unwrap().completion = Some(completion)
@@ -100,21 +111,35 @@ impl Simulation {
 }
 
 fn job(prompt: &[Token], max_tokens: usize) -> Job {
-    Job {
-        prompt: prompt.to_vec(),
-        max_tokens,
-        sampling: Sampling { seed: Some(3), ..Sampling::default() },
-        stop: Vec::new(),
-        form: Form::default(),
-        ignore_eos: true,
-        purpose: Purpose::Answer,
+    let sampling = Sampling { seed: Some(3), ..Sampling::default() };
+    Job { sampling, ignore_eos: true, ..Job::new(prompt.to_vec(), max_tokens) }
+}
+
+/// Ends the prompt with an image of two tiles, and a token after it.
+fn with_image(mut job: Job, image: u8) -> Job {
+    let attachment = Attachment {
+        param: String::new(),
+        medium: Medium::Image { longest_side: None },
+        bytes: vec![image].into(),
+    };
+    for piece in 0..2 {
+        let start = job.prompt.len();
+        job.prompt.extend(FakeEngine::stand_ins(&attachment, 5));
+        job.media.spans.push(Span { tokens: start..start + 5, attachment: 0, piece });
     }
+    job.prompt.push(0);
+    job.media.attachments.push(attachment);
+    job
 }
 
 fn alone(job: Job) -> String {
+    reply_alone(job).text
+}
+
+fn reply_alone(job: Job) -> Reply {
     let mut simulation = Simulation::new(ROOMY);
     simulation.answer(0, job);
-    simulation.replies.remove(&0).unwrap().text
+    simulation.replies.remove(&0).unwrap()
 }
 
 #[test]
@@ -125,6 +150,7 @@ fn prefill_is_timed_to_the_first_token_and_decode_from_it() {
         prompt_tokens: 70,
         cached_tokens: 0,
         generated_tokens: 5,
+        reasoning_tokens: 0,
         prefill: 3 * STEP,
         decode: 4 * STEP,
     };
@@ -194,6 +220,36 @@ fn jobs_that_outgrow_the_cache_together_are_preempted_and_resume_unchanged() {
     assert_eq!([0, 1].map(|id| simulation.replies[&id].text.clone()), jobs.map(alone));
 }
 
+#[test]
+fn twins_evaluate_their_prompt_once_even_where_a_cache_cannot_be_cut() {
+    for reuse in [Reuse::AnyPrefix, Reuse::Whole] {
+        let mut simulation = Simulation::new(Limits { reuse, ..ROOMY });
+        (0..3).for_each(|id| simulation.add(id, Job { has_twins: true, ..job(&[1; 100], 1) }));
+        simulation.finish();
+        assert_eq!(simulation.evaluated, 99 + 3);
+    }
+}
+
+#[test]
+fn a_prompt_that_is_read_gives_a_row_for_every_token_though_it_is_cached() {
+    let (mut simulation, prompt) = (Simulation::new(ROOMY), Vec::from_iter(0..20));
+    simulation.answer(0, job(&prompt, 1));
+    simulation.answer(1, Job { wants: Wants::Logits { top: 0, of_prompt: true }, ..job(&prompt, 1) });
+    let row = |end| Readout::Logits {
+        tokens: Vec::new(),
+        logits: FakeEngine::logits_after(&prompt[..=end]).into(),
+    };
+    assert_eq!(simulation.replies[&1].readouts, Vec::from_iter((0..20).map(row)));
+}
+
+#[test]
+fn an_image_is_reused_if_it_is_the_same() {
+    let mut simulation = Simulation::new(ROOMY);
+    let cached = [(0, 1), (1, 1), (2, 2)]
+        .map(|(id, image)| simulation.answer(id, with_image(job(&[1; 4], 2), image)).cached_tokens);
+    assert_eq!(cached, [0, 14, 4]);
+}
+
 /// Has an engine of its own save the job's prompt.
 fn prefilled(job: &Job) -> tempfile::TempPath {
     let (mut simulation, file) =
@@ -244,11 +300,24 @@ fn any_job(cells: usize) -> impl Strategy<Value = Job> {
     // Few tokens and long runs, so that prompts often share a prefix.
     let prompt = prop::collection::vec((0..2, 1..cells / 8), 1..4)
         .prop_map(|runs| runs.into_iter().flat_map(|(token, count)| vec![token; count]).collect::<Vec<_>>());
-    (prompt, 1..cells, any::<bool>(), prop::bool::weighted(0.2)).prop_map(
-        move |(prompt, limit, ignore_eos, probe)| Job {
-            ignore_eos,
-            purpose: if probe { Purpose::Probe } else { Purpose::Answer },
-            ..job(&prompt, limit.min(cells - prompt.len()))
+    let wants = prop::sample::select(vec![
+        Wants::TextAlone,
+        Wants::Logprobs { top: 1, of_prompt: false },
+        Wants::Logprobs { top: 0, of_prompt: true },
+    ]);
+    let flags = (any::<[bool; 2]>(), prop::bool::weighted(0.2), prop::option::weighted(0.3, 0..2_u8));
+    (prompt, 1..cells, wants, flags).prop_map(
+        move |(prompt, limit, wants, ([ignore_eos, has_twins], probe, image))| {
+            let purpose = if probe { Purpose::Probe } else { Purpose::Answer };
+            let job = image.filter(|_| !wants.reads_prompt()).into_iter().fold(job(&prompt, 0), with_image);
+            Job {
+                max_tokens: limit.min(cells - job.prompt.len()),
+                ignore_eos,
+                has_twins,
+                purpose,
+                wants,
+                ..job
+            }
         },
     )
 }
@@ -262,10 +331,10 @@ proptest! {
         reuse in prop::sample::select(&[Reuse::AnyPrefix, Reuse::Whole, Reuse::WholeBefore(1)][..]),
         arrivals in prop::collection::vec((any_job(500), 0..60, prop::option::weighted(0.2, 0..12_u64)), 1..12),
     ) {
-        let mut simulation = Simulation::new(Limits { cells: 500, slots, batch, reuse });
+        let mut simulation = Simulation::new(Limits { cells: 500, slots, batch, spare_outputs: batch % 3, reuse });
         let (mut cancelled, mut files) = (Vec::new(), Vec::new());
         for (id, (job, steps, cancel)) in (0..).zip(arrivals.clone()) {
-            if steps % 3 == 0 && job.prompt.len() > 1 {
+            if steps % 3 == 0 && job.can_be_split() {
                 files.push(prefilled(&job));
                 simulation.add_stage(id, job, Stage::Decode(files[files.len() - 1].to_path_buf()));
             } else {
@@ -284,7 +353,8 @@ proptest! {
                 prop_assert!(alone(job).starts_with(&reply.text));
             } else {
                 prop_assert!(reply.completion.is_some());
-                prop_assert_eq!(reply.text, alone(job));
+                let expected = reply_alone(job);
+prop_assert_eq!((reply.text, reply.readouts), (expected.text, expected.readouts));
             }
         }
     }

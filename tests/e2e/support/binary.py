@@ -104,6 +104,11 @@ class Server:
         assert response.status == 200, response.read()
         return json.load(response)
 
+    def refusal(self, path, body):
+        response = self.request("POST", path, body)
+        assert response.status == 400, response.read()
+        return json.load(response)["error"]
+
     def engines(self):
         return {engine["model"]: engine for engine in self.json("/v1/engines")["data"]}
 

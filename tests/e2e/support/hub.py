@@ -43,7 +43,14 @@ class Hub:
         self.repositories[name.lower()] = (name, files)
 
     def add_folder(self, name, folder):
-        self.add(name, {path.name: path.read_bytes() for path in folder.iterdir()})
+        self.add(
+            name,
+            {
+                str(path.relative_to(folder)): path.read_bytes()
+                for path in folder.rglob("*")
+                if path.is_file()
+            },
+        )
 
     def downloads(self):
         """The requests for large files."""

@@ -59,7 +59,9 @@ def token_id(family, text):
     return vocabulary(FAMILIES[family][1]).index(text)
 
 
-def write(path, architecture="llama", template=TURNS, add_bos=True, parts=1, output=None, markers=()):
+def write(
+    path, architecture="llama", template=TURNS, add_bos=True, parts=1, output=None, markers=(), pooling=None
+):
     """Gives the path of the file, or of the first of its parts."""
     random = np.random.default_rng(0)
     tokens = vocabulary(markers)
@@ -82,6 +84,8 @@ def write(path, architecture="llama", template=TURNS, add_bos=True, parts=1, out
 
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=-(-len(tensors) // parts) * (parts > 1))
     describe(writer, architecture)
+    if pooling:
+        writer.add_pooling_type(pooling)
     writer.add_tokenizer_model("llama")
     writer.add_token_list(tokens)
     kinds = gguf.TokenType
@@ -92,13 +96,17 @@ def write(path, architecture="llama", template=TURNS, add_bos=True, parts=1, out
     writer.add_add_space_prefix(False)
     if template:
         writer.add_chat_template(template)
+    save(writer, tensors)
+    return writer.format_shard_names(path)[0]
+
+
+def save(writer, tensors):
     for name, values in tensors.items():
         writer.add_tensor(name, values)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    return writer.format_shard_names(path)[0]
 
 
 def describe(writer, architecture):

@@ -1,5 +1,6 @@
-//! The fields that shape a reply: tools, the choice among them, and `response_format`.
+//! The fields that shape a reply: tools, the choice among them, and its format.
 
+use rand::distr::{Alphanumeric, SampleString};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
@@ -17,15 +18,15 @@ pub(super) struct ChatTool {
 }
 
 #[derive(Deserialize, ToSchema)]
-struct Function {
+pub(super) struct Function {
     /// Up to 128 letters, digits, `_`, `-`, `.` and `:`.
-    name: String,
-    description: Option<String>,
+    pub name: String,
+    pub description: Option<String>,
     /// A JSON schema.
     #[schema(value_type = Option<Object>)]
-    parameters: Option<Map<String, Value>>,
+    pub parameters: Option<Map<String, Value>>,
     /// Refuse the request if a part of the schema cannot be enforced.
-    strict: Option<bool>,
+    pub strict: Option<bool>,
 }
 
 /// `auto`, `none`, `required`, or a function by name.
@@ -38,7 +39,7 @@ pub(super) enum ToolChoice {
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct FunctionName {
-    name: String,
+    pub name: String,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -62,24 +63,28 @@ pub(super) struct JsonSchema {
     schema: Map<String, Value>,
 }
 
+impl ResponseFormat {
+    pub(super) fn schema(self) -> Option<Value> {
+        match self {
+            Self::Text => None,
+            Self::JsonObject { schema } => Some(schema.map_or(json!({"type": "object"}), Value::from)),
+            Self::JsonSchema { json_schema } => Some(json_schema.schema.into()),
+        }
+    }
+}
+
+/// Mistral's templates refuse any other kind of id when it comes back.
+pub(super) fn new_call_id() -> String {
+    Alphanumeric.sample_string(&mut rand::rng(), 9)
+}
+
 /// The tools that the model is shown, and what it must answer with.
 pub(super) fn validate(
-    tools: Vec<ChatTool>,
+    tools: Vec<Tool>,
     choice: Option<ToolChoice>,
-    format: Option<ResponseFormat>,
+    schema: Option<Value>,
     grammar: Option<String>,
 ) -> Result<(Vec<Tool>, Answer), ApiError> {
-    let mut valid: Vec<Tool> = Vec::new();
-    for tool in tools {
-        valid.push(tool.validate(&valid)?);
-    }
-    let schema = match format {
-        None | Some(ResponseFormat::Text) => None,
-        Some(ResponseFormat::JsonObject { schema }) => {
-            Some(schema.map_or(json!({"type": "object"}), Value::from))
-        }
-        Some(ResponseFormat::JsonSchema { json_schema }) => Some(json_schema.schema.into()),
-    };
     let text = match (schema, grammar.filter(|grammar| !grammar.is_empty())) {
         (Some(_), Some(_)) => {
             return Err(ApiError::invalid("grammar", "cannot be combined with `response_format`"));
@@ -89,33 +94,37 @@ pub(super) fn validate(
     };
     let refuse = |complaint: &str| Err(ApiError::invalid("tool_choice", complaint));
     match choice.unwrap_or_else(|| ToolChoice::Mode("auto".into())) {
-        ToolChoice::Named { function } => match valid.iter().position(|tool| tool.name == function.name) {
+        ToolChoice::Named { function } => match tools.iter().position(|tool| tool.name == function.name) {
             None => refuse(&format!("names `{}`, which is not in `tools`", function.name)),
-            index => Ok((valid, Answer::Call(index))),
+            index => Ok((tools, Answer::Call(index))),
         },
         ToolChoice::Mode(mode) => match mode.as_str() {
             "none" => Ok((Vec::new(), text)),
-            "required" if valid.is_empty() => refuse("is `required`, and there are no `tools`"),
-            "required" => Ok((valid, Answer::Call(None))),
-            "auto" if valid.is_empty() || text == Answer::Free => Ok((valid, text)),
-            "auto" => refuse(
-                "must be `none`, `required` or a function, where tools come with a format or a grammar",
-            ),
+            "required" if tools.is_empty() => refuse("is `required`, and there are no `tools`"),
+            "required" => Ok((tools, Answer::Call(None))),
+            "auto" => Ok((tools, text)),
             other => refuse(&format!("must be auto, none, required or a function, not `{other}`")),
         },
     }
 }
 
 impl ChatTool {
-    fn validate(self, earlier: &[Tool]) -> Result<Tool, ApiError> {
+    pub(super) fn validate(self, earlier: &[Tool]) -> Result<Tool, ApiError> {
         let path = format!("tools[{}]", earlier.len());
         let Some(function) = self.function.filter(|_| self.r#type == "function") else {
             let complaint =
                 format!("is of type `{}`, and only a `function` with that field is supported", self.r#type);
             return Err(ApiError::invalid(&path, complaint));
         };
-        let name = function.name;
-        let refuse = |complaint| Err(ApiError::invalid(&format!("{path}.function.name"), complaint));
+        function.validate(format!("{path}.function"), earlier)
+    }
+}
+
+impl Function {
+    /// `param` is the request field that holds it.
+    pub(super) fn validate(self, param: String, earlier: &[Tool]) -> Result<Tool, ApiError> {
+        let name = self.name;
+        let refuse = |complaint| Err(ApiError::invalid(&format!("{param}.name"), complaint));
         if !(1..=128).contains(&name.len())
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c))
         {
@@ -124,14 +133,15 @@ impl ChatTool {
         if earlier.iter().any(|tool| tool.name == name) {
             return refuse("is the name of an earlier tool too");
         }
-        let parameters = function.parameters.filter(|schema| !schema.is_empty());
+        let parameters = self.parameters.filter(|schema| !schema.is_empty());
         Ok(Tool {
+            param,
             name,
-            description: function.description.unwrap_or_default(),
+            description: self.description.unwrap_or_default(),
             parameters: parameters
                 .map_or(json!({"type": "object", "properties": {}}), Value::from)
                 .to_string(),
-            strict: function.strict.unwrap_or(false),
+            strict: self.strict.unwrap_or(false),
         })
     }
 }

@@ -1,0 +1,141 @@
+//! Packs the texts of embedding jobs into steps: commands in, events out.
+//!
+//! The jobs give a text each in turn, so a query does not wait for a batch of documents.
+
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    engine::{Chunk, Engine, EngineError, Limits},
+    protocol::{Command, Completion, Event, FinishReason, JobId, Readout, Report, Token, Wants},
+};
+
+struct Batch {
+    id: JobId,
+    /// Those that no step has taken. There is one at least.
+    texts: VecDeque<Vec<Token>>,
+    tokens: usize,
+    started: Option<Instant>,
+}
+
+#[derive(Default)]
+pub(super) struct Step {
+    chunks: Vec<Chunk>,
+    /// The job of each chunk.
+    jobs: Vec<JobId>,
+    finished: Vec<Batch>,
+}
+
+pub(super) struct Embedder {
+    limits: Limits,
+    batches: VecDeque<Batch>,
+}
+
+impl Embedder {
+    pub(super) fn new(limits: Limits) -> Self {
+        Self { limits, batches: VecDeque::new() }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.batches.is_empty()
+    }
+
+    pub(super) fn handle(&mut self, command: Command) {
+        match command {
+            Command::Run(id, job, _) => {
+                let tokens = job.prompt.len();
+                // A probe's prompt is one text.
+                let lengths =
+                    if let Wants::Embeddings { lengths } = job.wants { lengths } else { vec![tokens] };
+                let mut prompt = job.prompt.into_iter();
+                let texts =
+                    lengths.into_iter().map(|length| prompt.by_ref().take(length).collect()).collect();
+                self.batches.push_back(Batch { id, texts, tokens, started: None });
+            }
+            Command::Cancel(id) => self.batches.retain(|batch| batch.id != id),
+        }
+    }
+
+    /// The next step, and the jobs that it starts.
+    pub(super) fn plan(&mut self, now: Instant) -> (Step, Report) {
+        let (mut step, mut report, mut tokens) = (Step::default(), Report::default(), 0);
+        while step.chunks.len() < self.limits.slots
+            && let Some(mut batch) = self
+                .batches
+                .pop_front_if(|next| tokens == 0 || tokens + next.texts[0].len() <= self.limits.batch)
+        {
+            if batch.started.is_none() {
+                batch.started = Some(now);
+                report.events.push((batch.id, Event::Started));
+            }
+            let text = batch.texts.pop_front().expect("a batch with no text left is finished");
+            tokens += text.len();
+            step.chunks.push(Chunk { slot: step.jobs.len(), position: 0, tokens: text, outputs: 1 });
+            step.jobs.push(batch.id);
+            if batch.texts.is_empty() { step.finished.push(batch) } else { self.batches.push_back(batch) }
+        }
+        (step, report)
+    }
+
+    pub(super) fn run(
+        &self,
+        step: Step,
+        engine: &mut dyn Engine,
+        clock: impl Fn() -> Instant,
+    ) -> Result<Report, EngineError> {
+        let (mut report, began) = (Report::default(), clock());
+        if !step.chunks.is_empty() {
+            engine.evaluate(&step.chunks)?;
+            report.step = Some((step.chunks.iter().map(|chunk| chunk.tokens.len()).sum(), clock() - began));
+        }
+        for (output, id) in step.jobs.into_iter().enumerate() {
+            let vector = engine.logits(output).to_vec();
+            if !vector.iter().all(|number| number.is_finite()) {
+                return Err(EngineError::BadLogits);
+            }
+            report.events.push((id, Event::Readout(Readout::Embedding(vector))));
+        }
+        for batch in step.finished {
+            let completion = Completion {
+                reason: FinishReason::EndOfText,
+                prompt_tokens: batch.tokens,
+                cached_tokens: 0,
+                generated_tokens: 0,
+                reasoning_tokens: 0,
+                prefill: clock() - batch.started.unwrap_or(began),
+                decode: Duration::ZERO,
+            };
+            report.events.push((batch.id, Event::Finished(completion)));
+        }
+        Ok(report)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        engine::Reuse,
+        protocol::{Job, Stage},
+    };
+
+    #[test]
+    fn jobs_take_turns_and_a_long_text_goes_alone() {
+        let mut embedder =
+            Embedder::new(Limits { cells: 50, slots: 3, batch: 10, spare_outputs: 0, reuse: Reuse::Whole });
+        for (id, lengths) in [(0, vec![2, 2, 2, 50, 2]), (1, vec![3])] {
+            let prompt = vec![1; lengths.iter().sum()];
+            let job = Job { wants: Wants::Embeddings { lengths }, ..Job::new(prompt, 1) };
+            embedder.handle(Command::Run(JobId(id), job.into(), Stage::Whole));
+        }
+        let mut steps = Vec::new();
+        while !embedder.is_idle() {
+            steps.push(Vec::from_iter(
+                embedder.plan(Instant::now()).0.chunks.iter().map(|chunk| chunk.tokens.len()),
+            ));
+        }
+        assert_eq!(steps, [vec![2, 3, 2], vec![2], vec![50], vec![2]]);
+    }
+}
