@@ -78,6 +78,7 @@ impl Slots {
 
     /// Replaces all that a claimed slot holds. The engine is left to restore these tokens to it.
     pub(super) fn replace(&mut self, slot: Slot, tokens: &[Token]) {
+        self.edits.retain(|edit| !matches!(edit, CacheEdit::Share { to, .. } if *to == slot));
         self.truncate(slot, 0);
         self.append(slot, tokens);
     }
