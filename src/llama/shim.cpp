@@ -202,7 +202,9 @@ bool snapserve_fallbacks(llama_context * context, snapserve_sink sink) {
     return guarded(sink, [&] {
         std::map<std::string, int> most;
         for (const uint32_t tokens : { 1U, llama_n_ubatch(context) }) {
-            ggml_cgraph * graph = llama_graph_reserve(context, tokens, 1, 1);
+            // Pooling takes every token's output.
+            const bool    pools = llama_pooling_type(context) != LLAMA_POOLING_TYPE_NONE;
+            ggml_cgraph * graph = llama_graph_reserve(context, tokens, 1, pools ? tokens : 1);
             if (graph == nullptr) {
                 throw std::runtime_error("cannot allocate the compute buffers");
             }

@@ -26,7 +26,7 @@ ID = f"{NAME}:Q4_0"
 
 @pytest.fixture
 def repository(hub):
-    hub.add(NAME, {"m-Q8_0.gguf": b"8", "m-Q4_0.gguf": DATA, "m-Q4_K_M.gguf": b"K", "mmproj-F16.gguf": b"v"})
+    hub.add(NAME, {"m-Q8_0.gguf": b"8", "m-Q4_0.gguf": DATA, "m-Q4_K_M.gguf": b"K"})
 
 
 def content(user, name=ID):
