@@ -30,6 +30,8 @@ mod genie;
 mod llama;
 mod media;
 
+mod kernels;
+
 mod protocol;
 
 mod platform;
@@ -37,5 +39,7 @@ mod text_file;
 
 pub use cli::main;
 pub use config::Config;
+#[doc(hidden)]
+pub use engine::kernel_table;
 pub use server::serve;
 pub use worker::run_worker;

@@ -9,7 +9,7 @@ use std::{
     process::Command,
 };
 
-use sysinfo::{CpuRefreshKind, RefreshKind, System};
+use sysinfo::{CpuRefreshKind, Pid, ProcessRefreshKind, ProcessesToUpdate, RefreshKind, System};
 
 /// Every call reaches the NPU through FastRPC. Windows finds that through the driver, and the
 /// emulator needs none.
@@ -32,6 +32,17 @@ pub(crate) fn chipset_names() -> Vec<String> {
 pub(crate) fn cpu_name() -> String {
     let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
     system.cpus().first().map(|cpu| cpu.brand().trim().to_owned()).unwrap_or_default()
+}
+
+/// The time for which this process's threads have run, all together.
+pub(crate) fn cpu_seconds() -> f64 {
+    let (mut system, own) = (System::new(), Pid::from_u32(std::process::id()));
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[own]),
+        false,
+        ProcessRefreshKind::nothing().with_cpu(),
+    );
+    system.process(own).map_or(0.0, |process| process.accumulated_cpu_time() as f64 / 1000.0)
 }
 
 pub(crate) fn library_name(stem: &str) -> String {

@@ -30,6 +30,12 @@ struct Engine {
     waiting: usize,
     context_length: usize,
     threads: usize,
+    /// Those of them that compute a step of one token.
+    decode_threads: usize,
+    /// The most tokens in a step. Null but for a text model on the CPU.
+    batch: Option<usize>,
+    /// Our CPU kernels that it uses, such as `matmul q4_0 avx2`. ggml computes the rest.
+    kernels: Vec<String>,
     /// What it counts for in the memory budget.
     memory_bytes: u64,
     /// What placement expects of it, in tokens a second. Null where there is no choice of device.
@@ -68,6 +74,9 @@ impl Engine {
             waiting: engine.status.waiting,
             context_length: engine.spec.context,
             threads: engine.spec.threads,
+            decode_threads: engine.setup.tuning.map_or(engine.spec.threads, |tuning| tuning.decode_threads),
+            batch: engine.setup.tuning.map(|tuning| tuning.batch),
+            kernels: engine.setup.kernels,
             memory_bytes: engine.memory,
             prefill_rate: engine.costs.map(|costs| costs.token.recip()),
             decode_rate: engine.costs.map(|costs| costs.step.recip()),

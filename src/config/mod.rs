@@ -4,6 +4,10 @@ mod options;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
+use crate::{
+    kernels::Isa,
+    protocol::{CacheType, KernelChoice},
+};
 pub(crate) use options::{DeviceOptions, EngineOptions, Options, StoreOptions};
 
 pub(crate) const DEFAULT_HOST: &str = "127.0.0.1:18181";
@@ -44,6 +48,10 @@ pub struct Config {
     pub media_hosts: Vec<String>,
     /// CPU threads. `None` is one for each performance core that the process may use.
     pub threads: Option<usize>,
+    /// Our CPU kernels: `auto` for those that beat ggml's here, `off`, or all with one instruction set, such as `avx2`.
+    pub kernels: String,
+    /// How a GGUF model's keys and values are kept: `f16` or `q8_0`.
+    pub cache_type: String,
     /// The requests that one engine runs at once, from 1 to 256.
     pub parallel: usize,
     /// The requests that may wait; one more is refused.
@@ -79,6 +87,8 @@ impl Default for Config {
             image_pixels: 1 << 20,
             media_hosts: Vec::new(),
             threads: None,
+            kernels: "auto".into(),
+            cache_type: "f16".into(),
             parallel: 8,
             max_queue: 256,
             memory_budget: None,
@@ -102,10 +112,27 @@ pub(crate) enum ConfigError {
         "`media_hosts` takes host names or addresses, with no scheme, port or path, or `*`, and not `{0}`"
     )]
     MediaHost(String),
+    #[error("`{key}` takes {} on this machine, and not `{value}`", choices.join(", "))]
+    Choice { key: &'static str, choices: Vec<&'static str>, value: String },
 }
 
 impl Config {
+    pub(crate) fn kernels(&self) -> Result<KernelChoice, ConfigError> {
+        let forced =
+            Isa::available().into_iter().map(|isa| (isa.name(), KernelChoice::Forced(isa.name().into())));
+        one_of(
+            "kernels",
+            &self.kernels,
+            [("auto", KernelChoice::Auto), ("off", KernelChoice::Off)].into_iter().chain(forced).collect(),
+        )
+    }
+
+    pub(crate) fn cache_type(&self) -> Result<CacheType, ConfigError> {
+        one_of("cache_type", &self.cache_type, CacheType::ALL.map(|kind| (kind.name(), kind)).into())
+    }
+
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
+        self.kernels().and(self.cache_type())?;
         // The upper limits on threads and parallel are ggml's and llama.cpp's.
         let ranges = [
             ("nctx", self.nctx, 2, 1 << 24),
@@ -139,4 +166,14 @@ impl Config {
         }
         Ok(())
     }
+}
+
+fn one_of<T>(key: &'static str, value: &str, choices: Vec<(&'static str, T)>) -> Result<T, ConfigError> {
+    let names = choices.iter().map(|(name, _)| *name).collect();
+    let chosen = choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(value.trim()));
+    chosen.map(|(_, choice)| choice).ok_or_else(|| ConfigError::Choice {
+        key,
+        choices: names,
+        value: value.into(),
+    })
 }

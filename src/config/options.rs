@@ -74,6 +74,12 @@ pub(crate) struct EngineOptions {
     /// CPU threads [default: the performance cores, within the cgroup's limit]
     #[arg(long, env = "SNAPSERVE_THREADS", value_name = "N")]
     pub threads: Option<usize>,
+    /// Our CPU kernels: auto (those that beat ggml's here), off, or all with avx512, avx-vnni, avx2 or neon [default: auto]
+    #[arg(long, env = "SNAPSERVE_KERNELS", value_name = "CHOICE")]
+    pub kernels: Option<String>,
+    /// How a GGUF model's keys and values are kept: f16, or q8_0 in about half the memory [default: f16]
+    #[arg(long, env = "SNAPSERVE_CACHE_TYPE", value_name = "TYPE")]
+    pub cache_type: Option<String>,
     /// The memory that all loaded models together may use, such as 6GiB [default: 75% of memory]
     #[arg(long, env = "SNAPSERVE_MEMORY_BUDGET", value_name = "SIZE")]
     pub memory_budget: Option<ByteSize>,
@@ -171,6 +177,8 @@ impl Options {
         add(&mut config.model_ngl, self.model_ngl);
         add(&mut config.model_nctx, self.model_nctx);
         set(&mut config.threads, self.engine.threads.map(Some));
+        set(&mut config.kernels, self.engine.kernels);
+        set(&mut config.cache_type, self.engine.cache_type);
         set(&mut config.memory_budget, self.engine.memory_budget.map(|size| Some(size.as_u64())));
         set(&mut config.encoder_compute, self.encoder_compute);
         set(&mut config.image_pixels, self.image_pixels);
@@ -215,6 +223,8 @@ impl Options {
                 "model_ngl" => set_table(&mut options.model_ngl, value),
                 "model_nctx" => set_table(&mut options.model_nctx, value),
                 "threads" => set(&mut options.engine.threads, value),
+                "kernels" => set(&mut options.engine.kernels, value),
+                "cache_type" => set(&mut options.engine.cache_type, value),
                 "memory_budget" => set(&mut options.engine.memory_budget, value),
                 "encoder_compute" => set(&mut options.encoder_compute, value),
                 "image_pixels" => set(&mut options.image_pixels, value),
@@ -288,6 +298,8 @@ mod tests {
             ("rpc = ['gpu-box']", "not `gpu-box`"),
             ("media_hosts = ['https://example.com']", "not `https://example.com`"),
             ("model_nctx.m = 1", "`model_nctx` must be from 2"),
+            ("kernels = 'sse'", "`kernels` takes auto, off"),
+            ("cache_type = 'q4_0'", "`cache_type` takes f16, q8_0"),
             ("parallel = 0", "`parallel` must be from 1 to 256, not 0"),
         ] {
             let error = resolve(file.as_bytes(), Options::default()).unwrap_err().to_string();

@@ -4,7 +4,7 @@
 use super::{CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, Slot, WORKER_OVERHEAD, fit};
 use crate::{
     llama::{Context, ContextShape, Model, Pooling, Row, ThreadPool},
-    protocol::{EngineSpec, Lane, Sizing, Token},
+    protocol::{CacheType, EngineSpec, Lane, Sizing, Token},
 };
 
 /// The most texts in one step.
@@ -14,7 +14,15 @@ fn shape(context: usize, pooling: Pooling, lane: &Lane) -> ContextShape {
     let cells = context.max(lane.batch());
     let batch = if pooling.needs_whole_text { cells } else { lane.batch() };
     let flash_attention = lane.flash_attention();
-    ContextShape { cells, sequences: TEXTS, batch, outputs: batch, pooling: Some(pooling), flash_attention }
+    ContextShape {
+        cells,
+        sequences: TEXTS,
+        batch,
+        outputs: batch,
+        pooling: Some(pooling),
+        flash_attention,
+        cache_type: CacheType::F16,
+    }
 }
 
 /// The context that the model gets, and the memory that it then takes on the CPU.

@@ -58,6 +58,7 @@ mod tests {
             shares: 2,
             image_pixels: 0,
             encodes_on_cpu: true,
+            cache_type: crate::protocol::CacheType::F16,
         };
         context(8192, sizing, |cells| Ok(10_000 + cells as u64))
     }

@@ -6,21 +6,29 @@ use super::{
 };
 use crate::{
     llama::{Context, ContextShape, Model, Row, ThreadPool},
-    protocol::{Attachment, EngineSpec, Lane, Sizing, Span, Token},
+    protocol::{Attachment, CacheType, EngineSpec, Lane, Sizing, Span, Token},
 };
 
 /// A prompt whose every token is read goes about this many tokens a step. Each takes a row of logits.
 const OUTPUTS: usize = 32;
 
-fn shape(cells: usize, sequences: usize, lane: &Lane) -> ContextShape {
+fn shape(cells: usize, sequences: usize, lane: &Lane, cache_type: CacheType) -> ContextShape {
     let (batch, flash_attention) = (lane.batch(), lane.flash_attention());
-    ContextShape { cells, sequences, batch, outputs: sequences.max(OUTPUTS), pooling: None, flash_attention }
+    ContextShape {
+        cells,
+        sequences,
+        batch,
+        outputs: sequences.max(OUTPUTS),
+        pooling: None,
+        flash_attention,
+        cache_type,
+    }
 }
 
 /// The context that the model gets, and the memory that it then takes on the CPU with its `projector`'s.
 pub(super) fn size(model: &Model, projector: u64, sizing: Sizing) -> Result<(usize, u64), EngineError> {
     fit::context(model.n_ctx_train() as usize, sizing, |cells| {
-        let context = Context::new(model, shape(cells, sizing.slots, &Lane::default()))?;
+        let context = Context::new(model, shape(cells, sizing.slots, &Lane::default(), sizing.cache_type))?;
         Ok(context.bytes()? + projector + WORKER_OVERHEAD)
     })
 }
@@ -35,7 +43,7 @@ pub(super) struct LlamaEngine<'model> {
 
 impl<'model> LlamaEngine<'model> {
     pub(super) fn new(model: &'model Model, spec: &EngineSpec) -> Result<Self, EngineError> {
-        let shape = shape(spec.context, spec.slots, &spec.lane);
+        let shape = shape(spec.context, spec.slots, &spec.lane, spec.cache_type);
         let context =
             Context::new(model, shape)?.with_thread_pool(ThreadPool::new(spec.threads, &spec.cpus)?);
         let limits = Limits {
@@ -106,6 +114,14 @@ impl Engine for LlamaEngine<'_> {
 
     fn suppressed_tokens(&self) -> &[Token] {
         self.vocabulary.suppressed()
+    }
+
+    fn set_decode_threads(&mut self, threads: usize) {
+        self.context.set_decode_threads(threads);
+    }
+
+    fn limit_batch(&mut self, tokens: usize) {
+        self.limits.batch = tokens.clamp(self.limits.slots, self.limits.batch);
     }
 
     fn fallbacks(&mut self) -> Result<Vec<String>, EngineError> {

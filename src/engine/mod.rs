@@ -10,9 +10,14 @@ mod llama;
 mod opened;
 mod positions;
 mod qairt;
+mod race;
 mod vocabulary;
 
-pub(crate) use self::opened::{Opened, reference};
+pub use self::race::kernel_table;
+pub(crate) use self::{
+    opened::{Opened, reference},
+    race::select_kernels,
+};
 use crate::protocol::{Attachment, Span, Token};
 
 /// What a worker takes besides its runtime's buffers: code, vocabulary, graphs and logits.
@@ -124,6 +129,12 @@ pub(crate) trait Engine {
     fn perceive(&mut self, _slot: Slot, _span: &Span, _attachment: &Attachment) -> Result<(), EngineError> {
         Err(EngineError::NoProjector)
     }
+
+    /// How many of its threads compute a step of one token.
+    fn set_decode_threads(&mut self, _threads: usize) {}
+
+    /// Lowers [`Limits::batch`], but not below the slots.
+    fn limit_batch(&mut self, _tokens: usize) {}
 
     /// The operations that its accelerators leave to the CPU.
     fn fallbacks(&mut self) -> Result<Vec<String>, EngineError> {

@@ -1,14 +1,18 @@
-//! Compiles the shim against the llama.cpp tree that the sys crate built.
+//! Compiles the shim and the hook against the llama.cpp tree that the sys crate built.
 
 use std::{env, fs, path::PathBuf};
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/llama/shim.cpp");
+    let files = ["src/llama/shim.cpp", "src/llama/hook/hook.cpp"];
+    files.iter().for_each(|file| println!("cargo::rerun-if-changed={file}"));
     let source = llama_source();
     let mut build = cc::Build::new();
-    build.cpp(true).std("c++17").warnings(false).file("src/llama/shim.cpp");
+    build.cpp(true).std("c++17").warnings(false).files(files);
+    if env::var_os("CARGO_FEATURE_DYNAMIC").is_some() {
+        build.define("SNAPSERVE_DYNAMIC", None);
+    }
     build.includes(
-        ["common", "include", "src", "ggml/include", "ggml/src", "tools/mtmd", "vendor"]
+        ["common", "include", "src", "ggml/include", "ggml/src", "ggml/src/ggml-cpu", "tools/mtmd", "vendor"]
             .map(|dir| source.join(dir)),
     );
     build.flag_if_supported("/EHsc").compile("snapserve_shim");

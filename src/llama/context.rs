@@ -4,7 +4,8 @@ use std::{ptr, ptr::NonNull, slice};
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, Model, Pooling, ThreadPool, layout, log, shim};
+use super::{LlamaError, Model, Pooling, ThreadPool, hook, layout, log, shim};
+use crate::protocol::CacheType;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ContextShape {
@@ -18,6 +19,7 @@ pub(crate) struct ContextShape {
     pub pooling: Option<Pooling>,
     /// Where it is allowed, llama.cpp still does without it on a device that lacks it.
     pub flash_attention: bool,
+    pub cache_type: CacheType,
 }
 
 /// One token of a batch.
@@ -55,6 +57,7 @@ impl<'model> Context<'model> {
         // One pool of cells: a lone request may use them all, and sequences can share a prefix.
         params.kv_unified = true;
         params.swa_full = false;
+        [params.type_k, params.type_v] = [hook::cache_type_id(shape.cache_type); 2];
         if !shape.flash_attention {
             params.flash_attn_type = sys::LLAMA_FLASH_ATTN_TYPE_DISABLED;
         }
@@ -73,6 +76,15 @@ impl<'model> Context<'model> {
         }
         self.thread_pool = Some(pool);
         self
+    }
+
+    /// How many of its pool's threads compute a batch of one row.
+    pub(crate) fn set_decode_threads(&mut self, threads: usize) {
+        let Some(pool) = &self.thread_pool else { return };
+        // SAFETY: the context is alive, and the pool has that many.
+        unsafe {
+            sys::llama_set_n_threads(self.raw.as_ptr(), pool.threads.min(threads as i32), pool.threads)
+        };
     }
 
     /// The memory that the weights, the cache and the compute buffers take, or would take.

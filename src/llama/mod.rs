@@ -7,9 +7,11 @@ mod context;
 pub(crate) mod cpu_features;
 mod device;
 mod grammar;
+pub(crate) mod hook;
 mod layout;
 mod log;
 mod model;
+mod operation;
 mod projector;
 mod quantize;
 mod shim;
@@ -24,6 +26,7 @@ pub(crate) use context::{Context, ContextShape, Row};
 pub(crate) use device::accelerators;
 pub(crate) use grammar::Grammar;
 pub(crate) use model::{Model, Pooling};
+pub(crate) use operation::Operation;
 pub(crate) use projector::{Footprint, Piece, Pieces, Projector, Signal};
 pub(crate) use quantize::FileType;
 pub(crate) use shim::{Parsed, Parser, Rendered, Template};
@@ -44,7 +47,10 @@ fn init() -> Result<(), LlamaError> {
     let outcome = OUTCOME.get_or_init(|| {
         log::capture();
         // SAFETY: it is called once, before anything else of llama.cpp's.
-        device::load_cpu().map(|()| unsafe { llama_cpp_sys_2::llama_backend_init() })
+        device::load_cpu().map(|()| unsafe {
+            llama_cpp_sys_2::llama_backend_init();
+            hook::install();
+        })
     });
     outcome.clone()
 }

@@ -67,6 +67,7 @@ pub(crate) struct Pool {
     pub cpu: Cpu,
     config: Config,
     sizing: Sizing,
+    kernels: crate::protocol::KernelChoice,
     launcher: Launcher,
     catalog: Catalog,
     driver: driver::Handle,
@@ -100,9 +101,11 @@ impl Pool {
             shares,
             image_pixels: config.image_pixels as u32,
             encodes_on_cpu: catalog.choices.encoder.modules().is_empty(),
+            cache_type: config.cache_type()?,
         };
         Ok(Self {
             cpu: Cpu::detect().with_threads(config.threads),
+            kernels: config.kernels()?,
             sizing,
             catalog,
             driver: Driver::spawn(policy, launcher.clone(), metrics.clone(), work_dir.path().into()),

@@ -11,7 +11,7 @@ use crate::{
     platform,
     protocol::{Class, EngineSpec, Lane, Module, Runtime},
     scheduler::{EngineId, Route},
-    store::{Calibration, LocalModel},
+    store::{self, Calibration, LocalModel},
 };
 
 const NPU: Mode = Mode::On(Place::Class(Class::Npu));
@@ -178,29 +178,30 @@ impl Pool {
             return engine;
         }
         let (Model { file, info, .. }, device) = (model, self.label(model, lane).await);
-        let spec = EngineSpec {
+        let mut spec = EngineSpec {
             runtime: file.runtime(),
             lane: lane.clone(),
             path: file.path.clone(),
             context: info.context,
             slots: info.slots,
+            cache_type: self.sizing.cache_type,
+            kernels: self.kernels.clone(),
             threads: self.cpu.threads,
+            has_fixed_threads: self.config.threads.is_some(),
+            tuning_file: None,
             cpus: self.cpu.cpus.clone(),
             turn_dir: self.work_dir.path().into(),
             calibrate: false,
             projection: info.projection.clone().and_then(Result::ok),
             encoder: encoder.clone(),
         };
+        let cpu = platform::cpu_name();
+        if spec.runtime == Runtime::LlamaCpp && lane.is_cpu() && info.dimensions.is_none() {
+            spec.tuning_file = Some(store::tuning_file(&self.config.data_dir, file, &spec, &cpu));
+        }
         // Where there can be no choice, nothing is measured.
-        let calibration = (spec.runtime == Runtime::LlamaCpp && self.discovery.has_modules()).then(|| {
-            Calibration::new(
-                &self.config.data_dir,
-                file,
-                &spec,
-                &platform::cpu_name(),
-                &info.llama_cpp_version,
-            )
-        });
+        let calibration = (spec.runtime == Runtime::LlamaCpp && self.discovery.has_modules())
+            .then(|| Calibration::new(&self.config.data_dir, file, &spec, &cpu, &info.llama_cpp_version));
         let registration = Registration {
             model: file.id.clone(),
             device,

@@ -5,8 +5,8 @@ use std::{path::PathBuf, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Backend, Chat, Class, Costs, Event, Form, Job, JobId, Lane, Media, Module, Projection, Runtime, Stage,
-    Token,
+    Backend, CacheType, Chat, Class, Costs, Event, Form, Job, JobId, KernelChoice, Lane, Media, Module,
+    Projection, Runtime, Setup, Stage, Token,
 };
 
 /// The first frame that a child reads. It answers with a `Result<_, String>`.
@@ -55,6 +55,7 @@ pub(crate) struct Sizing {
     pub image_pixels: u32,
     /// Elsewhere, the encoder may have to do without flash attention.
     pub encodes_on_cpu: bool,
+    pub cache_type: CacheType,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -129,7 +130,13 @@ pub(crate) struct EngineSpec {
     pub path: PathBuf,
     pub context: usize,
     pub slots: usize,
+    pub cache_type: CacheType,
+    pub kernels: KernelChoice,
     pub threads: usize,
+    /// Whether the user set their number.
+    pub has_fixed_threads: bool,
+    /// Where its tuning is kept, if it is to have one.
+    pub tuning_file: Option<PathBuf>,
     /// The logical CPUs that the threads may run on; empty for any.
     pub cpus: Vec<usize>,
     /// Where the engines of one device keep the locks by which they take turns.
@@ -158,6 +165,7 @@ pub(crate) struct Loaded {
     pub time: Duration,
     pub costs: Option<Costs>,
     pub check: Option<Check>,
+    pub setup: Setup,
 }
 
 /// What was found of an accelerator that passed its canary.

@@ -43,8 +43,8 @@ pub(crate) struct Lane {
 
 impl Lane {
     /// The most tokens in a step. A step is one of llama.cpp's micro-batches, so a cancellation
-    /// waits for no more than that. On a CPU, llama.cpp's default of 512 is no faster, and has
-    /// attention scan more masked cells. The other two are GenieX's.
+    /// waits for no more than that. On a CPU, llama.cpp's default of 512 is no faster.
+    /// The other two are GenieX's.
     pub(crate) fn batch(&self) -> usize {
         match self.accelerators[..] {
             [] => 256,

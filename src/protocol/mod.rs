@@ -2,6 +2,7 @@
 
 mod child;
 mod costs;
+mod cpu;
 mod form;
 pub(crate) mod frame;
 mod job;
@@ -18,6 +19,7 @@ pub(crate) use child::{
     Unavailable,
 };
 pub(crate) use costs::Costs;
+pub(crate) use cpu::{CacheType, KernelChoice, Setup, Tuning};
 pub(crate) use form::{Form, Gbnf, Guide, Lead, Part, Rule};
 pub(crate) use job::{Completion, Event, FinishReason, Job, JobId, Purpose, Sampling, Stage, Token};
 pub(crate) use lane::{Accelerator, Backend, Lane};

@@ -1,8 +1,6 @@
 //! An engine's measured costs, kept from one run to the next. A stored format: see docs/placement.md.
 
 use std::{
-    fs,
-    io::Write,
     path::{Path, PathBuf},
     time::UNIX_EPOCH,
 };
@@ -10,11 +8,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{LocalModel, StoreError, download::hex_digest, error::At};
-use crate::{
-    protocol::{Costs, EngineSpec},
-    text_file,
-};
+use super::{LocalModel, StoreError, download::hex_digest, record};
+use crate::protocol::{Costs, EngineSpec};
 
 const VERSION: u64 = 1;
 
@@ -69,30 +64,25 @@ impl Calibration {
 
     /// `None` if there is nothing usable: the engine is then measured again.
     pub(crate) fn read(&self) -> Option<Costs> {
-        let Record { version, costs, .. } = serde_json::from_str(&text_file::read(&self.path).ok()?).ok()?;
+        let Record { costs, .. } = record::read(&self.path, VERSION)?;
         let is_sound = costs.step > 0.0
             && costs.token > 0.0
             && costs.load.min(costs.move_base).min(costs.move_token) >= 0.0;
-        (version == VERSION && is_sound).then_some(costs)
+        is_sound.then_some(costs)
     }
 
-    /// Leaves alone what a later release stored.
     pub(crate) fn write(&self, costs: Costs) -> Result<(), StoreError> {
-        let stored = text_file::read(&self.path).ok().and_then(|text| text.parse::<serde_json::Value>().ok());
-        if stored.is_some_and(|stored| stored["version"].as_u64() > Some(VERSION)) {
-            return Ok(());
-        }
-        let dir = self.path.parent().expect("it was joined to one");
-        fs::create_dir_all(dir).at(dir)?;
-        let record = Record { version: VERSION, engine: self.subject.clone(), costs };
-        let mut file = tempfile::NamedTempFile::new_in(dir).at(dir)?;
-        file.write_all(format!("{:#}\n", serde_json::json!(record)).as_bytes()).at(dir)?;
-        file.persist(&self.path).map(drop).at(&self.path)
+        record::write(
+            &self.path,
+            &serde_json::json!(Record { version: VERSION, engine: self.subject.clone(), costs }),
+        )
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     /// Users have this on disk. Add a case for a new version, and never change this one.

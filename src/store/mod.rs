@@ -11,8 +11,10 @@ mod import;
 mod manifest;
 mod projector;
 mod pull;
+mod record;
 mod shelf;
 mod source;
+mod tuning;
 mod variant;
 
 use std::{
@@ -27,6 +29,7 @@ pub(crate) use self::{
     error::StoreError,
     projector::projector_of,
     source::{HubModel, Source},
+    tuning::{read_tuning, tuning_file, write_tuning},
 };
 use self::{error::At, foreign::Foreign, shelf::Shelf};
 use crate::protocol::{Module, Runtime, Target};

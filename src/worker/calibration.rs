@@ -18,7 +18,7 @@ const STEPS: usize = 5;
 
 /// Gives every cost but the load's. Leaves the engine's cache empty, as it must be before.
 pub(super) fn measure(engine: &mut dyn Engine, text: &[Token]) -> Result<Costs> {
-    let mut sequence = Sequence { engine, text, length: 0 };
+    let mut sequence = Sequence::new(engine, text);
     sequence.append(1)?;
     let move_base = sequence.save()?;
 
@@ -46,14 +46,18 @@ pub(super) fn measure(engine: &mut dyn Engine, text: &[Token]) -> Result<Costs> 
 }
 
 /// A sequence in the first slot. What it does, it times in seconds.
-struct Sequence<'a> {
-    engine: &'a mut dyn Engine,
+pub(super) struct Sequence<'a> {
+    pub engine: &'a mut dyn Engine,
     text: &'a [Token],
     length: usize,
 }
 
-impl Sequence<'_> {
-    fn append(&mut self, count: usize) -> Result<f64> {
+impl<'a> Sequence<'a> {
+    pub(super) fn new(engine: &'a mut dyn Engine, text: &'a [Token]) -> Self {
+        Self { engine, text, length: 0 }
+    }
+
+    pub(super) fn append(&mut self, count: usize) -> Result<f64> {
         let tokens = self.text.iter().copied().cycle().skip(self.length).take(count).collect();
         let began = Instant::now();
         self.engine.evaluate(&[Chunk { slot: 0, position: self.length, tokens, outputs: 1 }])?;
@@ -67,7 +71,7 @@ impl Sequence<'_> {
         Ok(began.elapsed().as_secs_f64())
     }
 
-    fn clear(&mut self) -> Result<()> {
+    pub(super) fn clear(&mut self) -> Result<()> {
         self.length = 0;
         Ok(self.engine.edit(CacheEdit::Truncate { slot: 0, length: 0 })?)
     }

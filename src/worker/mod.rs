@@ -13,6 +13,7 @@ mod runner;
 mod sampler;
 mod slots;
 mod text;
+mod tuning;
 mod turn;
 
 use std::{path::Path, process::ExitCode, time::Instant};
@@ -25,7 +26,7 @@ use self::{
 use crate::{
     chat::Prompter,
     engine::{self, Engine, Opened},
-    protocol::{Assignment, Draft, EngineSpec, Lane, Loaded, Sizing, Target},
+    protocol::{Assignment, Draft, EngineSpec, Lane, Loaded, Runtime, Setup, Sizing, Target},
     store::{self, Source, Store},
 };
 
@@ -82,12 +83,22 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
         let Some(canary) = channel.or_refuse(engine::reference(spec))? else { return Ok(()) };
         reference = Some(canary);
     }
+    let kernels = match spec.runtime {
+        Runtime::LlamaCpp => engine::select_kernels(&spec.kernels, spec.cache_type),
+        Runtime::Qairt => Ok(Vec::new()),
+    };
+    let Some(kernels) = channel.or_refuse(kernels)? else { return Ok(()) };
     let Some(model) = channel.or_refuse(Opened::to_generate(spec))? else { return Ok(()) };
     // Grammars refer to its vocabulary, and the process ends with it anyway.
     let model = &*Box::leak(Box::new(model));
     let Some((mut engine, check)) = channel.or_refuse(model.engine(spec, reference))? else { return Ok(()) };
-    let mut loaded = Loaded { time: began.elapsed(), costs: None, check };
+    let mut loaded =
+        Loaded { time: began.elapsed(), costs: None, check, setup: Setup { kernels, tuning: None } };
     let turns = Turns::open(&spec.turn_dir, &spec.units())?;
+    if let Some(file) = &spec.tuning_file {
+        let _turn = turns.take()?;
+        loaded.setup.tuning = Some(tuning::tune(&mut *engine, spec, file, &model.sample_text())?);
+    }
     if spec.calibrate {
         let _turn = turns.take()?;
         loaded.costs = Some(calibration::measure(&mut *engine, &model.sample_text())?);

@@ -11,7 +11,7 @@ use crate::{
         child::Launcher,
         engine_process::{EngineProcess, News},
     },
-    protocol::{Check, Command, Costs, EngineSpec, Lane},
+    protocol::{Check, Command, Costs, EngineSpec, Lane, Setup},
     scheduler::Status,
     store::Calibration,
 };
@@ -45,6 +45,7 @@ pub(crate) struct EngineStatus {
     pub status: Status,
     pub costs: Option<Costs>,
     pub check: Option<Check>,
+    pub setup: Setup,
 }
 
 pub(super) struct Engine {
@@ -53,6 +54,7 @@ pub(super) struct Engine {
     pub process: Option<EngineProcess>,
     pub pid: Option<u32>,
     pub check: Option<Check>,
+    pub setup: Setup,
     /// Why it last failed.
     pub failure: String,
     stored: Option<Instant>,
@@ -68,6 +70,7 @@ impl Engine {
             process: None,
             pid: None,
             check: None,
+            setup: Setup::default(),
             failure: String::new(),
             stored: None,
             counted: (0, 0),
@@ -122,6 +125,7 @@ impl Engine {
             status,
             costs,
             check: self.check.clone(),
+            setup: self.setup.clone(),
         }
     }
 

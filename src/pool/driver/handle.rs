@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub(super) enum Input {
-    Register(Registration, oneshot::Sender<EngineId>),
+    Register(Box<Registration>, oneshot::Sender<EngineId>),
     Submit(JobId, Box<Tracked>, oneshot::Sender<Result<(), PoolError>>),
     Cancel(JobId),
     Unmeasured(Vec<Route>, oneshot::Sender<Option<EngineId>>),
@@ -24,7 +24,7 @@ pub(in crate::pool) struct Handle(pub(super) mpsc::UnboundedSender<Input>);
 
 impl Handle {
     pub(in crate::pool) async fn register(&self, registration: Registration) -> EngineId {
-        self.ask(|reply| Input::Register(registration, reply)).await
+        self.ask(|reply| Input::Register(registration.into(), reply)).await
     }
 
     pub(in crate::pool) async fn submit(&self, id: JobId, job: Tracked) -> Result<(), PoolError> {

@@ -76,7 +76,7 @@ impl Driver {
     fn handle(&mut self, input: Input) {
         match input {
             Input::Register(registration, reply) => {
-                let Registration { model, spec, memory, calibration, .. } = &registration;
+                let Registration { model, spec, memory, calibration, .. } = &*registration;
                 self.placer.register(
                     model,
                     spec.units(),
@@ -87,7 +87,7 @@ impl Driver {
                     spec.slots,
                     spec.lanes().map(Lane::servers).concat(),
                 ));
-                self.engines.push(Engine::new(registration, &self.metrics));
+                self.engines.push(Engine::new(*registration, &self.metrics));
             }
             Input::Submit(id, job, reply) => _ = reply.send(self.submit(id, *job)),
             Input::Cancel(id) => self.cancel(id),
@@ -111,7 +111,7 @@ impl Driver {
         }
     }
 
-    fn handle_loaded(&mut self, id: EngineId, Loaded { time, costs, check }: Loaded) {
+    fn handle_loaded(&mut self, id: EngineId, Loaded { time, costs, check, setup }: Loaded) {
         let engine = &mut self.engines[id];
         let name = engine.name();
         let canary =
@@ -130,7 +130,7 @@ impl Driver {
                 costs.step.recip()
             );
         }
-        engine.check = check;
+        (engine.check, engine.setup) = (check, setup);
         self.scheduler.handle_loaded(id);
         self.placer.handle_loaded(id, time, costs);
         engine.store(self.placer.profile(id).usual(), false);

@@ -27,23 +27,21 @@ FAMILIES = {
     ),
 }
 
-ATTENTION = {"attn_q": (WIDTH, WIDTH), "attn_k": (HEAD, WIDTH), "attn_v": (HEAD, WIDTH)}
-ATTENTION |= {"attn_output": (WIDTH, WIDTH)}
-HEAD_NORMS = {"attn_q_norm": (HEAD,), "attn_k_norm": (HEAD,)}
-NORM = (WIDTH,)
-
 
 def layer_shapes(architecture, layer):
-    shapes = {"attn_norm": NORM} | dict.fromkeys(("ffn_gate", "ffn_up", "ffn_down"), (WIDTH, WIDTH))
+    attention = {"attn_q": (WIDTH, WIDTH), "attn_k": (HEAD, WIDTH), "attn_v": (HEAD, WIDTH)}
+    attention |= {"attn_output": (WIDTH, WIDTH)}
+    head_norms, norm = {"attn_q_norm": (HEAD,), "attn_k_norm": (HEAD,)}, (WIDTH,)
+    shapes = {"attn_norm": norm} | dict.fromkeys(("ffn_gate", "ffn_up", "ffn_down"), (WIDTH, WIDTH))
     if architecture == "qwen35":
-        shapes["post_attention_norm"] = NORM
+        shapes["post_attention_norm"] = norm
         if layer == 1:
-            return shapes | ATTENTION | HEAD_NORMS | {"attn_q": (2 * WIDTH, WIDTH)}
+            return shapes | attention | head_norms | {"attn_q": (2 * WIDTH, WIDTH)}
         shapes |= {"attn_qkv": (3 * WIDTH, WIDTH), "attn_gate": (WIDTH, WIDTH), "ssm_out": (WIDTH, WIDTH)}
         shapes |= {"ssm_conv1d": (3 * WIDTH, 4), "ssm_beta": (HEADS, WIDTH), "ssm_alpha": (HEADS, WIDTH)}
         return shapes | {"ssm_norm": (HEAD,)}
-    shapes |= ATTENTION | {"ffn_norm": NORM} | (HEAD_NORMS if architecture != "llama" else {})
-    return shapes | ({"post_attention_norm": NORM, "post_ffw_norm": NORM} if architecture == "gemma3" else {})
+    shapes |= attention | {"ffn_norm": norm} | (head_norms if architecture != "llama" else {})
+    return shapes | ({"post_attention_norm": norm, "post_ffw_norm": norm} if architecture == "gemma3" else {})
 
 
 def write_family(path, family):
@@ -60,7 +58,15 @@ def token_id(family, text):
 
 
 def write(
-    path, architecture="llama", template=TURNS, add_bos=True, parts=1, output=None, markers=(), pooling=None
+    path,
+    architecture="llama",
+    template=TURNS,
+    add_bos=True,
+    parts=1,
+    output=None,
+    markers=(),
+    pooling=None,
+    quant=None,
 ):
     """Gives the path of the file, or of the first of its parts."""
     random = np.random.default_rng(0)
@@ -70,7 +76,7 @@ def write(
         values = np.ones(shape) if len(shape) == 1 else random.normal(0, 0.15, shape)
         return values.astype(np.float32)
 
-    tensors = {"token_embd.weight": weights((len(tokens), WIDTH)), "output_norm.weight": weights(NORM)}
+    tensors = {"token_embd.weight": weights((len(tokens), WIDTH)), "output_norm.weight": weights((WIDTH,))}
     tensors["output.weight"] = np.zeros((len(tokens), WIDTH), np.float32)
     tensors["output.weight"][-26:] = 8 * weights((26, WIDTH))
     if output is not None:
@@ -96,13 +102,16 @@ def write(
     writer.add_add_space_prefix(False)
     if template:
         writer.add_chat_template(template)
-    save(writer, tensors)
+    save(writer, tensors, quant)
     return writer.format_shard_names(path)[0]
 
 
-def save(writer, tensors):
+def save(writer, tensors, quant=None):
     for name, values in tensors.items():
-        writer.add_tensor(name, values)
+        if quant and values.ndim == 2 and values.shape[1] % 32 == 0:
+            writer.add_tensor(name, gguf.quantize(values, quant), raw_dtype=quant)
+        else:
+            writer.add_tensor(name, values)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -1,0 +1,161 @@
+//! AVX2 with FMA and F16C, and the same with AVX-VNNI.
+
+use std::{arch::x86_64::*, mem::transmute};
+
+use super::{Floats, Integers, Quantized, Width};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Avx2<const VNNI: bool>(());
+
+impl<const VNNI: bool> Avx2<VNNI> {
+    pub(super) fn detect() -> Option<Self> {
+        let has_avx2 = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("f16c");
+        (has_avx2 && (!VNNI || is_x86_feature_detected!("avxvnni"))).then_some(Self(()))
+    }
+
+    /// For code that has no use for VNNI, so that it is compiled once.
+    pub(in crate::kernels) fn plain(self) -> Avx2<false> {
+        Avx2(())
+    }
+}
+
+/// One function cannot have its features chosen by a parameter.
+trait Entry: Copy {
+    fn enter<R>(self, kernel: impl FnOnce() -> R) -> R;
+}
+
+impl Entry for Avx2<false> {
+    entry!("avx2,fma,f16c");
+}
+
+impl Entry for Avx2<true> {
+    entry!("avx2,fma,f16c,avxvnni");
+}
+
+impl<const VNNI: bool> Floats for Avx2<VNNI> {
+    const LANES: usize = 8;
+    const BREADTH: usize = 3;
+    type F = __m256;
+
+    #[inline(always)]
+    fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
+        if VNNI { Entry::enter(Avx2::<true>(()), kernel) } else { Entry::enter(self.plain(), kernel) }
+    }
+
+    intrinsics! {
+        fn prefetch(address: *const u8) { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+        fn splat(value: f32) -> __m256 { _mm256_set1_ps(value) }
+        fn splat_half(bits: u16) -> __m256 { _mm256_cvtph_ps(_mm_set1_epi16(bits as i16)) }
+        fn load(from: &[f32]) -> __m256 { _mm256_loadu_ps(from[..8].as_ptr()) }
+        fn load_halves(from: &[u8]) -> __m256 { _mm256_cvtph_ps(_mm_loadu_si128(from[..16].as_ptr().cast())) }
+        fn load_signed_bytes(from: &[u8]) -> __m256 {
+            _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(from[..8].as_ptr().cast())))
+        }
+        fn store(to: &mut [f32], a: __m256) { _mm256_storeu_ps(to[..8].as_mut_ptr(), a) }
+        fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
+        fn sub(a: __m256, b: __m256) -> __m256 { _mm256_sub_ps(a, b) }
+        fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
+        fn div(a: __m256, b: __m256) -> __m256 { _mm256_div_ps(a, b) }
+        fn fma(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
+        fn max(a: __m256, b: __m256) -> __m256 { _mm256_max_ps(a, b) }
+        fn to_exponent(a: __m256) -> __m256 {
+            _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)))
+        }
+        fn sums(vectors: [__m256; 4]) -> [f32; 4] {
+            let [a, b, c, d] = vectors;
+            let halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
+            transmute(_mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps::<1>(halves)))
+        }
+        fn greatest(a: __m256) -> f32 {
+            let four = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps::<1>(a));
+            let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+            _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
+        }
+    }
+}
+
+impl<const VNNI: bool> Integers for Avx2<VNNI> {
+    const TOKENS: usize = 4;
+    const STREAMS_UNAIDED: bool = false;
+    type I = __m256i;
+
+    intrinsics! {
+        fn splat_word(word: i32) -> __m256i { _mm256_set1_epi32(word) }
+        fn load_words(from: &[u8]) -> __m256i { _mm256_loadu_si256(from[..32].as_ptr().cast()) }
+        fn and(a: __m256i, mask: u32) -> __m256i { _mm256_and_si256(a, _mm256_set1_epi32(mask as i32)) }
+        fn or(a: __m256i, b: __m256i) -> __m256i { _mm256_or_si256(a, b) }
+        fn shift_left(a: __m256i, bits: usize) -> __m256i { _mm256_sllv_epi32(a, _mm256_set1_epi32(bits as i32)) }
+        fn shift_right(a: __m256i, bits: usize) -> __m256i { _mm256_srlv_epi32(a, _mm256_set1_epi32(bits as i32)) }
+        fn to_floats(a: __m256i) -> __m256 { _mm256_cvtepi32_ps(a) }
+        fn quantize(values: &[f32; 32]) -> Quantized { quantize(values) }
+
+        fn begin_dot(correction: i32) -> __m256i { _mm256_set1_epi32(if VNNI { correction } else { 0 }) }
+        fn dot(width: Width, sum: __m256i, weights: __m256i, activations: __m256i) -> __m256i {
+            let pairs = match (VNNI, width) {
+                (true, Width::Signed) => {
+                    let unsigned = _mm256_xor_si256(weights, _mm256_set1_epi8(i8::MIN));
+                    return _mm256_dpbusd_avx_epi32(sum, unsigned, activations);
+                }
+                (true, _) => return _mm256_dpbusd_avx_epi32(sum, weights, activations),
+                // Sixteen products of a nibble fit in 16 bits.
+                (_, Width::Nibble) => return _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations)),
+                (_, Width::Small) => _mm256_maddubs_epi16(weights, activations),
+                // Two products of a whole unsigned byte would not, so the sign moves over, and there is no offset.
+                (_, Width::Signed) => {
+                    _mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(activations, weights))
+                }
+            };
+            _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+        }
+        fn end_dot(width: Width, sum: __m256i, correction: i32) -> __m256i {
+            let uncorrected = match (VNNI, width) {
+                (true, _) | (_, Width::Signed) => return sum,
+                (_, Width::Nibble) => _mm256_madd_epi16(sum, _mm256_set1_epi16(1)),
+                (_, Width::Small) => sum,
+            };
+            _mm256_add_epi32(uncorrected, _mm256_set1_epi32(correction))
+        }
+    }
+}
+
+/// # Safety
+///
+/// The CPU has AVX2.
+#[inline(always)]
+pub(super) unsafe fn quantize(values: &[f32; 32]) -> Quantized {
+    // SAFETY: by the contract. Each transmutation is between plain numbers of one size.
+    unsafe {
+        let floats: [__m256; 4] = transmute(*values);
+        // Compared as integers, a NaN is the greatest.
+        let mut eight = _mm256_setzero_si256();
+        for vector in floats {
+            eight = _mm256_max_epi32(
+                eight,
+                _mm256_and_si256(_mm256_castps_si256(vector), _mm256_set1_epi32(i32::MAX)),
+            );
+        }
+        let four = _mm_max_epi32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256::<1>(eight));
+        let two = _mm_max_epi32(four, _mm_shuffle_epi32::<0b1110>(four));
+        let greatest =
+            f32::from_bits(_mm_cvtsi128_si32(_mm_max_epi32(two, _mm_shuffle_epi32::<1>(two))) as u32);
+
+        let factor = _mm256_set1_ps(if greatest > 1e-30 { 127.0 / greatest } else { 0.0 });
+        let mut rounded = [_mm256_setzero_si256(); 4];
+        for (rounded, vector) in rounded.iter_mut().zip(floats) {
+            *rounded = _mm256_cvtps_epi32(_mm256_mul_ps(vector, factor));
+        }
+        let [a, b, c, d] = rounded;
+        let shuffled = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+        let bytes = _mm256_permutevar8x32_epi32(shuffled, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+        let eights =
+            _mm256_sad_epu8(_mm256_xor_si256(bytes, _mm256_set1_epi8(i8::MIN)), _mm256_setzero_si256());
+        let sixteens: [i32; 8] = transmute(_mm256_add_epi32(eights, _mm256_bsrli_epi128::<8>(eights)));
+        Quantized {
+            words: transmute::<__m256i, [i32; 8]>(bytes),
+            scale: greatest * (1.0 / 127.0),
+            sums: [sixteens[0] - 16 * 128, sixteens[4] - 16 * 128],
+        }
+    }
+}

@@ -1,0 +1,108 @@
+"""Our CPU kernels against ggml's on whole models, and the settings that an engine finds for itself."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from pydoc_data.topics import topics
+
+import gguf
+import numpy as np
+import pytest
+
+from support import checkpoints, tiny_gguf
+from support.binary import eventually
+
+# About 1,000 tokens each.
+TEXTS = [" ".join(topics[name].split())[:4200] for name in ("execmodel", "types")]
+
+
+def engine_of(server):
+    (engine,) = server.engines().values()
+    return engine
+
+
+def perplexity(server):
+    reply = server.json("/v1/completions", {"prompt": TEXTS, "echo": True, "logprobs": 0, "max_tokens": 1})
+    logprobs = [value for choice in reply["choices"] for value in choice["logprobs"]["token_logprobs"][1:-1]]
+    return np.exp(-np.mean(logprobs))
+
+
+def best_instructions(user):
+    """The first that the refusal of an unknown one offers. Named, it does not depend on a race."""
+    return re.search(r"takes auto, off, ([\w-]+)", user.fail("serve", "--kernels", "mmx"))[1]
+
+
+def resident(server):
+    status = Path(f"/proc/{engine_of(server)['pid']}/status").read_text()
+    return int(re.search(r"RssAnon:\s+(\d+)", status)[1]) << 10
+
+
+@pytest.mark.parametrize("model", [f"{checkpoints.SMOL}:Q4_K_M", "granite"])
+def test_perplexity_is_within_half_a_percent_of_ggmls(user, granite, model):
+    arguments = [granite if model == "granite" else model, "--nctx", 2048, "--kernels"]
+    env = {"HF_HUB_CACHE": str(checkpoints.HUB_CACHE)}
+    checkpoints.real(checkpoints.SMOL)
+    ours, theirs = (perplexity(user.serve(*arguments, k, env=env)) for k in (best_instructions(user), "off"))
+    assert ours != theirs and ours == pytest.approx(theirs, rel=0.005)
+
+
+@pytest.mark.parametrize("build", ["user", "machine"])
+def test_each_build_uses_them_unless_told_not_to_and_keeps_no_second_copy(request, build, smol):
+    user = request.getfixturevalue(build)
+    ours, theirs = (user.serve(smol, "--nctx", 512, *more) for more in ([], ["--kernels", "OFF"]))
+    assert engine_of(ours)["kernels"] and not engine_of(theirs)["kernels"]
+    assert all("Paris" in server.say("What is the capital of France?") for server in (ours, theirs))
+    a, b = (
+        server.json("/v1/logits", {"input_ids": [1, 504, 3575], "top_n": 0})["rows"]
+        for server in (ours, theirs)
+    )
+    assert 0 < np.std(np.subtract(a[2]["logits"], b[2]["logits"])) < 0.1 * np.std(b[2]["logits"])
+    # The embeddings, which are the output layer too, are 29 MiB.
+    assert resident(ours) < resident(theirs) + 15 * 2**20
+
+
+@pytest.mark.parametrize("cache_type", ["f16", "q8_0"])
+@pytest.mark.parametrize("architecture", ["qwen3", "gemma3", "qwen35"])
+def test_every_kind_of_model_scores_prompts_that_share_a_batch_as_ggml_does(
+    user, monkeypatch, architecture, cache_type
+):
+    monkeypatch.setattr(tiny_gguf, "WIDTH", 128)
+    monkeypatch.setattr(tiny_gguf, "HEAD", 64)
+    model = tiny_gguf.write(user.home / "m.gguf", architecture, quant=gguf.GGMLQuantizationType.Q5_0)
+
+    def logits(kernels):
+        server = user.serve(model, "--kernels", kernels, "--cache-type", cache_type)
+        bodies = [
+            {"input_ids": [261 + n * index % 26 for index in range(n)], "top_n": 0} for n in (3, 41, 150)
+        ]
+        with ThreadPoolExecutor(3) as pool:
+            replies = pool.map(lambda body: server.json("/v1/logits", body), bodies)
+        return np.array([row["logits"] for reply in replies for row in reply["rows"]])
+
+    ours, theirs = logits(best_instructions(user)), logits("off")
+    assert 0 < np.std(ours - theirs) < 0.1 * np.std(theirs)
+
+
+def test_a_q8_0_cache_takes_less_memory_and_answers_as_well(user, smol):
+    half, full = (user.serve(smol, "--nctx", 8192, "--cache-type", kind) for kind in ("Q8_0", "f16"))
+    # The cache is 180 MiB at F16.
+    assert engine_of(full)["memory_bytes"] - engine_of(half)["memory_bytes"] > 80 * 2**20
+    assert resident(full) - resident(half) > 70 * 2**20
+    assert perplexity(half) == pytest.approx(perplexity(full), rel=0.02)
+
+
+def test_a_stored_tuning_is_used_and_an_impossible_one_is_found_again(user, smol):
+    def tuning():
+        engine = engine_of(server := user.serve(smol, "--nctx", 512, "--threads", 1))
+        assert "Paris" in server.say("Be brief, please. " * 20 + "What is the capital of France?")
+        return engine["decode_threads"], engine["batch"]
+
+    # A trial is stored only if the machine was quiet during it.
+    eventually(lambda: tuning() and list(user.data.glob("tuning/*.json")))
+    (file,) = user.data.glob("tuning/*.json")
+    assert json.loads(file.read_text()).keys() == {"version", "decode_threads", "batch"}
+    file.write_text('{"version": 1, "decode_threads": 1, "batch": 24}')
+    assert tuning() == (1, 24)
+    file.write_text('{"version": 1, "decode_threads": 0, "batch": 24}')
+    assert tuning() in [(1, 128), (1, 256)]
