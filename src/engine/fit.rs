@@ -21,7 +21,7 @@ pub(crate) struct TooLarge {
 
 /// The context and the memory that it takes, given what `measure` says of each context tried.
 ///
-/// A cache is resident from the start, and a long trained context can be many times the size of
+/// A cache counts whole in the budget, and a long trained context can be many times the size of
 /// the weights. So the default is halved until it leaves room for other models.
 pub(super) fn context<E: From<TooLarge>>(
     trained: usize,

@@ -29,7 +29,7 @@ pub(crate) fn select_kernels(
     let mut kernels = Kernel::all(isa);
     if *choice == KernelChoice::Auto {
         kernels = winners(kernels, |kernel| {
-            heats(kernel, cache_type).iter().map(|heat| heat.run(isa, 5)).collect()
+            heats(kernel, cache_type).iter().map(|heat| heat.run(isa, 4)).collect()
         })?;
     }
     let names = kernels.iter().map(|kernel| format!("{kernel} {}", isa.name())).collect();
@@ -90,11 +90,15 @@ impl Heat {
                 operation.run();
                 began.elapsed().as_secs_f64()
             };
-            Ok((0..repetitions).map(time).fold(f64::INFINITY, f64::min))
+            Ok::<_, LlamaError>((0..repetitions).map(time).fold(f64::INFINITY, f64::min))
         };
-        Ok(Times {
-            ggml: shortest(None)?,
-            ours: shortest(Some(hook::Selection { isa, kernels: Kernel::all(isa) }))?,
+        // They take turns, because a shared machine's speed changes from one moment to the next.
+        (0..2).try_fold(Times { ggml: f64::INFINITY, ours: f64::INFINITY }, |best, _| {
+            let selection = hook::Selection { isa, kernels: Kernel::all(isa) };
+            Ok(Times {
+                ggml: shortest(None)?.min(best.ggml),
+                ours: shortest(Some(selection))?.min(best.ours),
+            })
         })
     }
 }

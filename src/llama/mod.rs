@@ -50,6 +50,7 @@ fn init() -> Result<(), LlamaError> {
         device::load_cpu().map(|()| unsafe {
             llama_cpp_sys_2::llama_backend_init();
             hook::install();
+            shim::snapserve_clear_lazily();
         })
     });
     outcome.clone()

@@ -7,7 +7,13 @@
 #include "log.h"
 #include "mtmd.h"
 
+#ifdef __linux__
+#    include <sys/mman.h>
+#    include <unistd.h>
+#endif
+
 #include <algorithm>
+#include <cstring>
 #include <exception>
 #include <map>
 #include <memory>
@@ -242,6 +248,32 @@ bool snapserve_projector_usage(const char *                path,
         *needs_one_batch = usage.use_non_causal;
         return std::string();
     });
+}
+
+// llama.cpp zeroes a new cache, which would make all of it resident. Linux can do that page by page,
+// as each is first used.
+void snapserve_clear_lazily() {
+#ifdef __linux__
+    static const auto allocate = ggml_backend_cpu_buffer_type()->iface.alloc_buffer;
+
+    ggml_backend_cpu_buffer_type()->iface.alloc_buffer = [](ggml_backend_buffer_type_t type, size_t size) {
+        ggml_backend_buffer_t buffer = allocate(type, size);
+        if (buffer != nullptr) {
+            buffer->iface.clear = [](ggml_backend_buffer_t own, uint8_t value) {
+                char *       base  = static_cast<char *>(own->context);
+                const auto   page  = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+                const size_t head  = std::min(-reinterpret_cast<uintptr_t>(base) % page, own->size);
+                size_t       pages = (own->size - head) / page * page;
+                if (value != 0 || madvise(base + head, pages, MADV_DONTNEED) != 0) {
+                    pages = 0;
+                }
+                std::memset(base, value, head);
+                std::memset(base + head + pages, value, own->size - head - pages);
+            };
+        }
+        return buffer;
+    };
+#endif
 }
 
 // A CPU that throws away the weights it is given. mtmd cannot be opened without loading them, and

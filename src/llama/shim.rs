@@ -18,6 +18,7 @@ struct Sink {
 }
 
 unsafe extern "C" {
+    pub(super) fn snapserve_clear_lazily();
     fn snapserve_template_new(
         model: *const sys::llama_model,
         source: *const c_char,
