@@ -98,6 +98,9 @@ pub(crate) struct EngineMetrics {
     prompt_tokens: IntCounter,
     cache_queries: IntCounter,
     cache_hits: IntCounter,
+    drafts: IntCounter,
+    drafted_tokens: IntCounter,
+    accepted_tokens: IntCounter,
     latency: Histogram,
     prefill_time: Histogram,
     decode_time: Histogram,
@@ -124,6 +127,9 @@ impl EngineMetrics {
             generation_tokens: series.counter("generation_tokens_total", "Tokens generated."),
             cache_queries: series.counter("prefix_cache_queries_total", "Prompt tokens looked up."),
             cache_hits: series.counter("prefix_cache_hits_total", "Prompt tokens found cached."),
+            drafts: series.counter("spec_decode_num_drafts_total", "Drafts checked."),
+            drafted_tokens: series.counter("spec_decode_num_draft_tokens_total", "Tokens in them."),
+            accepted_tokens: series.counter("spec_decode_num_accepted_tokens_total", "Those that were right."),
             queue_time: seconds("request_queue_time_seconds", "From queueing to start, loading included."),
             time_to_first_token: seconds("time_to_first_token_seconds", "From arrival to first token."),
             inter_token_latency: seconds("inter_token_latency_seconds", "From each token to the next."),
@@ -143,6 +149,9 @@ impl EngineMetrics {
         self.prompt_tokens.inc_by(completion.prompt_tokens as u64);
         self.cache_queries.inc_by(completion.prompt_tokens as u64);
         self.cache_hits.inc_by(completion.cached_tokens as u64);
+        self.drafts.inc_by(completion.acceptance.drafts as u64);
+        self.drafted_tokens.inc_by(completion.acceptance.drafted_tokens as u64);
+        self.accepted_tokens.inc_by(completion.acceptance.accepted_tokens as u64);
         self.latency.observe(latency.as_secs_f64());
         self.prefill_time.observe(completion.prefill.as_secs_f64());
         self.prefill_rate.observe(completion.prefill_rate());

@@ -5,7 +5,7 @@ use std::{
     env::{self, consts},
     fs::{self, File},
     io,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
 };
 
@@ -100,6 +100,15 @@ pub(crate) fn shield_from_interrupts(command: &mut tokio::process::Command) {
     command.process_group(0);
     #[cfg(windows)]
     command.creation_flags(0x200); // CREATE_NEW_PROCESS_GROUP
+}
+
+/// A folder that only its owner can open. On Windows it takes after the one that it is in.
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
 }
 
 /// Another handle to what standard output now is.

@@ -42,11 +42,13 @@ pub async fn serve(config: Config) -> Result<()> {
         platform::stop_signal().await?;
         _ = drain.send(());
         tokio::time::sleep(GRACE).await;
-        Ok(())
+        anyhow::Ok(())
     };
     tokio::select! {
-        served = server => Ok(served?),
-        failed = start => failed,
-        stopped = stop => stopped,
+        served = server => served?,
+        failed = start => return failed,
+        stopped = stop => stopped?,
     }
+    pool.flush().await;
+    Ok(())
 }

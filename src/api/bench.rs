@@ -69,7 +69,13 @@ pub(super) async fn run(
         seed: request.seed.unwrap_or(42),
     };
     let choice = Choice { ngl: request.n_gpu_layers, ..Choice::default() };
-    let target = Target { model: request.model, compute: ("device", request.device), choice, nctx: None };
+    let target = Target {
+        model: request.model,
+        compute: ("device", request.device),
+        choice,
+        nctx: None,
+        cache_salt: String::new(),
+    };
     let (_, plan) = app.plan(target, Need::Text).await?;
     let (needed, context) = (cell.n_prompt + cell.n_gen, plan.model.info.context);
     if needed > context {

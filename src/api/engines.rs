@@ -38,6 +38,10 @@ struct Engine {
     kernels: Vec<String>,
     /// What it counts for in the memory budget.
     memory_bytes: u64,
+    /// The part of that which is for prompts that have left its context.
+    cache_memory_bytes: u64,
+    /// The kind of its draft model, such as `draft-simple`, if it has one.
+    draft_type: Option<&'static str>,
     /// What placement expects of it, in tokens a second. Null where there is no choice of device.
     prefill_rate: Option<f64>,
     decode_rate: Option<f64>,
@@ -78,6 +82,8 @@ impl Engine {
             batch: engine.setup.tuning.map(|tuning| tuning.batch),
             kernels: engine.setup.kernels,
             memory_bytes: engine.memory,
+            cache_memory_bytes: engine.spec.cache_memory,
+            draft_type: engine.spec.draft_model.map(|draft| draft.kind.name()),
             prefill_rate: engine.costs.map(|costs| costs.token.recip()),
             decode_rate: engine.costs.map(|costs| costs.step.recip()),
             cpu_fallbacks: engine.check.map(|check| check.fallbacks).unwrap_or_default(),

@@ -9,6 +9,7 @@ use utoipa::ToSchema;
 use super::{
     App,
     body::{self, JsonBody, Undeclared},
+    caller::Caller,
     error::ApiError,
     target::{Need, TargetFields},
 };
@@ -62,10 +63,12 @@ struct LogitsRow {
 ))]
 pub(super) async fn create(
     State(app): State<App>,
+    caller: Caller,
     JsonBody(request): JsonBody<LogitsRequest>,
 ) -> Result<Json<Logits>, ApiError> {
     let (arrived, param) = (Instant::now(), "input_ids");
     let target = body::from_fields::<TargetFields>(request.rest)?.validate(|_, _| false)?;
+    let scope = target.scope(caller);
     let (model, plan) = app.plan(target, Need::Text).await?;
     let vocab_size = plan.model.info.vocabulary_size as usize;
     let (top_n, of_prompt) = (request.top_n.unwrap_or(20).min(vocab_size), request.last_only != Some(true));
@@ -81,7 +84,7 @@ pub(super) async fn create(
 
     let prompt =
         app.pool.prepare(&plan, vec![Draft::Tokens { param: param.into(), tokens }]).await?.remove(0);
-    let job = Job { wants: Wants::Logits { top: top_n, of_prompt }, ..Job::new(prompt.tokens, 1) };
+    let job = Job { wants: Wants::Logits { top: top_n, of_prompt }, scope, ..Job::new(prompt.tokens, 1) };
     let mut ticket = app.pool.submit(&plan, job, arrived).await?;
     let rows = ticket.finish().await?.0.into_iter().filter_map(|readout| match readout {
         Readout::Logits { tokens, logits } => Some(LogitsRow { token_ids: tokens, logits }),

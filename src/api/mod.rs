@@ -3,6 +3,7 @@
 mod attachments;
 mod bench;
 mod body;
+mod caller;
 mod chat;
 mod completions;
 mod devices;

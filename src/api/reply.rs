@@ -10,7 +10,7 @@ use std::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{App, error::ApiError, settings::Settings, target::Need};
+use super::{App, caller::Caller, error::ApiError, settings::Settings, target::Need};
 use crate::{
     pool::{Outcome, Progress, Ticket},
     protocol::{Draft, Job, Logprobs, Part, Readout, Sampling, Wants},
@@ -72,11 +72,13 @@ impl App {
     pub(super) async fn generate(
         &self,
         generation: Generation,
+        caller: Caller,
         prefix: &str,
         arrived: Instant,
     ) -> Result<Reply, ApiError> {
         let Generation { settings, drafts, n, max_tokens, wants } = generation;
-        let Settings { mut target, sampling, stop, ignore_eos, .. } = settings;
+        let Settings { mut target, sampling, stop, ignore_eos, prediction, .. } = settings;
+        let scope = target.scope(caller);
         // As in GenieX, a token limit raises the context that was asked for.
         target.nctx = target.nctx.map(|nctx| nctx.max(max_tokens.unwrap_or(0)));
         let (model, plan) = self.plan(target, Need::Text).await?;
@@ -86,6 +88,13 @@ impl App {
                 "logit_bias",
                 format_args!("names token {token}, and the model has {size}"),
             ));
+        }
+        let mut speculation = plan.speculation.clone();
+        if let Some((speculation, text)) = speculation.as_mut().zip(prediction) {
+            speculation.prediction =
+                self.pool.prepare(&plan, vec![Draft::Prediction(text)]).await?.remove(0).tokens;
+            // It is searched at every step.
+            speculation.prediction.truncate(2 * plan.context);
         }
         let (mut prompts, mut jobs) = (Vec::new(), Vec::new());
         for prompt in self.pool.prepare(&plan, drafts).await? {
@@ -98,7 +107,8 @@ impl App {
                 form: prompt.form,
                 media: prompt.media,
                 wants: wants.clone(),
-                has_twins: n > 1,
+                scope,
+                speculation: speculation.clone(),
                 ..Job::new(prompt.tokens, max_tokens)
             });
         }

@@ -44,6 +44,7 @@ pub(super) struct SettingsFields {
     stop: Option<Stop>,
     /// Never sample an end token, so that the reply runs to its limit.
     ignore_eos: Option<bool>,
+    prediction: Option<Prediction>,
     #[serde(flatten)]
     #[schema(value_type = TargetFields)]
     rest: Undeclared,
@@ -63,12 +64,31 @@ enum Stop {
     Many(Vec<String>),
 }
 
+/// What the reply is expected to be, such as a file that is to be edited. It changes only the speed.
+#[derive(Deserialize, ToSchema)]
+struct Prediction {
+    content: PredictedContent,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected a string or an array of text parts")]
+enum PredictedContent {
+    Text(String),
+    Parts(Vec<PredictedPart>),
+}
+
+#[derive(Deserialize, ToSchema)]
+struct PredictedPart {
+    text: String,
+}
+
 #[derive(Debug)]
 pub(super) struct Settings {
     pub target: Target,
     pub sampling: Sampling,
     pub stop: Vec<String>,
     pub ignore_eos: bool,
+    pub prediction: Option<String>,
     pub stream: bool,
     pub include_usage: bool,
 }
@@ -85,6 +105,10 @@ impl Settings {
             target: body::from_fields::<TargetFields>(fields.rest)?.validate(is_harmless)?,
             stop: fields.stop.map_or(Ok(Vec::new()), Stop::validate)?,
             ignore_eos: fields.ignore_eos.unwrap_or(false),
+            prediction: fields.prediction.map(|prediction| match prediction.content {
+                PredictedContent::Text(text) => text,
+                PredictedContent::Parts(parts) => parts.into_iter().map(|part| part.text).collect(),
+            }),
             stream: fields.stream.unwrap_or(false),
             include_usage: fields.stream_options.and_then(|options| options.include_usage).unwrap_or(false),
         })

@@ -6,10 +6,15 @@ use utoipa::ToSchema;
 
 use super::{
     App,
-    body::{Undeclared, refuse_undeclared},
+    body::{Undeclared, refuse_undeclared, within},
+    caller::Caller,
     error::ApiError,
 };
-use crate::{device::Choice, pool::Plan};
+use crate::{
+    device::{Choice, Drafting},
+    pool::Plan,
+    protocol::Scope,
+};
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct TargetFields {
@@ -22,8 +27,19 @@ pub(super) struct TargetFields {
     ngl: Option<i32>,
     /// The tokens that this request may use, up to the model's context. 0 is that context.
     nctx: Option<usize>,
-    /// `auto` or `none`. A GGUF model refuses any other, and a bundle drops it with a warning.
+    /// `auto`, `none`, or types such as `ngram-mod,draft-simple`. A bundle drops it with a warning.
     spec_type: Option<String>,
+    /// The id of the model that drafts.
+    spec_draft_model: Option<String>,
+    /// The most tokens in a draft; more than 31 are cut to that. In these three, 0 is the server's setting.
+    spec_n_max: Option<i64>,
+    /// A draft with fewer tokens is not made.
+    spec_n_min: Option<i64>,
+    /// A draft ends before a token that is less likely.
+    #[schema(maximum = 1)]
+    spec_p_min: Option<f32>,
+    /// Requests share cached prompts only if they have the same salt and the same API key.
+    cache_salt: Option<String>,
     #[serde(flatten)]
     #[schema(ignore)]
     undeclared: Undeclared,
@@ -36,6 +52,13 @@ pub(super) struct Target {
     pub compute: (&'static str, Option<String>),
     pub choice: Choice,
     pub nctx: Option<usize>,
+    pub cache_salt: String,
+}
+
+impl Target {
+    pub(super) fn scope(&self, Caller(scope): Caller) -> Scope {
+        scope.within(self.cache_salt.as_bytes())
+    }
 }
 
 impl TargetFields {
@@ -44,31 +67,35 @@ impl TargetFields {
         refuse_undeclared(&self.undeclared, "", |name, value| {
             is_bookkeeping(name) || is_harmless(name, value)
         })?;
+        let spec_type = self.spec_type.filter(|kind| !kind.is_empty()).map(|kind| kind.parse());
+        let count =
+            |count: Option<i64>| count.and_then(|count| count.try_into().ok()).filter(|&count| count > 0);
+        let least_chance =
+            within("spec_p_min", self.spec_p_min.map(|chance| chance.max(0.0)), 0.0..=1.0, 0.0)?;
+        let drafting = Drafting {
+            spec_type: spec_type
+                .transpose()
+                .map_err(|cause: String| ApiError::invalid("spec_type", cause))?,
+            model: self.spec_draft_model.filter(|model| !model.is_empty()),
+            longest: count(self.spec_n_max),
+            shortest: count(self.spec_n_min),
+            least_chance: Some(least_chance).filter(|&chance| chance > 0.0),
+        };
         Ok(Target {
+            cache_salt: self.cache_salt.unwrap_or_default(),
             model: self.model,
             compute: ("compute", self.compute),
-            choice: Choice {
-                ngl: self.ngl,
-                speculation: self.spec_type.filter(|kind| Choice::speculates(kind)).map(|_| "spec_type"),
-                ..Choice::default()
-            },
+            choice: Choice { ngl: self.ngl, drafting, ..Choice::default() },
             nctx: self.nctx.filter(|&nctx| nctx > 0),
         })
     }
 }
 
 fn is_bookkeeping(name: &str) -> bool {
-    let openai = ["user", "safety_identifier", "metadata", "store", "service_tier", "prediction"];
-    // Those of `spec_` tune a kind of speculation, and `spec_type` answers for that.
-    let tuning = [
-        "prompt_cache_key",
-        "prompt_cache_retention",
-        "spec_draft_model",
-        "spec_n_max",
-        "spec_n_min",
-        "spec_p_min",
-    ];
-    openai.contains(&name) || tuning.contains(&name)
+    let openai = ["user", "safety_identifier", "metadata", "store", "service_tier"];
+    // They ask for speed alone. A route that can use a prediction has read it already.
+    let hints = ["prompt_cache_key", "prompt_cache_retention", "prediction"];
+    openai.contains(&name) || hints.contains(&name)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +107,7 @@ pub(super) enum Need {
 impl App {
     /// The model that a request names, or the only one named at start, with the name to answer under.
     pub(super) async fn plan(&self, target: Target, need: Need) -> Result<(String, Plan), ApiError> {
-        let Target { model, compute: (param, compute), mut choice, nctx } = target;
+        let Target { model, compute: (param, compute), mut choice, nctx, .. } = target;
         let compute = compute.filter(|compute| !compute.is_empty()).map(|compute| compute.parse());
         choice.compute = compute.transpose().map_err(|cause: String| ApiError::invalid(param, cause))?;
         let name = model

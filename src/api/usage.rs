@@ -27,6 +27,10 @@ struct PromptTokensDetails {
 #[derive(Default, Serialize, ToSchema)]
 struct CompletionTokensDetails {
     reasoning_tokens: usize,
+    /// Drafted tokens that were right, whatever drafted them.
+    accepted_prediction_tokens: usize,
+    /// Those that were not. They are no part of `completion_tokens`.
+    rejected_prediction_tokens: usize,
 }
 
 impl Usage {
@@ -43,7 +47,10 @@ impl Usage {
             self.prompt_tokens_details.cached_tokens += completion.cached_tokens;
         }
         self.completion_tokens += completion.generated_tokens;
-        self.completion_tokens_details.reasoning_tokens += completion.reasoning_tokens;
+        let (details, acceptance) = (&mut self.completion_tokens_details, completion.acceptance);
+        details.reasoning_tokens += completion.reasoning_tokens;
+        details.accepted_prediction_tokens += acceptance.accepted_tokens;
+        details.rejected_prediction_tokens += acceptance.drafted_tokens - acceptance.accepted_tokens;
         self.total_tokens = self.prompt_tokens + self.completion_tokens;
     }
 }
@@ -69,6 +76,9 @@ pub(super) struct Timings {
     predicted_ms: f64,
     /// The tokens after the first, over `predicted_ms`.
     predicted_per_second: f64,
+    /// Tokens that were drafted.
+    draft_n: usize,
+    draft_n_accepted: usize,
 }
 
 impl Timings {
@@ -86,6 +96,8 @@ impl Timings {
             predicted_n: completion.generated_tokens,
             predicted_ms: milliseconds(completion.decode),
             predicted_per_second: completion.decode_rate(),
+            draft_n: completion.acceptance.drafted_tokens,
+            draft_n_accepted: completion.acceptance.accepted_tokens,
         }
     }
 }

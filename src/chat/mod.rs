@@ -14,7 +14,10 @@ use llama_cpp_2::token_type::LlamaTokenAttr;
 use serde_json::{Value, json};
 
 use self::control::{ControlToken, ControlTokens, Mask, Segment};
-pub(crate) use self::{reader::Reader, schema::Schemas};
+pub(crate) use self::{
+    reader::Reader,
+    schema::{Schemas, token_trie},
+};
 use crate::{
     llama::{LlamaError, Model, Projector, Rendered, Template},
     protocol::{Answer, Chat, Draft, Media, Projection, Prompt, Refusal, Role, is_stand_in},
@@ -54,6 +57,7 @@ impl<'model> Prompter<'model> {
         match draft {
             Draft::Chat(chat) => self.chat(*chat),
             Draft::Raw { param, text } => self.raw(param, text),
+            Draft::Prediction(text) => Ok(self.prediction(&text)),
             Draft::Plain { param, text } => self.plain(param, &text),
             Draft::Tokens { param, tokens } => self.given(param, tokens),
         }

@@ -20,6 +20,11 @@ impl Prompter<'_> {
         })
     }
 
+    pub(super) fn prediction(&self, text: &str) -> Prompt {
+        let tokens = self.model.vocab().tokenize(text.as_bytes(), false, false);
+        Prompt { tokens: tokens.iter().map(|token| token.0).collect(), ..Prompt::default() }
+    }
+
     pub(super) fn given(&self, param: String, tokens: Vec<Token>) -> Result<Prompt, Refusal> {
         let refuse = |complaint: &str| Err(Refusal::new(&param, format!("`{param}` {complaint}")));
         // LangChain sends the tokens of OpenAI's tokenizer unless told not to, and they would embed as nonsense.

@@ -12,37 +12,37 @@ use serde_json::{Map, Value, json};
 
 use crate::{llama::Model, protocol::Token};
 
-/// Compiles schemas for one vocabulary. It takes a moment to make.
+/// A model's tokens, by their text. It takes a moment to make, and there must be an end token.
+pub(crate) fn token_trie(model: &Model, end_tokens: &[Token]) -> anyhow::Result<TokEnv> {
+    let vocabulary = model.vocab();
+    // Markers such as `</think>` are kept out, even of strings: the reply's parser would act on them.
+    let word = |token: LlamaToken| {
+        let is_marker =
+            vocabulary.attr(token).intersects(LlamaTokenAttr::Control | LlamaTokenAttr::UserDefined);
+        match vocabulary.token_to_piece(token, false, None) {
+            piece
+                if piece.is_empty()
+                    || end_tokens.contains(&token.0)
+                    || is_marker && piece.starts_with(b"<") =>
+            {
+                [&[TokTrie::SPECIAL_TOKEN_MARKER], format!("<[{}]>", token.0).as_bytes()].concat()
+            }
+            piece => piece,
+        }
+    };
+    let words: Vec<Vec<u8>> = vocabulary.tokens().map(word).collect();
+    let ends: Vec<u32> = end_tokens.iter().map(|&token| token as u32).collect();
+    let end = *ends.first().ok_or_else(|| anyhow::anyhow!("the model has no end token"))?;
+    let trie = TokTrie::from(&TokRxInfo::new(words.len() as u32, end), &words).with_eos_tokens(&ends);
+    Ok(Arc::new(ApproximateTokEnv::new(trie)))
+}
+
+/// Compiles schemas for one vocabulary.
 pub(crate) struct Schemas(ParserFactory);
 
 impl Schemas {
-    /// There must be an end token.
-    pub(crate) fn new(model: &Model, end_tokens: &[Token]) -> anyhow::Result<Self> {
-        let vocabulary = model.vocab();
-        // Markers such as `</think>` are kept out, even of strings: the reply's parser would act on them.
-        let word = |token: LlamaToken| {
-            let is_marker =
-                vocabulary.attr(token).intersects(LlamaTokenAttr::Control | LlamaTokenAttr::UserDefined);
-            match vocabulary.token_to_piece(token, false, None) {
-                piece
-                    if piece.is_empty()
-                        || end_tokens.contains(&token.0)
-                        || is_marker && piece.starts_with(b"<") =>
-                {
-                    [&[TokTrie::SPECIAL_TOKEN_MARKER], format!("<[{}]>", token.0).as_bytes()].concat()
-                }
-                piece => piece,
-            }
-        };
-        let words: Vec<Vec<u8>> = vocabulary.tokens().map(word).collect();
-        let ends: Vec<u32> = end_tokens.iter().map(|&token| token as u32).collect();
-        let end = *ends.first().ok_or_else(|| anyhow::anyhow!("the model has no end token"))?;
-        let trie = TokTrie::from(&TokRxInfo::new(words.len() as u32, end), &words).with_eos_tokens(&ends);
-        Self::of(Arc::new(ApproximateTokEnv::new(trie)))
-    }
-
-    fn of(tokens: TokEnv) -> anyhow::Result<Self> {
-        let mut factory = ParserFactory::new_simple(&tokens)?;
+    pub(crate) fn new(tokens: &TokEnv) -> anyhow::Result<Self> {
+        let mut factory = ParserFactory::new_simple(tokens)?;
         factory.quiet();
         Ok(Self(factory))
     }
@@ -59,8 +59,9 @@ impl Schemas {
 
 /// The error names the keyword that cannot be enforced.
 pub(super) fn check(schema: &str) -> anyhow::Result<()> {
-    static BYTES: LazyLock<Schemas> =
-        LazyLock::new(|| Schemas::of(ApproximateTokEnv::single_byte_env()).expect("bytes are a vocabulary"));
+    static BYTES: LazyLock<Schemas> = LazyLock::new(|| {
+        Schemas::new(&ApproximateTokEnv::single_byte_env()).expect("bytes are a vocabulary")
+    });
     BYTES.compile(schema).map(drop)
 }
 

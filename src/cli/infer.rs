@@ -38,7 +38,7 @@ impl Infer {
         (config.models, config.parallel, config.keepalive) = (vec![self.model], 1, None);
         let pool = Arc::new(Pool::new(config.clone())?);
         pool.start().await?;
-        let router = api::router(pool, &config);
+        let router = api::router(pool.clone(), &config);
         terminal::chat(self.chat, serde_json::json!({}), async |body| {
             let response =
                 router.clone().oneshot(Request::post(terminal::ROUTE).body(Body::from(body))?).await?;
@@ -47,6 +47,8 @@ impl Infer {
                 body: response.into_body().into_data_stream().err_into().boxed(),
             })
         })
-        .await
+        .await?;
+        pool.flush().await;
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use crate::{
     kernels::Isa,
-    protocol::{CacheType, KernelChoice},
+    protocol::{CacheType, KernelChoice, LONGEST_DRAFT},
 };
 pub(crate) use options::{DeviceOptions, EngineOptions, Options, StoreOptions};
 
@@ -38,8 +38,21 @@ pub struct Config {
     pub model_nctx: BTreeMap<String, usize>,
     /// ggml-rpc servers, as `host:port`, whose devices may be used.
     pub rpc: Vec<String>,
-    /// The kind of speculative decoding: `auto` or `none`. A GGUF model refuses any other, and a bundle drops it.
+    /// Speculative decoding: `auto`, `none`, or types such as `ngram-mod,draft-simple`.
     pub spec_type: String,
+    /// The model that drafts for the others, named as one of [`Self::models`] is.
+    pub draft_model: Option<String>,
+    /// The most tokens in a draft. 0 is 15, or 3 from an EAGLE3 or MTP head.
+    pub draft_tokens: usize,
+    /// A draft with fewer tokens is not made.
+    pub draft_min: usize,
+    /// A draft ends before a token that is less likely.
+    pub draft_p_min: f32,
+    /// The bytes in which an engine keeps sequences that have left its cells. `None` is up to an
+    /// eighth of the memory budget.
+    pub cache_memory: Option<u64>,
+    /// The bytes of disk on which reused prefixes outlast their engine. 0 turns that off.
+    pub cache_disk: u64,
     /// Where images and sounds are encoded: `cpu`, `gpu`, `npu` or one device.
     pub encoder_compute: String,
     /// An image with more pixels is scaled down before it is encoded.
@@ -83,6 +96,12 @@ impl Default for Config {
             model_nctx: BTreeMap::new(),
             rpc: Vec::new(),
             spec_type: "auto".into(),
+            draft_model: None,
+            draft_tokens: 0,
+            draft_min: 0,
+            draft_p_min: 0.0,
+            cache_memory: None,
+            cache_disk: 4 << 30,
             encoder_compute: "cpu".into(),
             image_pixels: 1 << 20,
             media_hosts: Vec::new(),
@@ -106,6 +125,8 @@ pub(crate) enum ConfigError {
     File { path: PathBuf, cause: String },
     #[error("`{key}` must be from {min} to {max}, not {value}")]
     OutOfRange { key: &'static str, min: usize, max: usize, value: usize },
+    #[error("`draft_p_min` must be from 0 to 1, not {0}")]
+    Probability(f32),
     #[error("`rpc` takes each server once, as HOST:PORT, and not `{0}`")]
     Server(String),
     #[error(
@@ -133,12 +154,18 @@ impl Config {
 
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
         self.kernels().and(self.cache_type())?;
+        if !(0.0..=1.0).contains(&self.draft_p_min) {
+            return Err(ConfigError::Probability(self.draft_p_min));
+        }
+        let longest_draft =
+            if self.draft_tokens == 0 { LONGEST_DRAFT } else { self.draft_tokens.min(LONGEST_DRAFT) };
         // The upper limits on threads and parallel are ggml's and llama.cpp's.
         let ranges = [
             ("nctx", self.nctx, 2, 1 << 24),
             ("image_pixels", Some(self.image_pixels), 1 << 16, 1 << 22),
             ("threads", self.threads, 1, 512),
             ("parallel", Some(self.parallel), 1, 256),
+            ("draft_min", Some(self.draft_min), 0, longest_draft),
             ("max_queue", Some(self.max_queue), 1, 1 << 20),
         ];
         let models = self.model_nctx.values().map(|&nctx| ("model_nctx", Some(nctx), 2, 1 << 24));

@@ -57,6 +57,27 @@ impl DeviceOptions {
     }
 }
 
+/// The settings of speculative decoding.
+#[derive(Debug, Default, Args)]
+pub(crate) struct DraftOptions {
+    /// Speculative decoding: auto, none, or any of draft-simple, draft-eagle3, draft-mtp, ngram-simple,
+    /// ngram-map-k, ngram-map-k4v, ngram-mod and ngram-cache, with commas [default: auto]
+    #[arg(long, env = "SNAPSERVE_SPEC_TYPE", value_name = "TYPE")]
+    pub spec_type: Option<String>,
+    /// The model that drafts: org/repo[:QUANT], a .gguf file or a folder; it is pulled if missing
+    #[arg(long, env = "SNAPSERVE_DRAFT_MODEL", value_name = "MODEL")]
+    pub draft_model: Option<String>,
+    /// The most tokens in a draft, up to 31 [default: 15, or 3 from an EAGLE3 or MTP head]
+    #[arg(long, env = "SNAPSERVE_DRAFT_TOKENS", value_name = "N")]
+    pub draft_tokens: Option<usize>,
+    /// A draft with fewer tokens is not made [default: 0]
+    #[arg(long, env = "SNAPSERVE_DRAFT_MIN", value_name = "N")]
+    pub draft_min: Option<usize>,
+    /// A draft ends before a token that is less likely than this [default: 0]
+    #[arg(long, env = "SNAPSERVE_DRAFT_P_MIN", value_name = "X")]
+    pub draft_p_min: Option<f32>,
+}
+
 /// The settings of every command that runs a model.
 #[derive(Debug, Default, Args)]
 pub(crate) struct EngineOptions {
@@ -65,9 +86,8 @@ pub(crate) struct EngineOptions {
     /// The layers that accelerators get; -1 is all, and 0 means the CPU [default: -1]
     #[arg(short, long, env = "SNAPSERVE_NGL", value_name = "N", allow_negative_numbers = true)]
     pub ngl: Option<i32>,
-    /// Speculative decoding: auto or none. A GGUF model refuses any other, and a bundle drops it [default: auto]
-    #[arg(long, env = "SNAPSERVE_SPEC_TYPE", value_name = "TYPE")]
-    pub spec_type: Option<String>,
+    #[command(flatten)]
+    pub draft: DraftOptions,
     /// The tokens that one request may use [default: the model's own, cut to what fits in memory]
     #[arg(long, env = "SNAPSERVE_NCTX", value_name = "N")]
     pub nctx: Option<usize>,
@@ -83,6 +103,12 @@ pub(crate) struct EngineOptions {
     /// The memory that all loaded models together may use, such as 6GiB [default: 75% of memory]
     #[arg(long, env = "SNAPSERVE_MEMORY_BUDGET", value_name = "SIZE")]
     pub memory_budget: Option<ByteSize>,
+    /// The memory in which a model keeps prompts that have left its context [default: up to an eighth of the budget]
+    #[arg(long, env = "SNAPSERVE_CACHE_MEMORY", value_name = "SIZE")]
+    pub cache_memory: Option<ByteSize>,
+    /// The disk space in which reused prompts outlast an unload or a restart; 0 keeps them off the disk [default: 4GiB]
+    #[arg(long, env = "SNAPSERVE_CACHE_DISK", value_name = "SIZE")]
+    pub cache_disk: Option<ByteSize>,
 }
 
 #[derive(Debug, Default, Args)]
@@ -172,7 +198,13 @@ impl Options {
         set(&mut config.compute, self.engine.device.compute);
         set(&mut config.rpc, self.engine.device.rpc);
         set(&mut config.ngl, self.engine.ngl.map(Some));
-        set(&mut config.spec_type, self.engine.spec_type);
+        set(&mut config.spec_type, self.engine.draft.spec_type);
+        set(&mut config.draft_model, self.engine.draft.draft_model.map(Some));
+        set(&mut config.draft_tokens, self.engine.draft.draft_tokens);
+        set(&mut config.draft_min, self.engine.draft.draft_min);
+        set(&mut config.draft_p_min, self.engine.draft.draft_p_min);
+        set(&mut config.cache_memory, self.engine.cache_memory.map(|size| Some(size.as_u64())));
+        set(&mut config.cache_disk, self.engine.cache_disk.map(|size| size.as_u64()));
         add(&mut config.model_compute, self.model_compute);
         add(&mut config.model_ngl, self.model_ngl);
         add(&mut config.model_nctx, self.model_nctx);
@@ -218,7 +250,13 @@ impl Options {
                 "compute" => set(&mut options.engine.device.compute, value),
                 "rpc" => set(&mut options.engine.device.rpc, value),
                 "ngl" => set(&mut options.engine.ngl, value),
-                "spec_type" => set(&mut options.engine.spec_type, value),
+                "spec_type" => set(&mut options.engine.draft.spec_type, value),
+                "draft_model" => set(&mut options.engine.draft.draft_model, value),
+                "draft_tokens" => set(&mut options.engine.draft.draft_tokens, value),
+                "draft_min" => set(&mut options.engine.draft.draft_min, value),
+                "draft_p_min" => set(&mut options.engine.draft.draft_p_min, value),
+                "cache_memory" => set(&mut options.engine.cache_memory, value),
+                "cache_disk" => set(&mut options.engine.cache_disk, value),
                 "model_compute" => set_table(&mut options.model_compute, value),
                 "model_ngl" => set_table(&mut options.model_ngl, value),
                 "model_nctx" => set_table(&mut options.model_nctx, value),
@@ -300,6 +338,8 @@ mod tests {
             ("model_nctx.m = 1", "`model_nctx` must be from 2"),
             ("kernels = 'sse'", "`kernels` takes auto, off"),
             ("cache_type = 'q4_0'", "`cache_type` takes f16, q8_0"),
+            ("draft_p_min = 2", "`draft_p_min` must be from 0 to 1, not 2"),
+            ("draft_tokens = 4\ndraft_min = 5", "`draft_min` must be from 0 to 4, not 5"),
             ("parallel = 0", "`parallel` must be from 1 to 256, not 0"),
         ] {
             let error = resolve(file.as_bytes(), Options::default()).unwrap_err().to_string();

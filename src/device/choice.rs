@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail};
 
 use super::{Compute, Mode, Place};
-use crate::config::Config;
+use crate::{config::Config, protocol::SpecType};
 
 /// What is `None` was not chosen.
 #[derive(Debug, Clone, Default)]
@@ -13,8 +13,29 @@ pub(crate) struct Choice {
     pub ngl: Option<i32>,
     /// For this model in particular. The server's own is only a limit on every model's.
     pub nctx: Option<usize>,
-    /// The setting that asks for speculation, if one does.
-    pub speculation: Option<&'static str>,
+    pub drafting: Drafting,
+}
+
+/// How replies are drafted.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Drafting {
+    pub spec_type: Option<SpecType>,
+    pub model: Option<String>,
+    pub longest: Option<usize>,
+    pub shortest: Option<usize>,
+    pub least_chance: Option<f32>,
+}
+
+impl Drafting {
+    fn or(self, other: &Self) -> Self {
+        Self {
+            spec_type: self.spec_type.or_else(|| other.spec_type.clone()),
+            model: self.model.or_else(|| other.model.clone()),
+            longest: self.longest.or(other.longest),
+            shortest: self.shortest.or(other.shortest),
+            least_chance: self.least_chance.or(other.least_chance),
+        }
+    }
 }
 
 impl Choice {
@@ -23,13 +44,8 @@ impl Choice {
             compute: self.compute.or_else(|| other.compute.clone()),
             ngl: self.ngl.or(other.ngl),
             nctx: self.nctx.or(other.nctx),
-            speculation: self.speculation.or(other.speculation),
+            drafting: self.drafting.or(&other.drafting),
         }
-    }
-
-    /// Whether a value of `spec_type` asks for more than whatever suits the model.
-    pub(crate) fn speculates(spec_type: &str) -> bool {
-        !["", "auto", "none"].iter().any(|plain| plain.eq_ignore_ascii_case(spec_type.trim()))
     }
 }
 
@@ -49,7 +65,13 @@ impl Choices {
             compute: Some(parse("compute", &config.compute)?),
             ngl: config.ngl,
             nctx: None,
-            speculation: Choice::speculates(&config.spec_type).then_some("spec_type"),
+            drafting: Drafting {
+                spec_type: Some(config.spec_type.parse().map_err(|cause| anyhow!("`spec_type` {cause}"))?),
+                model: config.draft_model.clone().filter(|model| !model.is_empty()),
+                longest: Some(config.draft_tokens).filter(|&tokens| tokens > 0),
+                shortest: Some(config.draft_min),
+                least_chance: Some(config.draft_p_min),
+            },
         };
         let encoder: Compute = config.encoder_compute.parse().unwrap_or_default();
         match &encoder.mode {

@@ -6,7 +6,7 @@ mod compute;
 mod cpu;
 
 pub(crate) use chipset::Chipset;
-pub(crate) use choice::{Choice, Choices};
+pub(crate) use choice::{Choice, Choices, Drafting};
 pub(crate) use compute::{Compute, Mode, Pair, Place, Unmet, label};
 pub(crate) use cpu::Cpu;
 use sysinfo::{MemoryRefreshKind, System};

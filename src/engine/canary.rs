@@ -23,7 +23,7 @@ impl Canary {
         let (mut logits, mut position) = (Vec::new(), 0);
         for count in [PROMPT].into_iter().chain([1; STEPS]) {
             let tokens = text.by_ref().take(count).collect();
-            engine.evaluate(&[Chunk { slot: 0, position, tokens, outputs: 1 }])?;
+            engine.evaluate(&[Chunk::new(0, position, tokens)])?;
             logits.push(engine.logits(0).to_vec());
             position += count;
         }

@@ -57,6 +57,7 @@ impl<'model> EmbeddingEngine<'model> {
             batch: spec.lane.batch(),
             spare_outputs: 0,
             reuse: Reuse::Whole,
+            is_recurrent: false,
         };
         Ok(Self {
             context,

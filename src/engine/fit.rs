@@ -45,6 +45,13 @@ pub(super) fn context<E: From<TooLarge>>(
     Ok((least, needed))
 }
 
+/// The memory for sequences that have left the cells of an engine that takes `engine` without it.
+pub(super) fn cache_memory(engine: u64, sizing: Sizing) -> u64 {
+    let left = sizing.memory_budget.saturating_sub(engine);
+    let default = (sizing.memory_budget / 8).min(engine).min(left / sizing.shares / 2);
+    sizing.cache_memory.map_or(default, |asked| asked.min(left))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -52,6 +59,7 @@ mod tests {
     /// A model of 10,000 bytes, with one byte a token, trained on 8,192.
     fn fit(asked: Option<usize>, memory_budget: u64) -> Result<(usize, u64), TooLarge> {
         let sizing = Sizing {
+            cache_memory: None,
             context: asked,
             slots: 1,
             memory_budget,

@@ -1,18 +1,18 @@
 //! The engine over llama.cpp.
 
 use super::{
-    CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, Slot, WORKER_OVERHEAD, encoder::Encoder, fit,
-    positions::Positions, vocabulary::Vocabulary,
+    CacheEdit, Chunk, DraftRequest, Engine, EngineError, Limits, Reuse, Slot, WORKER_OVERHEAD,
+    drafting::Drafter, encoder::Encoder, fit, positions::Positions, vocabulary::Vocabulary,
 };
 use crate::{
-    llama::{Context, ContextShape, Model, Row, ThreadPool},
-    protocol::{Attachment, CacheType, EngineSpec, Lane, Sizing, Span, Token},
+    llama::{Context, ContextShape, Mark, Model, Row, ThreadPool},
+    protocol::{Attachment, CacheType, EngineSpec, LONGEST_DRAFT, Lane, Sizing, Span, Token},
 };
 
 /// A prompt whose every token is read goes about this many tokens a step. Each takes a row of logits.
-const OUTPUTS: usize = 32;
+const OUTPUTS: usize = LONGEST_DRAFT + 1;
 
-fn shape(cells: usize, sequences: usize, lane: &Lane, cache_type: CacheType) -> ContextShape {
+pub(super) fn shape(cells: usize, sequences: usize, lane: &Lane, cache_type: CacheType) -> ContextShape {
     let (batch, flash_attention) = (lane.batch(), lane.flash_attention());
     ContextShape {
         cells,
@@ -34,7 +34,11 @@ pub(super) fn size(model: &Model, projector: u64, sizing: Sizing) -> Result<(usi
 }
 
 pub(super) struct LlamaEngine<'model> {
+    /// Before the context that it drafts for, so that it is dropped first.
+    drafter: Option<Drafter<'model>>,
     context: Context<'model>,
+    /// For each chunk of the last step that had a draft: its slot, and that slot before it.
+    marks: Vec<(Slot, usize, Mark)>,
     encoder: Option<Encoder<'model>>,
     positions: Vec<Positions>,
     limits: Limits,
@@ -42,7 +46,11 @@ pub(super) struct LlamaEngine<'model> {
 }
 
 impl<'model> LlamaEngine<'model> {
-    pub(super) fn new(model: &'model Model, spec: &EngineSpec) -> Result<Self, EngineError> {
+    pub(super) fn new(
+        model: &'model Model,
+        draft_model: Option<&'model Model>,
+        spec: &EngineSpec,
+    ) -> Result<Self, EngineError> {
         let shape = shape(spec.context, spec.slots, &spec.lane, spec.cache_type);
         let context =
             Context::new(model, shape)?.with_thread_pool(ThreadPool::new(spec.threads, &spec.cpus)?);
@@ -52,11 +60,22 @@ impl<'model> LlamaEngine<'model> {
             batch: shape.batch,
             spare_outputs: shape.outputs - spec.slots,
             reuse: if model.can_rewind() { Reuse::AnyPrefix } else { Reuse::Whole },
+            is_recurrent: model.has_recurrence(),
         };
+        let drafter = |draft| Drafter::new(&context, draft_model.unwrap_or(model), (draft, spec));
+        let drafter = spec.draft_model.as_ref().map(drafter).transpose().map_err(EngineError::DraftModel)?;
         let encoder =
             spec.projection.as_ref().map(|projection| Encoder::new(model, projection, spec)).transpose()?;
         let positions = vec![Positions::default(); spec.slots];
-        Ok(Self { context, encoder, positions, limits, vocabulary: Vocabulary::new(model) })
+        Ok(Self {
+            drafter,
+            context,
+            marks: Vec::new(),
+            encoder,
+            positions,
+            limits,
+            vocabulary: Vocabulary::new(model),
+        })
     }
 }
 
@@ -66,20 +85,34 @@ impl Engine for LlamaEngine<'_> {
     }
 
     fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError> {
+        let (CacheEdit::Truncate { slot, length }
+        | CacheEdit::Share { from: slot, length, .. }
+        | CacheEdit::Undo { slot, length }) = edit;
+        let (position, mut kept) = (self.positions[slot].after(length), 0);
         match edit {
-            CacheEdit::Truncate { slot, length } => {
-                self.context.truncate(slot, self.positions[slot].after(length))?;
+            CacheEdit::Truncate { .. } => {
+                self.context.truncate(slot, position)?;
                 self.positions[slot] = self.positions[slot].cut(length);
             }
-            CacheEdit::Share { from, to, length } => {
-                self.context.share(from, to, self.positions[from].after(length))?;
-                self.positions[to] = self.positions[from].cut(length);
+            CacheEdit::Share { to, .. } => {
+                self.context.share(slot, to, position)?;
+                self.positions[to] = self.positions[slot].cut(length);
+            }
+            CacheEdit::Undo { .. } => {
+                let (_, start, mark) = self.marks.iter().find(|mark| mark.0 == slot).expect("it had a draft");
+                self.context.undo(slot, position, mark)?;
+                kept = length - start;
             }
         }
+        self.drafter.iter_mut().for_each(|drafter| drafter.edit(edit, position, kept));
         Ok(())
     }
 
     fn evaluate(&mut self, chunks: &[Chunk]) -> Result<(), EngineError> {
+        self.marks.clear();
+        for chunk in chunks.iter().filter(|chunk| chunk.has_draft) {
+            self.marks.push((chunk.slot, chunk.position, self.context.mark(chunk.slot)?));
+        }
         let rows = chunks.iter().flat_map(|chunk| {
             let first = self.positions[chunk.slot].after(chunk.position);
             chunk.tokens.iter().enumerate().map(move |(index, &token)| Row {
@@ -89,7 +122,25 @@ impl Engine for LlamaEngine<'_> {
                 wants_logits: index + chunk.outputs >= chunk.tokens.len(),
             })
         });
-        Ok(self.context.decode(&rows.collect::<Vec<_>>())?)
+        let rows = Vec::from_iter(rows);
+        self.context.decode(&rows)?;
+        if let Some(Drafter::Head(head, true)) = &mut self.drafter {
+            head.follow(&rows);
+        }
+        Ok(())
+    }
+
+    fn draft(&mut self, requests: &[DraftRequest]) -> Vec<Option<Vec<Token>>> {
+        let Some(drafter) = &mut self.drafter else { return vec![None; requests.len()] };
+        let known = 0..self.vocabulary.size() as Token;
+        let cut = |draft: Vec<Token>| draft.into_iter().take_while(|token| known.contains(token)).collect();
+        drafter.draft(requests, &self.positions).into_iter().map(|draft| draft.map(cut)).collect()
+    }
+
+    fn set_drafting(&mut self, is_on: bool) {
+        if let Some(Drafter::Head(_, follows)) = &mut self.drafter {
+            *follows = is_on;
+        }
     }
 
     fn perceive(&mut self, slot: Slot, span: &Span, attachment: &Attachment) -> Result<(), EngineError> {
@@ -132,11 +183,20 @@ impl Engine for LlamaEngine<'_> {
         self.vocabulary.end_tokens()
     }
 
-    fn save(&mut self, slot: Slot) -> Result<Vec<u8>, EngineError> {
-        Ok(self.context.save(slot)?)
+    fn saved_size(&mut self, slot: Slot) -> usize {
+        self.context.saved_size(slot) + self.positions[slot].trailer().len()
     }
 
-    fn restore(&mut self, slot: Slot, state: Vec<u8>) -> Result<(), EngineError> {
+    fn save(&mut self, slot: Slot) -> Result<Vec<u8>, EngineError> {
+        let (mut saved, trailer) = (self.context.save(slot)?, self.positions[slot].trailer());
+        saved.reserve_exact(trailer.len());
+        saved.extend(trailer);
+        Ok(saved)
+    }
+
+    fn restore(&mut self, slot: Slot, saved: &[u8]) -> Result<(), EngineError> {
+        let state;
+        (state, self.positions[slot]) = Positions::detach(saved).ok_or(EngineError::NotASequence)?;
         Ok(self.context.restore(slot, state)?)
     }
 }

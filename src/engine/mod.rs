@@ -1,6 +1,7 @@
 //! What a worker needs of a runtime: a cache of token sequences, and the logits that follow them.
 
 mod canary;
+mod drafting;
 mod embedding;
 mod encoder;
 #[cfg(test)]
@@ -15,6 +16,7 @@ mod vocabulary;
 
 pub use self::race::kernel_table;
 pub(crate) use self::{
+    drafting::pair,
     opened::{Opened, reference},
     race::select_kernels,
 };
@@ -36,6 +38,8 @@ pub(crate) struct Limits {
     /// The logits that a step can give beyond one for each slot.
     pub spare_outputs: usize,
     pub reuse: Reuse,
+    /// If so, a step has at most one chunk with a draft, and that chunk is undone whole or not at all.
+    pub is_recurrent: bool,
 }
 
 /// What of a slot's tokens can serve another prompt.
@@ -61,6 +65,11 @@ pub(crate) enum CacheEdit {
         to: Slot,
         length: usize,
     },
+    /// Cuts a slot back into its chunk of the last step, which had a draft. Any [`Reuse`] allows it.
+    Undo {
+        slot: Slot,
+        length: usize,
+    },
 }
 
 /// Tokens to append to a slot that holds `position` tokens.
@@ -71,6 +80,24 @@ pub(crate) struct Chunk {
     pub tokens: Vec<Token>,
     /// The logits after this many of the last tokens are wanted.
     pub outputs: usize,
+    /// Whether it ends with tokens that may be undone.
+    pub has_draft: bool,
+}
+
+impl Chunk {
+    /// It wants the logits after its last token.
+    pub(crate) fn new(slot: Slot, position: usize, tokens: Vec<Token>) -> Self {
+        Self { slot, position, tokens, outputs: 1, has_draft: false }
+    }
+}
+
+/// Asks a draft model for up to `count` tokens after these, of which the slot holds all but the last.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct DraftRequest<'a> {
+    pub slot: Slot,
+    pub tokens: &'a [Token],
+    pub count: usize,
+    pub least_probability: f32,
 }
 
 /// After an error the cache is in an unknown state, and the engine must not be used again.
@@ -86,12 +113,16 @@ pub(crate) enum EngineError {
     FailedCanary(String),
     #[error("this runtime cannot move a sequence")]
     CannotMove,
+    #[error("it is not a saved sequence")]
+    NotASequence,
     #[error(transparent)]
     TooLarge(#[from] fit::TooLarge),
     #[error("it is a reranker or an encoder-decoder model, and neither kind is supported")]
     Unsupported,
     #[error("an attachment {0:#}")]
     Media(anyhow::Error),
+    #[error("the draft model: {0}")]
+    DraftModel(crate::llama::LlamaError),
     #[error("this engine has no projector")]
     NoProjector,
     #[error("the model's logits are not numbers; its weights may be damaged")]
@@ -141,13 +172,26 @@ pub(crate) trait Engine {
         Ok(Vec::new())
     }
 
+    /// Its draft model's guess for each request. `None` where it has yet to read the sequence.
+    fn draft(&mut self, requests: &[DraftRequest]) -> Vec<Option<Vec<Token>>> {
+        vec![None; requests.len()]
+    }
+
+    /// Whether a head follows the steps from here on, which costs time whether or not it drafts.
+    fn set_drafting(&mut self, _is_on: bool) {}
+
+    /// About the bytes that [`Self::save`] would give, and no fewer.
+    fn saved_size(&mut self, _slot: Slot) -> usize {
+        usize::MAX
+    }
+
     /// A slot's sequence, for another engine of the same model. An error leaves the engine usable.
     fn save(&mut self, _slot: Slot) -> Result<Vec<u8>, EngineError> {
         Err(EngineError::CannotMove)
     }
 
     /// Gives an empty slot a saved sequence. After an error, empty the slot again.
-    fn restore(&mut self, _slot: Slot, _state: Vec<u8>) -> Result<(), EngineError> {
+    fn restore(&mut self, _slot: Slot, _state: &[u8]) -> Result<(), EngineError> {
         Err(EngineError::CannotMove)
     }
 }

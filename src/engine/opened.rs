@@ -6,20 +6,30 @@ use super::{
     Engine, EngineError,
     canary::{self, Canary},
     embedding::{self, EmbeddingEngine},
+    fit,
     llama::{self, LlamaEngine},
     qairt,
     vocabulary::Vocabulary,
 };
 use crate::{
     llama::{Footprint, LlamaError, Model, Pooling, Projector},
-    protocol::{Check, EngineSpec, Lane, ModelInfo, Projection, Runtime, Sizing, Token},
+    protocol::{
+        Check, DraftKind, DraftModel, EngineSpec, Lane, ModelInfo, Projection, Runtime, Sizing, Token,
+    },
     store::{self, Bundle},
 };
 
 /// What the CPU makes of the canary. The model is closed again, so that it is never resident twice.
 pub(crate) fn reference(spec: &EngineSpec) -> Result<Canary, EngineError> {
     let opened = Opened::open(&spec.path, Model::map)?;
-    let small = EngineSpec { lane: Lane::default(), context: 1, slots: 1, projection: None, ..spec.clone() };
+    let small = EngineSpec {
+        lane: Lane::default(),
+        context: 1,
+        slots: 1,
+        projection: None,
+        draft_model: None,
+        ..spec.clone()
+    };
     let (mut engine, _) = opened.engine(&small, None)?;
     Canary::run(&mut *engine, &opened.sample_text())
 }
@@ -28,16 +38,23 @@ pub(crate) struct Opened {
     /// Of a bundle, the vocabulary alone.
     model: Model,
     bundle: Option<Bundle>,
+    draft_model: Option<Model>,
 }
 
 impl Opened {
     /// Reads no weights.
     pub(crate) fn to_prepare(path: &Path) -> Result<Self, EngineError> {
-        Self::open(path, Model::describe)
+        Self::open(path, |path| Model::describe(path, false))
     }
 
     pub(crate) fn to_generate(spec: &EngineSpec) -> Result<Self, EngineError> {
-        Self::open(&spec.path, |path| Model::load(path, &spec.lane))
+        let draft = spec.draft_model.as_ref();
+        let has_own_head = draft.is_some_and(|draft| draft.path.is_none());
+        let opened = Self::open(&spec.path, |path| Model::load(path, &spec.lane, has_own_head))?;
+        let load = |draft: &DraftModel| {
+            Some(Model::load(draft.path.as_ref()?, &spec.lane, draft.kind == DraftKind::Mtp))
+        };
+        Ok(Self { draft_model: draft.and_then(load).transpose().map_err(EngineError::DraftModel)?, ..opened })
     }
 
     fn open(
@@ -45,10 +62,14 @@ impl Opened {
         open_gguf: impl Fn(&Path) -> Result<Model, LlamaError>,
     ) -> Result<Self, EngineError> {
         if store::runtime_of(path) == Runtime::LlamaCpp {
-            return Ok(Self { model: open_gguf(path)?, bundle: None });
+            return Ok(Self { model: open_gguf(path)?, bundle: None, draft_model: None });
         }
         let bundle = Bundle::open(path)?;
-        Ok(Self { model: Model::vocabulary(&bundle.vocabulary_gguf()?)?, bundle: Some(bundle) })
+        Ok(Self {
+            model: Model::vocabulary(&bundle.vocabulary_gguf()?)?,
+            bundle: Some(bundle),
+            draft_model: None,
+        })
     }
 
     /// Its vocabulary and chat template.
@@ -94,10 +115,13 @@ impl Opened {
             .then(|| (self.model.n_layer() + 1, self.model.n_embd() as u64, self.model.n_head().into()));
         let (layers, width, heads) = shape.unwrap_or_default();
         let vocabulary = self.model.vocab();
+        let can_save = self.bundle.is_none() && self.pooling().is_none();
+        let cache_memory = if can_save { fit::cache_memory(memory, sizing) } else { 0 };
         Ok(ModelInfo {
             context,
             slots,
-            memory,
+            memory: memory + cache_memory,
+            cache_memory,
             layers,
             width,
             heads,
@@ -132,7 +156,7 @@ impl Opened {
         let mut engine: Box<dyn Engine> = match (&self.bundle, self.pooling()) {
             (Some(bundle), _) => Box::new(qairt::QairtEngine::new(bundle, &self.model, spec)?),
             (None, Some(pooling)) => Box::new(EmbeddingEngine::new(&self.model, pooling, spec)?),
-            (None, None) => Box::new(LlamaEngine::new(&self.model, spec)?),
+            (None, None) => Box::new(LlamaEngine::new(&self.model, self.draft_model.as_ref(), spec)?),
         };
         let check = |reference| {
             // Of layers that were left to the CPU on purpose, a device may say that it cannot reach them.

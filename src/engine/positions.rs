@@ -3,8 +3,10 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 /// For each span of media in the slot: its tokens, and the position that follows it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Positions(Vec<(Range<usize>, usize)>);
 
 impl Positions {
@@ -24,6 +26,19 @@ impl Positions {
     pub(super) fn cut(&self, length: usize) -> Self {
         Self(self.0.iter().filter(|(span, _)| span.end <= length).cloned().collect())
     }
+
+    /// What is appended to the slot's saved state. It ends with its length.
+    pub(super) fn trailer(&self) -> Vec<u8> {
+        let spans = postcard::to_stdvec(self).expect("they are numbers");
+        [&spans[..], &(spans.len() as u32).to_le_bytes()].concat()
+    }
+
+    /// Takes the trailer off a saved state.
+    pub(super) fn detach(saved: &[u8]) -> Option<(&[u8], Self)> {
+        let (rest, length) = saved.split_last_chunk()?;
+        let (state, spans) = rest.split_at(rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?);
+        Some((state, postcard::from_bytes(spans).ok()?))
+    }
 }
 
 #[cfg(test)]
@@ -38,5 +53,9 @@ mod tests {
             [2, 3, 3, 7, 9, 9, 11, 16]
         );
         assert_eq!(positions.cut(21).after(30), 18);
+
+        let saved = [b"state".into(), positions.trailer()].concat();
+        let (state, restored) = Positions::detach(&saved).unwrap();
+        assert_eq!((state, restored.after(30)), (&b"state"[..], 16));
     }
 }

@@ -1,10 +1,10 @@
-//! Compiles the shim and the hook against the llama.cpp tree that the sys crate built.
+//! Compiles our C++ against the llama.cpp tree that the sys crate built.
 
 use std::{env, fs, path::PathBuf};
 
 fn main() {
-    let files = ["src/llama/shim.cpp", "src/llama/hook/hook.cpp"];
-    files.iter().for_each(|file| println!("cargo::rerun-if-changed={file}"));
+    let files = ["src/llama/shim.cpp", "src/llama/drafter.cpp", "src/llama/hook/hook.cpp"];
+    files.iter().chain(&["src/llama/guarded.h"]).for_each(|file| println!("cargo::rerun-if-changed={file}"));
     let source = llama_source();
     let mut build = cc::Build::new();
     build.cpp(true).std("c++17").warnings(false).files(files);

@@ -1,11 +1,15 @@
 //! A model's KV cache and compute state. Checks here stand in for llama.cpp's aborts.
 
-use std::{ptr, ptr::NonNull, slice};
+use std::{ptr, ptr::NonNull, rc::Rc, slice};
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, Model, Pooling, ThreadPool, hook, layout, log, shim};
-use crate::protocol::CacheType;
+use super::{LlamaError, Model, Pooling, ThreadPool, hook, log, shim};
+use crate::protocol::{CacheType, DraftKind};
+
+/// The most rows that a draft model computes at once, which is more than any draft has. With its
+/// target's batch, its buffers would outgrow an NPU.
+pub(crate) const DRAFT_BATCH: usize = 64;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ContextShape {
@@ -37,12 +41,32 @@ pub(crate) struct Context<'model> {
     vocabulary_size: usize,
     /// The rows of the last batch that have logits.
     outputs: Vec<i32>,
-    thread_pool: Option<ThreadPool>,
-    model: &'model Model,
+    thread_pool: Option<Rc<ThreadPool>>,
+    pub(super) model: &'model Model,
 }
 
 impl<'model> Context<'model> {
     pub(crate) fn new(model: &'model Model, shape: ContextShape) -> Result<Self, LlamaError> {
+        Self::open(model, shape, |_| {})
+    }
+
+    /// A context that drafts for this one, on its threads. It must be dropped first.
+    pub(crate) fn for_drafts(&self, model: &'model Model, kind: DraftKind) -> Result<Self, LlamaError> {
+        let shape = ContextShape { outputs: self.shape.sequences.max(DRAFT_BATCH), ..self.shape };
+        let context = Self::open(model, shape, |params| {
+            (params.n_ubatch, params.ctx_other) = (DRAFT_BATCH as u32, self.raw.as_ptr());
+            if kind == DraftKind::Mtp {
+                params.ctx_type = sys::LLAMA_CONTEXT_TYPE_MTP;
+            }
+        })?;
+        Ok(self.thread_pool.clone().into_iter().fold(context, Self::with_thread_pool))
+    }
+
+    fn open(
+        model: &'model Model,
+        shape: ContextShape,
+        adjust: impl FnOnce(&mut sys::llama_context_params),
+    ) -> Result<Self, LlamaError> {
         // SAFETY: a plain constructor.
         let mut params = unsafe { sys::llama_context_default_params() };
         // llama.cpp would cut the batch down to a smaller cache.
@@ -61,6 +85,7 @@ impl<'model> Context<'model> {
         if !shape.flash_attention {
             params.flash_attn_type = sys::LLAMA_FLASH_ATTN_TYPE_DISABLED;
         }
+        adjust(&mut params);
         // SAFETY: the model outlives the context, by the lifetime.
         let raw =
             log::explained(|| NonNull::new(unsafe { sys::llama_init_from_model(model.as_ptr(), params) }))?;
@@ -68,7 +93,8 @@ impl<'model> Context<'model> {
         Ok(Self { raw, shape, vocabulary_size, outputs: Vec::new(), thread_pool: None, model })
     }
 
-    pub(crate) fn with_thread_pool(mut self, pool: ThreadPool) -> Self {
+    pub(crate) fn with_thread_pool(mut self, pool: impl Into<Rc<ThreadPool>>) -> Self {
+        let pool = pool.into();
         // SAFETY: the context keeps the pool until it has freed itself.
         unsafe {
             sys::llama_attach_threadpool(self.raw.as_ptr(), pool.raw.as_ptr(), pool.raw.as_ptr());
@@ -144,56 +170,6 @@ impl<'model> Context<'model> {
             let vector = sys::llama_get_embeddings_seq(self.raw.as_ptr(), self.sequence_id(sequence));
             (!vector.is_null()).then(|| slice::from_raw_parts(vector, self.model.dimensions()).to_vec())
         })
-    }
-
-    /// Forgets all of a sequence that is at `position` or later.
-    pub(crate) fn truncate(&mut self, sequence: usize, position: usize) -> Result<(), LlamaError> {
-        let sequence = self.sequence_id(sequence);
-        // SAFETY: the sequence id is in range.
-        let done =
-            unsafe { sys::llama_memory_seq_rm(self.memory(), sequence, position as sys::llama_pos, -1) };
-        done.then_some(()).ok_or_else(|| LlamaError("this model's cache cannot be cut short".into()))
-    }
-
-    /// Gives the empty sequence `to` what `from` has before `position`. Of a model that cannot
-    /// rewind, that must be all.
-    pub(crate) fn share(&mut self, from: usize, to: usize, position: usize) -> Result<(), LlamaError> {
-        // A window's cache would fill up: it never reuses a cell that two sequences hold.
-        if self.model.has_window() {
-            return self.save(from).and_then(|state| self.restore(to, state));
-        }
-        let (from, to) = (self.sequence_id(from), self.sequence_id(to));
-        // SAFETY: both ids are in range, and a unified cache allows a partial copy.
-        unsafe { sys::llama_memory_seq_cp(self.memory(), from, to, 0, position as sys::llama_pos) };
-        Ok(())
-    }
-
-    /// A sequence's state, which any context of the same model can restore. All have one stream of
-    /// cells, and V travels as flash attention lays it out.
-    pub(crate) fn save(&mut self, sequence: usize) -> Result<Vec<u8>, LlamaError> {
-        let (raw, sequence) = (self.raw.as_ptr(), self.sequence_id(sequence));
-        // SAFETY: the sequence id is in range, and the length is the buffer's.
-        let state = log::explained(|| unsafe {
-            let mut state = vec![0; sys::llama_state_seq_get_size(raw, sequence)];
-            (sys::llama_state_seq_get_data(raw, state.as_mut_ptr(), state.len(), sequence) > 0)
-                .then_some(state)
-        });
-        state.map(|state| layout::convert(state, false))
-    }
-
-    /// Gives a saved state to an empty sequence.
-    pub(crate) fn restore(&mut self, sequence: usize, state: Vec<u8>) -> Result<(), LlamaError> {
-        let (raw, sequence) = (self.raw.as_ptr(), self.sequence_id(sequence));
-        let state = layout::convert(state, !self.shape.flash_attention);
-        // SAFETY: as above. llama.cpp checks the state itself.
-        log::explained(|| unsafe {
-            (sys::llama_state_seq_set_data(raw, state.as_ptr(), state.len(), sequence) > 0).then_some(())
-        })
-    }
-
-    fn memory(&mut self) -> sys::llama_memory_t {
-        // SAFETY: the context is alive.
-        unsafe { sys::llama_get_memory(self.raw.as_ptr()) }
     }
 
     pub(super) fn sequence_id(&self, sequence: usize) -> sys::llama_seq_id {

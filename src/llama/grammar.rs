@@ -52,6 +52,19 @@ impl<'model> Grammar<'model> {
         }
     }
 
+    /// The one of these tokens that it allows, if it allows no other of them.
+    pub(crate) fn sole_choice(&mut self, tokens: &[Token]) -> Option<Token> {
+        let mut allowed = self.filter(tokens.iter().copied()).zip(tokens).filter(|(allowed, _)| *allowed);
+        allowed.next().filter(|_| allowed.next().is_none()).map(|(_, &token)| token)
+    }
+
+    /// A copy that goes its own way from here.
+    pub(crate) fn fork(&self) -> Option<Self> {
+        // SAFETY: the sampler is alive, and a grammar's can be cloned.
+        let raw = NonNull::new(unsafe { sys::llama_sampler_clone(self.raw.as_ptr()) })?;
+        Some(Self { raw, model: PhantomData })
+    }
+
     /// An end token that the grammar does not allow would abort the process.
     pub(crate) fn accept(&mut self, token: Token) -> Result<(), LlamaError> {
         if !self.allows(token) {

@@ -6,6 +6,7 @@
 mod context;
 pub(crate) mod cpu_features;
 mod device;
+mod drafter;
 mod grammar;
 pub(crate) mod hook;
 mod layout;
@@ -14,6 +15,7 @@ mod model;
 mod operation;
 mod projector;
 mod quantize;
+mod sequences;
 mod shim;
 mod thread_pool;
 
@@ -22,13 +24,15 @@ use std::{
     sync::OnceLock,
 };
 
-pub(crate) use context::{Context, ContextShape, Row};
+pub(crate) use context::{Context, ContextShape, DRAFT_BATCH, Row};
 pub(crate) use device::accelerators;
+pub(crate) use drafter::{Head, Ngrams, check_pair};
 pub(crate) use grammar::Grammar;
 pub(crate) use model::{Model, Pooling};
 pub(crate) use operation::Operation;
 pub(crate) use projector::{Footprint, Piece, Pieces, Projector, Signal};
 pub(crate) use quantize::FileType;
+pub(crate) use sequences::Mark;
 pub(crate) use shim::{Parsed, Parser, Rendered, Template};
 pub(crate) use thread_pool::ThreadPool;
 

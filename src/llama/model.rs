@@ -11,7 +11,7 @@ use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
 use super::{LlamaError, c_string, device, init, log};
-use crate::protocol::Lane;
+use crate::protocol::{DraftKind, Lane};
 
 #[derive(Debug)]
 pub(crate) struct Model {
@@ -30,9 +30,9 @@ pub(crate) struct Pooling {
 
 impl Model {
     /// Reads the weights rather than mapping them: repacked or offloaded, they would be resident
-    /// twice, and beyond the budget.
-    pub(crate) fn load(path: &Path, lane: &Lane) -> Result<Self, LlamaError> {
-        Self::open(path, lane, |_| {})
+    /// twice, and beyond the budget. An MTP head in the file is read only if it is asked for.
+    pub(crate) fn load(path: &Path, lane: &Lane, with_head: bool) -> Result<Self, LlamaError> {
+        Self::open(path, lane, |params| params.load_mtp = with_head)
     }
 
     /// For a few steps on the CPU: quick to open, and slow to run.
@@ -44,8 +44,8 @@ impl Model {
 
     /// Reads the vocabulary and the tensors' shapes, but no weights. Its contexts allocate nothing
     /// and must not decode.
-    pub(crate) fn describe(path: &Path) -> Result<Self, LlamaError> {
-        Self::open(path, &Lane::default(), |params| params.no_alloc = true)
+    pub(crate) fn describe(path: &Path, with_head: bool) -> Result<Self, LlamaError> {
+        Self::open(path, &Lane::default(), |params| (params.no_alloc, params.load_mtp) = (true, with_head))
     }
 
     /// Reads a file that has a vocabulary and no tensors. It can have no context.
@@ -53,7 +53,11 @@ impl Model {
         Self::open(path, &Lane::default(), |params| params.vocab_only = true)
     }
 
-    fn open(path: &Path, lane: &Lane, adjust: fn(&mut sys::llama_model_params)) -> Result<Self, LlamaError> {
+    fn open(
+        path: &Path,
+        lane: &Lane,
+        adjust: impl FnOnce(&mut sys::llama_model_params),
+    ) -> Result<Self, LlamaError> {
         let named = |cause: &dyn std::fmt::Display| LlamaError(format!("{}: {cause}", path.display()));
         path.metadata().map_err(|error| named(&error))?;
         init()?;
@@ -96,7 +100,7 @@ impl Model {
         self.setting("pooling_type")?.parse().ok().filter(|&kind| kind > sys::LLAMA_POOLING_TYPE_NONE)
     }
 
-    fn setting(&self, key: &str) -> Option<String> {
+    pub(super) fn setting(&self, key: &str) -> Option<String> {
         let architecture = self.meta_val_str("general.architecture").ok()?;
         self.meta_val_str(&format!("{architecture}.{key}")).ok()
     }
@@ -110,7 +114,22 @@ impl Model {
     /// Whether a sequence can be cut back to any length. A recurrent state cannot, and a sliding
     /// window has forgotten the tokens before it.
     pub(crate) fn can_rewind(&self) -> bool {
-        !self.has_window() && !self.is_recurrent() && !self.is_hybrid()
+        !self.has_window() && !self.has_recurrence()
+    }
+
+    pub(crate) fn has_recurrence(&self) -> bool {
+        self.is_recurrent() || self.is_hybrid()
+    }
+
+    /// What it would be as a draft model.
+    pub(crate) fn draft_kind(&self) -> DraftKind {
+        // SAFETY: the model is alive.
+        let has_head = unsafe { sys::llama_model_n_layer_nextn(self.as_ptr()) > 0 };
+        match self.meta_val_str("general.architecture").as_deref() {
+            Ok("eagle3") => DraftKind::Eagle3,
+            _ if has_head => DraftKind::Mtp,
+            _ => DraftKind::Simple,
+        }
     }
 
     pub(super) fn has_window(&self) -> bool {

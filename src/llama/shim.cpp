@@ -1,8 +1,8 @@
-// A C face for the parts of llama.cpp that are C++ only. No exception leaves this file: one that
-// reached Rust would end the process.
+// A C face for the parts of llama.cpp that are C++ only.
 
 #include "chat.h"
 #include "ggml-backend-impl.h"
+#include "guarded.h"
 #include "llama-ext.h"
 #include "log.h"
 #include "mtmd.h"
@@ -14,34 +14,12 @@
 
 #include <algorithm>
 #include <cstring>
-#include <exception>
 #include <map>
 #include <memory>
 #include <stdexcept>
 #include <string>
 
-// Takes a call's text: its result, or the reason that it failed.
-struct snapserve_sink {
-    void * target;
-    void (*write)(void * target, const char * text, size_t length);
-};
-
 namespace {
-
-template <typename Call> bool guarded(snapserve_sink sink, Call call) noexcept {
-    std::string text;
-    bool        ok = false;
-    try {
-        text = call();
-        ok   = true;
-    } catch (const std::exception & error) {
-        text = error.what();
-    } catch (...) {
-        text = "unknown C++ exception";
-    }
-    sink.write(sink.target, text.data(), text.size());
-    return ok;
-}
 
 bool falls_back(const llama_model * model, const ggml_tensor * node) {
     // Views compute nothing, and llama.cpp always looks tokens up on the CPU.

@@ -12,7 +12,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use super::{LlamaError, Model, c_string};
 
 #[repr(C)]
-struct Sink {
+pub(super) struct Sink {
     target: *mut c_void,
     write: unsafe extern "C" fn(*mut c_void, *const c_char, usize),
 }
@@ -56,7 +56,7 @@ unsafe extern "C" {
 }
 
 /// Makes a call to the shim, and gives the text that it wrote as its result or as its error.
-fn call(function: impl FnOnce(Sink) -> bool) -> Result<String, LlamaError> {
+pub(super) fn call(function: impl FnOnce(Sink) -> bool) -> Result<String, LlamaError> {
     unsafe extern "C" fn write(target: *mut c_void, text: *const c_char, length: usize) {
         // SAFETY: `target` is the string below, and the shim passes `length` readable bytes.
         unsafe {

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 
 use super::{PoolError, child::Launcher};
 use crate::{
@@ -25,6 +25,16 @@ struct Named {
 }
 
 impl Named {
+    fn new(argument: &str) -> anyhow::Result<Self> {
+        let source = Source::parse(argument)?;
+        Ok(Self {
+            argument: argument.into(),
+            name: source.served_name(argument),
+            source,
+            path: OnceLock::new(),
+        })
+    }
+
     fn file(&self) -> Result<LocalModel, PoolError> {
         let path = self.path.get().ok_or_else(|| PoolError::StillFetching(self.name.clone()))?;
         LocalModel::at(self.name.clone(), path.clone())
@@ -35,6 +45,8 @@ impl Named {
 pub(crate) struct Catalog {
     pub(super) choices: Choices,
     named: Vec<Named>,
+    /// It is fetched at start, and not served.
+    draft: Option<Named>,
     store: Arc<Store>,
     data_dir: PathBuf,
     chipset: Option<String>,
@@ -46,16 +58,19 @@ impl Catalog {
     pub(super) fn new(config: &Config, launcher: Launcher) -> anyhow::Result<Self> {
         let mut named: Vec<Named> = Vec::new();
         for argument in &config.models {
-            let source = Source::parse(argument)?;
-            let name = source.served_name(argument);
-            if let Some(other) = named.iter().find(|other| other.name.eq_ignore_ascii_case(&name)) {
-                bail!("`{}` and `{argument}` would both be served as `{name}`", other.argument);
+            let model = Named::new(argument)?;
+            if let Some(other) = named.iter().find(|other| other.name.eq_ignore_ascii_case(&model.name)) {
+                bail!("`{}` and `{argument}` would both be served as `{}`", other.argument, model.name);
             }
-            named.push(Named { argument: argument.clone(), name, source, path: OnceLock::new() });
+            named.push(model);
         }
+        let choices = Choices::new(config)?;
+        let draft =
+            choices.server.drafting.model.as_deref().map(Named::new).transpose().context("`draft_model`")?;
         let store = Arc::new(Store::new(&config.data_dir));
         Ok(Self {
-            choices: Choices::new(config)?,
+            choices,
+            draft,
             named,
             store,
             data_dir: config.data_dir.clone(),
@@ -67,7 +82,7 @@ impl Catalog {
 
     /// Fetches the models named at start, and gives their names.
     pub(super) async fn fetch_named(&self) -> Result<Vec<String>, PoolError> {
-        for named in &self.named {
+        for named in self.draft.iter().chain(&self.named) {
             _ = named
                 .path
                 .set(self.fetch(&named.argument, self.target(&self.choices.of(&named.name))).await?);
@@ -122,6 +137,18 @@ impl Catalog {
                 self.find_for(name, target.modules).await
             }
             (found, _) => found,
+        }
+    }
+
+    /// The server's draft model by either of its names, or any model that a request could name.
+    pub(super) async fn resolve_draft(&self, name: &str, choice: &Choice) -> Result<LocalModel, PoolError> {
+        match self
+            .draft
+            .as_ref()
+            .filter(|draft| draft.argument == name || draft.name.eq_ignore_ascii_case(name))
+        {
+            Some(draft) => draft.file(),
+            None => self.resolve(name, choice).await,
         }
     }
 

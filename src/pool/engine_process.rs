@@ -1,11 +1,17 @@
 //! Watches one engine's process from start to end.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use tokio::{sync::mpsc, time::timeout};
+use tokio::{
+    sync::{Notify, mpsc},
+    time::timeout,
+};
 
 use super::child::{Child, Launcher};
 use crate::protocol::{Assignment, Command, EngineSpec, Loaded, Report};
+
+/// How long an engine that is to end gets to write its prefixes to disk.
+const FLUSH_LIMIT: Duration = Duration::from_secs(10);
 
 /// What becomes of a process. `Exited` always comes, last, and after the process is gone.
 pub(super) enum News {
@@ -16,7 +22,11 @@ pub(super) enum News {
 }
 
 /// Dropping it ends the process.
-pub(super) struct EngineProcess(mpsc::UnboundedSender<Command>);
+pub(super) struct EngineProcess {
+    commands: mpsc::UnboundedSender<Command>,
+    /// Of an engine that keeps prefixes on disk. It is notified when the process ends, too.
+    flushed: Option<Arc<Notify>>,
+}
 
 impl EngineProcess {
     pub(super) fn spawn(
@@ -26,8 +36,16 @@ impl EngineProcess {
         tell: impl Fn(News) + Send + Sync + 'static,
     ) -> Self {
         let (sender, commands) = mpsc::unbounded_channel();
+        let notify = Arc::new(Notify::new());
+        let flushed = spec.prefix_folder.is_some().then(|| notify.clone());
+        let tell = move |news: News| {
+            if matches!(news, News::Report(Report { is_flushed: true, .. }) | News::Exited { .. }) {
+                notify.notify_waiters();
+            }
+            tell(news);
+        };
         tokio::spawn(async move {
-            let cause = match launcher.start(&Assignment::Generate(spec)).await {
+            let cause = match launcher.start(&Assignment::Generate(spec.into())).await {
                 Ok(mut child) => {
                     tell(News::Spawned { pid: child.pid() });
                     let cause = watch(&mut child, load_limit.unwrap_or(Duration::MAX), commands, &tell).await;
@@ -38,11 +56,29 @@ impl EngineProcess {
             };
             tell(News::Exited { cause });
         });
-        Self(sender)
+        Self { commands: sender, flushed }
     }
 
     pub(super) fn send(&self, command: Command) {
-        _ = self.0.send(command);
+        _ = self.commands.send(command);
+    }
+
+    /// Has a loaded engine write what was reused to disk. The future tells when it has.
+    pub(super) fn flush(&self) -> impl Future<Output = ()> + use<> {
+        let notified = self.flushed.clone().map(Notify::notified_owned);
+        let notified = notified.filter(|_| self.commands.send(Command::Flush).is_ok());
+        async {
+            if let Some(notified) = notified {
+                _ = timeout(FLUSH_LIMIT, notified).await;
+            }
+        }
+    }
+
+    pub(super) fn unload(self) {
+        tokio::spawn(async move {
+            self.flush().await;
+            drop(self);
+        });
     }
 }
 

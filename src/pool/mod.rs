@@ -3,6 +3,7 @@
 mod catalog;
 mod child;
 mod discovery;
+mod drafting;
 mod driver;
 mod engine_process;
 mod error;
@@ -36,7 +37,9 @@ use crate::{
     config::Config,
     device::{self, Choice, Cpu, Mode, Place},
     metrics::Metrics,
-    protocol::{Class, Draft, Job, JobId, Lane, ModelInfo, Prompt, Purpose, Runtime, Sizing},
+    protocol::{
+        Class, Draft, DraftKind, DraftModel, Job, JobId, Lane, ModelInfo, Prompt, Purpose, Runtime, Sizing,
+    },
     scheduler::{EngineId, Policy, Route},
     store::LocalModel,
 };
@@ -46,7 +49,9 @@ pub(crate) struct Model {
     pub file: LocalModel,
     pub info: ModelInfo,
     preparer: Preparer,
-    engines: tokio::sync::Mutex<HashMap<Lane, EngineId>>,
+    engines: tokio::sync::Mutex<HashMap<(Lane, Option<DraftModel>), EngineId>>,
+    /// What each draft model that was asked for is to it, or why it is of no use.
+    pairs: tokio::sync::Mutex<HashMap<PairKey, Result<DraftModel, String>>>,
     /// Held by the request that has its engines calibrated.
     calibrating: tokio::sync::Mutex<()>,
 }
@@ -61,6 +66,7 @@ impl Model {
 
 /// Two names for one file share their engines. A file that was replaced is another model.
 type ModelKey = (PathBuf, SystemTime);
+type PairKey = (Option<ModelKey>, Option<DraftKind>);
 
 pub(crate) struct Pool {
     pub metrics: Arc<Metrics>,
@@ -102,6 +108,7 @@ impl Pool {
             image_pixels: config.image_pixels as u32,
             encodes_on_cpu: catalog.choices.encoder.modules().is_empty(),
             cache_type: config.cache_type()?,
+            cache_memory: config.cache_memory,
         };
         Ok(Self {
             cpu: Cpu::detect().with_threads(config.threads),
@@ -136,6 +143,9 @@ impl Pool {
         }
         for name in names {
             let plan = self.plan(&name, Choice::default()).await?;
+            plan.warnings
+                .iter()
+                .for_each(|warning| self.warn_once(format!("{}: {warning}", plan.model.file.id)));
             // Clients that do not wait for `/ready` may fill the queue, and that must not end the server.
             loop {
                 match self.load(&plan).await {
@@ -213,6 +223,11 @@ impl Pool {
         self.queue(plan, job, arrived, Some(first.id)).await
     }
 
+    /// Returns once the engines have written what was reused to disk.
+    pub(crate) async fn flush(&self) {
+        self.driver.flush().await;
+    }
+
     /// Every engine, loaded or not, by id.
     pub(crate) async fn engines(&self) -> Vec<EngineStatus> {
         self.driver.engines().await
@@ -275,6 +290,12 @@ impl Pool {
         if sizing.context.is_some_and(|nctx| nctx > info.context) {
             tracing::warn!("{name} allows no more than {} tokens, so --nctx is cut to that", info.context);
         }
+        if info.cache_memory > 0 && sizing.cache_memory > Some(info.cache_memory) {
+            tracing::warn!(
+                "{name}: --cache-memory is cut to the {} that the budget leaves",
+                ByteSize(info.cache_memory)
+            );
+        }
         if let Some(Err(cause)) = &info.projection {
             tracing::warn!("{name} serves text alone, because its projector cannot be used: {cause}");
         }
@@ -286,6 +307,7 @@ impl Pool {
             info,
             preparer,
             engines: Default::default(),
+            pairs: Default::default(),
             calibrating: Default::default(),
         }))
     }

@@ -6,10 +6,11 @@ use bytesize::ByteSize;
 
 use super::{Model, Pool, PoolError, discovery::Accelerators, driver::Registration};
 use crate::{
+    config::Config,
     device::{self, Choice, Compute, Mode, Pair, Place, Unmet},
     metrics::EngineMetrics,
     platform,
-    protocol::{Class, EngineSpec, Lane, Module, Runtime},
+    protocol::{Class, DraftModel, EngineSpec, Lane, Module, PrefixFolder, Runtime, SpecType, Speculation},
     scheduler::{EngineId, Route},
     store::{self, Calibration, LocalModel},
 };
@@ -22,6 +23,8 @@ pub(crate) struct Plan {
     pub model: Arc<Model>,
     /// The tokens that the request may use.
     pub context: usize,
+    /// For a reply that may be drafted.
+    pub speculation: Option<Speculation>,
     /// Never empty.
     pub(super) routes: Vec<Route>,
     /// What is done otherwise than was asked.
@@ -63,15 +66,12 @@ pub(super) fn check(file: &LocalModel, choice: &Choice) -> Result<Vec<String>, P
     let Compute { runtime, mode } = choice.compute.clone().unwrap_or_default();
 
     if file.runtime() == Runtime::LlamaCpp {
-        return match choice.speculation {
-            _ if runtime == Some(Runtime::Qairt) => Err(PoolError::Compute(format!(
+        return match runtime {
+            Some(Runtime::Qairt) => Err(PoolError::Compute(format!(
                 "names `qairt`, which runs bundles, but `{}` is a GGUF model; use `npu`",
                 file.id
             ))),
-            Some(param) => {
-                Err(PoolError::Unsupported { param, cause: "there is no speculative decoding".into() })
-            }
-            None => Ok(Vec::new()),
+            _ => Ok(Vec::new()),
         };
     }
     for (param, is_set) in [("nctx", choice.nctx.is_some()), ("ngl", choice.ngl.is_some())] {
@@ -81,8 +81,8 @@ pub(super) fn check(file: &LocalModel, choice: &Choice) -> Result<Vec<String>, P
     }
     let is_coerced = runtime == Some(Runtime::LlamaCpp) || ![Mode::Auto, NPU].contains(&mode);
     let coerced = is_coerced.then(|| "a QAIRT bundle runs only on the NPU, so the device is `npu`".into());
-    let dropped =
-        choice.speculation.map(|param| format!("a QAIRT bundle cannot speculate, so `{param}` is dropped"));
+    let speculates = choice.drafting.spec_type.as_ref().is_some_and(SpecType::names_a_drafter);
+    let dropped = speculates.then(|| "a QAIRT bundle cannot speculate, so `spec_type` is dropped".into());
     Ok(coerced.into_iter().chain(dropped).collect())
 }
 
@@ -106,18 +106,22 @@ impl Pool {
         }
         let encoder =
             if let Some(Ok(_)) = model.info.projection { self.encoder().await? } else { Lane::default() };
+        // It may hold a name that the request chose, so it is not for `warn_once`.
+        let mut passed_over = Vec::new();
+        let (speculation, draft) = self.drafting(&model, choice, &mut passed_over).await?;
+        let memory = |lane| memory_of(&model, lane, draft.as_ref());
         let (mut routes, mut too_large) = (Vec::new(), None);
         for pair in &pairs {
-            match pair.iter().find(|lane| model.info.memory_on(lane) > self.sizing.memory_budget) {
+            match pair.iter().find(|&lane| memory(lane) > self.sizing.memory_budget) {
                 Some(lane) => too_large = Some(lane),
                 None => routes.push(Route {
-                    prefill: self.engine(&model, &pair[0], &encoder).await,
-                    decode: self.engine(&model, &pair[1], &encoder).await,
+                    prefill: self.engine(&model, &pair[0], &encoder, draft.as_ref()).await,
+                    decode: self.engine(&model, &pair[1], &encoder, draft.as_ref()).await,
                 }),
             }
         }
         if let Some(lane) = too_large {
-            let (device, needed) = (self.label(&model, lane).await, ByteSize(model.info.memory_on(lane)));
+            let (device, needed) = (self.label(&model, lane).await, ByteSize(memory(lane)));
             let cause =
                 format!("on `{device}` it needs {needed}, which is over the memory budget; lower --nctx");
             if routes.is_empty() {
@@ -126,8 +130,9 @@ impl Pool {
             warnings.push(format!("a device was passed over: {cause}"));
         }
         warnings.iter().for_each(|warning| self.warn_once(format!("{}: {warning}", model.file.id)));
+        warnings.extend(passed_over);
         let metrics = self.metrics.engine(&model.file.id, &self.label(&model, &pairs[0][0]).await);
-        Ok(Plan { context: model.info.context, model, routes, warnings, metrics })
+        Ok(Plan { context: model.info.context, speculation, model, routes, warnings, metrics })
     }
 
     /// For a GGUF model.
@@ -172,9 +177,15 @@ impl Pool {
     }
 
     /// Registers it the first time. That loads nothing.
-    async fn engine(&self, model: &Model, lane: &Lane, encoder: &Lane) -> EngineId {
-        let mut engines = model.engines.lock().await;
-        if let Some(&engine) = engines.get(lane) {
+    async fn engine(
+        &self,
+        model: &Model,
+        lane: &Lane,
+        encoder: &Lane,
+        draft: Option<&DraftModel>,
+    ) -> EngineId {
+        let (key, mut engines) = ((lane.clone(), draft.cloned()), model.engines.lock().await);
+        if let Some(&engine) = engines.get(&key) {
             return engine;
         }
         let (Model { file, info, .. }, device) = (model, self.label(model, lane).await);
@@ -185,6 +196,9 @@ impl Pool {
             context: info.context,
             slots: info.slots,
             cache_type: self.sizing.cache_type,
+            cache_memory: info.cache_memory,
+            prefix_folder: None,
+            draft_model: draft.cloned(),
             kernels: self.kernels.clone(),
             threads: self.cpu.threads,
             has_fixed_threads: self.config.threads.is_some(),
@@ -199,6 +213,12 @@ impl Pool {
         if spec.runtime == Runtime::LlamaCpp && lane.is_cpu() && info.dimensions.is_none() {
             spec.tuning_file = Some(store::tuning_file(&self.config.data_dir, file, &spec, &cpu));
         }
+        if let Config { data_dir, cache_disk: budget @ 1.., .. } = &self.config
+            && info.cache_memory > 0
+        {
+            spec.prefix_folder =
+                Some(PrefixFolder::new(data_dir, *budget, file, &spec, &info.llama_cpp_version));
+        }
         // Where there can be no choice, nothing is measured.
         let calibration = (spec.runtime == Runtime::LlamaCpp && self.discovery.has_modules())
             .then(|| Calibration::new(&self.config.data_dir, file, &spec, &cpu, &info.llama_cpp_version));
@@ -206,14 +226,18 @@ impl Pool {
             model: file.id.clone(),
             device,
             spec,
-            memory: info.memory_on(lane),
+            memory: memory_of(model, lane, draft),
             size: file.size,
             calibration,
         };
         let engine = self.driver.register(registration).await;
-        engines.insert(lane.clone(), engine);
+        engines.insert(key, engine);
         engine
     }
+}
+
+fn memory_of(model: &Model, lane: &Lane, draft: Option<&DraftModel>) -> u64 {
+    model.info.memory_on(lane) + draft.map_or(0, |draft| draft.memory)
 }
 
 /// Says what is absent and why, and what there is.

@@ -5,8 +5,8 @@ use std::{path::PathBuf, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Backend, CacheType, Chat, Class, Costs, Event, Form, Job, JobId, KernelChoice, Lane, Media, Module,
-    Projection, Runtime, Setup, Stage, Token,
+    Backend, CacheType, Chat, Class, Costs, DraftKind, DraftModel, Event, Form, Job, JobId, KernelChoice,
+    Lane, Media, Module, PrefixFolder, Projection, Runtime, Setup, Stage, Token,
 };
 
 /// The first frame that a child reads. It answers with a `Result<_, String>`.
@@ -20,8 +20,11 @@ pub(crate) enum Assignment {
     ProbeBackend { backend: Backend, hexagon: Option<u32> },
     /// Answers with a [`ModelInfo`], then each list of [`Draft`]s with a `Result<Vec<Prompt>, Refusal>`.
     Prepare { path: PathBuf, sizing: Sizing },
+    /// Answers with the [`DraftModel`] that `draft`, or else the model's own file, is to it, and ends.
+    /// `sizing` has the model's context.
+    Pair { path: PathBuf, draft: Option<PathBuf>, kind: Option<DraftKind>, sizing: Sizing },
     /// Answers with [`Loaded`], then takes [`Command`]s and gives [`Report`]s.
-    Generate(EngineSpec),
+    Generate(Box<EngineSpec>),
 }
 
 /// What a model is to run on, which decides among its bundles and quantisations.
@@ -56,6 +59,8 @@ pub(crate) struct Sizing {
     /// Elsewhere, the encoder may have to do without flash attention.
     pub encodes_on_cpu: bool,
     pub cache_type: CacheType,
+    /// The memory that the user asked for, for sequences that have left the cells.
+    pub cache_memory: Option<u64>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -66,6 +71,8 @@ pub(crate) struct ModelInfo {
     pub slots: usize,
     /// The bytes that an engine with this context needs on the CPU.
     pub memory: u64,
+    /// Those of them that are for sequences that have left the cells.
+    pub cache_memory: u64,
     /// The output layer included.
     pub layers: u32,
     pub width: u64,
@@ -100,6 +107,8 @@ pub(crate) enum Draft {
         param: String,
         text: String,
     },
+    /// What a reply is expected to be. It gets no tokens around it, and may be empty.
+    Prediction(String),
     /// To be embedded. Control tokens in it stay text.
     Plain {
         param: String,
@@ -131,6 +140,9 @@ pub(crate) struct EngineSpec {
     pub context: usize,
     pub slots: usize,
     pub cache_type: CacheType,
+    pub cache_memory: u64,
+    pub prefix_folder: Option<PrefixFolder>,
+    pub draft_model: Option<DraftModel>,
     pub kernels: KernelChoice,
     pub threads: usize,
     /// Whether the user set their number.
@@ -181,6 +193,8 @@ pub(crate) struct Check {
 pub(crate) enum Command {
     Run(JobId, Box<Job>, Stage),
     Cancel(JobId),
+    /// Has what was reused written to disk, for an engine that has a folder and is about to end.
+    Flush,
 }
 
 /// What happened together. One frame for a whole step wakes the server once.
@@ -191,4 +205,6 @@ pub(crate) struct Report {
     pub step: Option<(usize, Duration)>,
     /// When a job has ended: the [digests](super::prefix) of the prefixes that a prompt could reuse.
     pub cached: Option<Vec<u64>>,
+    /// The answer to [`Command::Flush`].
+    pub is_flushed: bool,
 }

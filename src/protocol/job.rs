@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Form, Media, Part, Readout, Wants};
+use super::{Acceptance, Form, Media, Part, Readout, Scope, Speculation, Wants};
 
 pub(crate) type Token = i32;
 
@@ -26,12 +26,12 @@ pub(crate) struct Job {
     /// A prompt that is read has none.
     pub media: Media,
     pub wants: Wants,
-    /// Whether it is one of several replies to its prompt, which they evaluate once between them.
-    pub has_twins: bool,
+    pub scope: Scope,
+    pub speculation: Option<Speculation>,
 }
 
 impl Job {
-    /// A client's job, with free text and the default sampling.
+    /// A client's job, with free text, the default sampling and no speculation.
     pub(crate) fn new(prompt: Vec<Token>, max_tokens: usize) -> Self {
         Self {
             prompt,
@@ -43,7 +43,8 @@ impl Job {
             purpose: Purpose::Answer,
             media: Media::default(),
             wants: Wants::TextAlone,
-            has_twins: false,
+            scope: Scope::default(),
+            speculation: None,
         }
     }
 
@@ -168,6 +169,7 @@ pub(crate) struct Completion {
     pub generated_tokens: usize,
     /// Those of them up to the end of any reasoning.
     pub reasoning_tokens: usize,
+    pub acceptance: Acceptance,
     /// From the start of the job to its first token.
     pub prefill: Duration,
     /// From the first token to the last.

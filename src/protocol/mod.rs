@@ -13,6 +13,7 @@ mod module;
 pub(crate) mod prefix;
 mod readout;
 mod runtime;
+mod speculation;
 
 pub(crate) use child::{
     Assignment, Check, Command, Draft, EngineSpec, Loaded, ModelInfo, Prompt, Report, Sizing, Target,
@@ -26,5 +27,7 @@ pub(crate) use lane::{Accelerator, Backend, Lane};
 pub(crate) use media::{Attachment, Media, Medium, Projection, Span, is_stand_in};
 pub(crate) use message::{Answer, Chat, Message, Refusal, Role, Tool, ToolCall};
 pub(crate) use module::{Class, Module};
+pub(crate) use prefix::{Prefix, PrefixFolder, Scope};
 pub(crate) use readout::{Logprobs, Readout, Wants};
 pub(crate) use runtime::Runtime;
+pub(crate) use speculation::{Acceptance, DraftKind, DraftModel, LONGEST_DRAFT, SpecType, Speculation};

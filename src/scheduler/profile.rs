@@ -10,8 +10,6 @@ const USUAL: f64 = 120.0;
 /// A device that ran hot gets no traffic to show that it has cooled. So while it idles, its present
 /// costs return to the usual ones, over this many seconds.
 const COOLING: f64 = 60.0;
-/// One step that stalls, as when a laptop sleeps, says little of the next.
-const LARGEST_SURPRISE: f64 = 4.0;
 /// How long an engine is passed over after a failure. Each further one in a row doubles it.
 const FIRST_REST: Duration = Duration::from_secs(30);
 const LONGEST_REST: Duration = Duration::from_secs(3600);
@@ -77,8 +75,9 @@ impl Profile {
     pub(super) fn observe_step(&mut self, tokens: usize, time: Duration, now: Instant) {
         let began = now.checked_sub(time).unwrap_or(now);
         let Some((usual, present)) = self.usual.zip(self.costs(began)) else { return };
-        self.usual = Some(follow(usual, tokens, time, USUAL));
-        self.present = Some((follow(present, tokens, time, PRESENT), now));
+        let over = |period: f64| move |seconds: f64| 1.0 - (-seconds / period).exp();
+        self.usual = Some(usual.follow(tokens, time, over(USUAL)));
+        self.present = Some((present.follow(tokens, time, over(PRESENT)), now));
     }
 
     pub(super) fn observe_success(&mut self) {
@@ -90,18 +89,5 @@ impl Profile {
         self.rests_until =
             Some(now + FIRST_REST.saturating_mul(2_u32.saturating_pow(self.failures)).min(LONGEST_REST));
         self.failures += 1;
-    }
-}
-
-/// Moves each cost toward what a step took, by its share in that step.
-fn follow(costs: Costs, tokens: usize, time: Duration, period: f64) -> Costs {
-    let predicted = costs.of_step(tokens);
-    let surprise = (time.as_secs_f64() / predicted).clamp(LARGEST_SURPRISE.recip(), LARGEST_SURPRISE);
-    let weight = 1.0 - (-predicted * surprise / period).exp();
-    let share = costs.step / predicted;
-    Costs {
-        step: costs.step * surprise.powf(weight * share),
-        token: costs.token * surprise.powf(weight * (1.0 - share)),
-        ..costs
     }
 }

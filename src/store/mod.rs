@@ -9,6 +9,7 @@ mod foreign;
 mod hub;
 mod import;
 mod manifest;
+mod prefixes;
 mod projector;
 mod pull;
 mod record;
@@ -106,11 +107,12 @@ impl Stored {
 pub(crate) struct Store {
     shelf: Shelf,
     foreign: Foreign,
+    data_dir: PathBuf,
 }
 
 impl Store {
     pub(crate) fn new(data_dir: &Path) -> Self {
-        Self { shelf: Shelf::new(data_dir), foreign: Foreign::from_environment() }
+        Self { shelf: Shelf::new(data_dir), foreign: Foreign::from_environment(), data_dir: data_dir.into() }
     }
 
     /// Every model, by id. Of two copies, the one in our own cache.
@@ -137,10 +139,12 @@ impl Store {
         }
     }
 
-    /// Removes one quantisation, or a whole repository with its unfinished downloads.
-    /// Gives the ids removed.
+    /// Removes one quantisation, or a whole repository with its unfinished downloads, and the
+    /// sequences that were saved for it. Gives the ids removed.
     pub(crate) fn remove(&self, wanted: &HubModel) -> Result<Vec<String>, StoreError> {
+        let paths = Vec::from_iter(self.matching(wanted).map(|stored| stored.model.path));
         let removed = self.shelf.lock(&wanted.repository)?.remove(wanted.quant.as_deref())?;
+        paths.iter().filter(|path| !path.exists()).for_each(|path| prefixes::forget(&self.data_dir, path));
         match self.matching(wanted).next() {
             _ if !removed.is_empty() => Ok(removed),
             Some(Stored { cache, model, .. }) => {

@@ -60,7 +60,7 @@ impl<'a> Sequence<'a> {
     pub(super) fn append(&mut self, count: usize) -> Result<f64> {
         let tokens = self.text.iter().copied().cycle().skip(self.length).take(count).collect();
         let began = Instant::now();
-        self.engine.evaluate(&[Chunk { slot: 0, position: self.length, tokens, outputs: 1 }])?;
+        self.engine.evaluate(&[Chunk::new(0, self.length, tokens)])?;
         self.length += count;
         Ok(began.elapsed().as_secs_f64())
     }

@@ -7,6 +7,7 @@ use std::{
     io::{self, Write},
     sync::{Arc, Mutex, mpsc},
     thread,
+    time::Duration,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -51,6 +52,19 @@ impl Channel {
 
     pub(super) fn receive<T: DeserializeOwned>(&self) -> io::Result<T> {
         frame::decode(&self.frames.recv().map_err(io::Error::other)?)
+    }
+
+    /// The same, but calls `meanwhile` if nothing has come for so long.
+    pub(super) fn receive_after<T: DeserializeOwned>(
+        &self,
+        lull: Duration,
+        meanwhile: impl FnOnce(),
+    ) -> io::Result<T> {
+        if let Ok(frame) = self.frames.recv_timeout(lull) {
+            return frame::decode(&frame);
+        }
+        meanwhile();
+        self.receive()
     }
 
     /// What has come, without waiting for more.

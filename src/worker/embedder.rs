@@ -55,6 +55,7 @@ impl Embedder {
                 self.batches.push_back(Batch { id, texts, tokens, started: None });
             }
             Command::Cancel(id) => self.batches.retain(|batch| batch.id != id),
+            Command::Flush => {}
         }
     }
 
@@ -72,7 +73,7 @@ impl Embedder {
             }
             let text = batch.texts.pop_front().expect("a batch with no text left is finished");
             tokens += text.len();
-            step.chunks.push(Chunk { slot: step.jobs.len(), position: 0, tokens: text, outputs: 1 });
+            step.chunks.push(Chunk::new(step.jobs.len(), 0, text));
             step.jobs.push(batch.id);
             if batch.texts.is_empty() { step.finished.push(batch) } else { self.batches.push_back(batch) }
         }
@@ -104,6 +105,7 @@ impl Embedder {
                 cached_tokens: 0,
                 generated_tokens: 0,
                 reasoning_tokens: 0,
+                acceptance: Default::default(),
                 prefill: clock() - batch.started.unwrap_or(began),
                 decode: Duration::ZERO,
             };
@@ -123,8 +125,14 @@ mod tests {
 
     #[test]
     fn jobs_take_turns_and_a_long_text_goes_alone() {
-        let mut embedder =
-            Embedder::new(Limits { cells: 50, slots: 3, batch: 10, spare_outputs: 0, reuse: Reuse::Whole });
+        let mut embedder = Embedder::new(Limits {
+            cells: 50,
+            slots: 3,
+            batch: 10,
+            spare_outputs: 0,
+            reuse: Reuse::Whole,
+            is_recurrent: false,
+        });
         for (id, lengths) in [(0, vec![2, 2, 2, 50, 2]), (1, vec![3])] {
             let prompt = vec![1; lengths.iter().sum()];
             let job = Job { wants: Wants::Embeddings { lengths }, ..Job::new(prompt, 1) };

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     engine::{Engine, EngineError},
-    protocol::{Completion, FinishReason, Guide, Job, Media, Readout, Token, Wants},
+    protocol::{Acceptance, Completion, FinishReason, Guide, Job, Media, Readout, Token, Wants},
 };
 
 pub(super) struct Generation {
@@ -25,7 +25,8 @@ pub(super) struct Generation {
     wants: Wants,
     pub media: Media,
     prompt: Vec<Token>,
-    cached_tokens: usize,
+    pub cached_tokens: usize,
+    pub acceptance: Acceptance,
     generated_tokens: usize,
     started: Instant,
     first_token: Option<Instant>,
@@ -59,14 +60,16 @@ impl Generation {
             media: job.media,
             prompt: job.prompt,
             cached_tokens,
+            acceptance: Acceptance::default(),
             generated_tokens: 0,
             started: now,
             first_token: None,
         }
     }
 
-    pub(super) fn cached_tokens(&self) -> usize {
-        self.cached_tokens
+    /// The tokens that its guide is likely to have it go on with.
+    pub(super) fn forced(&mut self) -> Vec<Token> {
+        self.guidance.as_mut().map(Guidance::forced).unwrap_or_default()
     }
 
     /// What the job wants of the engine's `output`th logits, which follow the prompt's token at `index`.
@@ -138,6 +141,7 @@ impl Generation {
                 cached_tokens: self.cached_tokens,
                 generated_tokens: self.generated_tokens,
                 reasoning_tokens: 0,
+                acceptance: self.acceptance,
                 prefill: first_token - self.started,
                 decode: now - first_token,
             });

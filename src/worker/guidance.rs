@@ -3,34 +3,43 @@
 use std::collections::VecDeque;
 
 use anyhow::{Context, Result};
-use llguidance::{Matcher, toktrie::SimpleVob};
+use llguidance::{
+    Matcher,
+    toktrie::{SimpleVob, TokEnv, TokTrie},
+};
 
 use crate::{
-    chat::Schemas,
+    chat::{Schemas, token_trie},
     llama::{Grammar, Model},
     protocol::{Guide, Lead, Rule, Token},
 };
 
+/// The bytes of a grammar's text that are looked ahead at.
+const LONGEST_FORCED: usize = 128;
+
 /// What guides are compiled with.
 pub(super) struct Guides {
     model: &'static Model,
-    /// Made for the first schema.
+    /// Made for the first guide, and for the first schema.
+    tokens: Option<TokEnv>,
     schemas: Option<Schemas>,
 }
 
 impl Guides {
     pub(super) fn new(model: &'static Model) -> Self {
-        Self { model, schemas: None }
+        Self { model, tokens: None, schemas: None }
     }
 
     pub(super) fn compile(&mut self, guide: Guide, end_tokens: &[Token]) -> Result<Guidance> {
         let is_lazy = matches!(&guide.rule, Rule::Grammar(gbnf) if !gbnf.triggers.is_empty());
         let is_single = matches!(&guide.rule, Rule::Grammar(gbnf) if gbnf.is_single);
+        let tokens = self.tokens.take().map_or_else(|| token_trie(self.model, end_tokens), Ok)?;
+        self.tokens = Some(tokens.clone());
         let judge = match (&guide.rule, &mut self.schemas) {
             (Rule::Grammar(gbnf), _) => Judge::Grammar(Grammar::new(self.model, gbnf)?),
             (Rule::Schema(schema), Some(schemas)) => Judge::Schema(schemas.compile(schema)?.into()),
             (Rule::Schema(schema), none) => {
-                Judge::Schema(none.insert(Schemas::new(self.model, end_tokens)?).compile(schema)?.into())
+                Judge::Schema(none.insert(Schemas::new(&tokens)?).compile(schema)?.into())
             }
         };
         let calls = guide.calls.map(|calls| self.compile(*calls, end_tokens)).transpose()?;
@@ -38,6 +47,7 @@ impl Guides {
             calls: calls.map(Box::new),
             lead: guide.lead.into(),
             judge,
+            tokens,
             is_lazy,
             is_single,
             is_within: false,
@@ -54,6 +64,7 @@ enum Judge {
 pub(super) struct Guidance {
     lead: VecDeque<Lead>,
     judge: Judge,
+    tokens: TokEnv,
     /// What takes over if the model, left to itself, opens its answer as a call.
     calls: Option<Box<Guidance>>,
     is_lazy: bool,
@@ -107,6 +118,23 @@ impl Guidance {
         pick(logits).map(Some).context("it allows none of the model's tokens here")
     }
 
+    /// The tokens that the reply is likely to go on with, because it has no other text to choose.
+    pub(super) fn forced(&mut self) -> Vec<Token> {
+        let trie = self.tokens.tok_trie();
+        let text = match &mut self.judge {
+            _ if !self.lead.is_empty() => {
+                let forced = |lead: &Lead| if let Lead::Forced(token) = *lead { Some(token) } else { None };
+                return self.lead.iter().map_while(forced).collect();
+            }
+            Judge::Schema(matcher) => matcher.clone().compute_ff_bytes(),
+            Judge::Grammar(grammar) => {
+                let bytes = (0..TokTrie::SPECIAL_TOKEN_MARKER).filter_map(|byte| trie.token_id(&[byte]));
+                trie.decode_raw(&spell_out(grammar, &Vec::from_iter(bytes.map(|token| token as Token))))
+            }
+        };
+        trie.greedy_tokenize(&text).into_iter().map(|token| token as Token).collect()
+    }
+
     /// For any token but an end token. `piece` is its text.
     pub(super) fn accept(&mut self, token: Token, piece: &[u8]) -> Result<()> {
         let is_judged = match self.lead.front() {
@@ -134,6 +162,13 @@ impl Guidance {
             Judge::Schema(matcher) => matcher.consume_token(token as u32),
         }
     }
+}
+
+/// Follows a copy of the grammar, a byte's token at a time, for as long as it has no choice.
+fn spell_out(grammar: &mut Grammar, bytes: &[Token]) -> Vec<u32> {
+    let Some(mut copy) = grammar.sole_choice(bytes).and_then(|_| grammar.fork()) else { return Vec::new() };
+    let next = || copy.sole_choice(bytes).filter(|&byte| copy.accept(byte).is_ok());
+    std::iter::from_fn(next).take(LONGEST_FORCED).map(|byte| byte as u32).collect()
 }
 
 fn restrict(logits: &mut [f32], allowed: &SimpleVob) {

@@ -1,34 +1,47 @@
 //! The child process: it fetches a model, prepares its prompts, runs its engine, or tries a device.
 
 mod batcher;
+mod cache;
 mod calibration;
 mod channel;
 mod embedder;
 mod generation;
 mod guidance;
+mod pace;
 mod probe;
 mod reading;
 mod readout;
 mod runner;
 mod sampler;
-mod slots;
+mod speculation;
 mod text;
 mod tuning;
 mod turn;
 
-use std::{path::Path, process::ExitCode, time::Instant};
+use std::{
+    path::Path,
+    process::ExitCode,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 
 use self::{
-    channel::Channel, embedder::Embedder, guidance::Guides, reading::Reading, runner::Runner, turn::Turns,
+    cache::Archive, channel::Channel, embedder::Embedder, guidance::Guides, reading::Reading, runner::Runner,
+    turn::Turns,
 };
 use crate::{
     chat::Prompter,
     engine::{self, Engine, Opened},
-    protocol::{Assignment, Draft, EngineSpec, Lane, Loaded, Runtime, Setup, Sizing, Target},
+    protocol::{
+        Assignment, Command, Draft, EngineSpec, Lane, Loaded, Report, Runtime, Setup, Sizing, Target,
+    },
     store::{self, Source, Store},
 };
+
+/// After so long without a job, an engine copies what was reused for the disk. A client that is
+/// quick with its next request does not wait for that.
+const LULL: Duration = Duration::from_secs(1);
 
 /// Runs a child of the server, until its work is done or the server is gone.
 ///
@@ -42,6 +55,9 @@ pub fn run_worker() -> ExitCode {
                 Ok(channel.answer(Ok::<_, String>(probe::backend(&backend, hexagon)))?)
             }
             Assignment::Prepare { path, sizing } => prepare(&mut channel, &path, sizing),
+            Assignment::Pair { path, draft, kind, sizing } => {
+                Ok(channel.answer(engine::pair(&path, draft.as_deref(), kind, sizing))?)
+            }
             Assignment::Generate(spec) => generate(&mut channel, &spec),
         });
     match outcome {
@@ -112,16 +128,21 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
     units.sort();
     units.dedup();
     let with_encoder = Turns::open(&spec.turn_dir, &units)?;
-    let mut runner = Runner::new(engine, Some(Guides::new(model.model())));
+    let archive = Archive::open(engine.limits().reuse, spec.cache_memory, spec.prefix_folder.clone())?;
+    let mut runner = Runner::new(engine, Some(Guides::new(model.model())), archive);
+    channel.output.report(Report { cached: Some(runner.digests()), ..Report::default() })?;
     let mut reading = Reading::start(channel.output.clone())?;
     loop {
-        let first = runner.is_idle().then(|| channel.receive()).transpose()?;
+        let first =
+            runner.is_idle().then(|| channel.receive_after(LULL, || runner.flush(false))).transpose()?;
         let mut _turn = turns.take()?;
         for command in first.into_iter().chain(channel.drain()?) {
+            let is_flushed = matches!(command, Command::Flush);
             reading.observe(&command);
             runner.handle(command);
+            channel.output.report(Report { is_flushed, ..Report::default() })?;
         }
-        let (step, started) = runner.plan(Instant::now());
+        let (step, started) = runner.plan(Instant::now);
         // Sent before the step, so that the server knows whose work it was if it kills the process.
         channel.output.report(started)?;
         if step.span.is_some() {

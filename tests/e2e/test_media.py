@@ -125,7 +125,10 @@ def test_a_screenshot_is_scaled_down_and_stays_within_the_memory_that_was_planne
     for size in ((1, 1), (1, 9000), (9000, 2), (1080, 2412)):
         server.chat([turn(image(noise(size)), "?")], max_tokens=1)
     engine = server.engines()["m"]
-    assert psutil.Process(engine["pid"]).memory_info().rss < engine["memory_bytes"]
+    assert (
+        psutil.Process(engine["pid"]).memory_info().rss
+        < engine["memory_bytes"] - engine["cache_memory_bytes"]
+    )
     error = server.refusal("/v1/chat/completions", {"messages": [turn(*[screenshot] * 4)], "stream": True})
     assert error["code"] == "context_length_exceeded"
 
@@ -188,7 +191,7 @@ def test_sounds_of_every_format_reach_a_model_that_hears(user):
 
 def test_a_model_with_no_usable_projector_serves_text_and_says_why_not_images(user):
     model, picture = tiny_gguf.write(user.home / "m.gguf"), [turn(image(noise((8, 8))))]
-    server = user.serve(model, "--nctx", 512)
+    server = user.serve(model, "--nctx", 512, "--cache-memory", 0)
     with pytest.raises(openai.BadRequestError, match="it has no projector"):
         server.chat(picture)
     budget = server.engines()["m"]["memory_bytes"] + 100_000

@@ -176,7 +176,6 @@ def test_what_a_runtime_cannot_do_is_refused_by_name(user, both, npu_bundle):
     for model, extra in [
         ("bundle", {"nctx": 64}),
         ("bundle", {"ngl": 4}),
-        ("source:F32", {"spec_type": "ngram-mod"}),
         ("source:F32", {"compute": "qairt:npu"}),
     ]:
         with pytest.raises(openai.BadRequestError) as refusal:

@@ -147,9 +147,9 @@ def test_an_idle_model_is_unloaded_but_one_in_use_is_not(user, smol):
 
 @pytest.mark.parametrize("room", [1, 3])
 def test_stored_models_load_on_demand_within_the_budget(user, three_models, room):
-    probe = user.serve(three_models[0], "--nctx", 512)
+    probe = user.serve(three_models[0], "--nctx", 512, "--cache-memory", 0)
     each = probe.engines()[three_models[0]]["memory_bytes"]
-    server = user.serve("--nctx", 512, "--memory-budget", each * room + each // 2)
+    server = user.serve("--nctx", 512, "--cache-memory", 0, "--memory-budget", each * room + each // 2)
     assert server.engines() == {}
     with ThreadPoolExecutor(9) as pool:
         replies = list(pool.map(lambda name: server.chat("hi", model=name, max_tokens=50), three_models * 3))
@@ -158,7 +158,7 @@ def test_stored_models_load_on_demand_within_the_budget(user, three_models, room
 
 
 def test_the_default_context_is_cut_to_the_budget_and_a_chosen_one_is_not(user, smol):
-    roomy = user.serve(smol).engines()["smol"]
+    roomy = user.serve(smol, "--cache-memory", 0).engines()["smol"]
     assert roomy["context_length"] == 8192
     budget = roomy["memory_bytes"] - 1
     tight = user.serve(smol, "--memory-budget", budget).engines()["smol"]

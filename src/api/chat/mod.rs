@@ -23,6 +23,7 @@ pub(super) use self::{
 use super::{
     App,
     body::JsonBody,
+    caller::Caller,
     error::ApiError,
     reply::{Reply, Update},
     sse,
@@ -50,6 +51,7 @@ use crate::protocol::Wants;
 )]
 pub(super) async fn create(
     State(app): State<App>,
+    caller: Caller,
     headers: HeaderMap,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Response, ApiError> {
@@ -61,7 +63,7 @@ pub(super) async fn create(
     let generation = request.validate(&headers, app.fetcher()).await?;
     let (stream, include_usage) = (generation.settings.stream, generation.settings.include_usage);
     let has_logprobs = generation.wants != Wants::TextAlone;
-    let mut reply = app.generate(generation, "chatcmpl-", arrived).await?;
+    let mut reply = app.generate(generation, caller, "chatcmpl-", arrived).await?;
     if stream {
         return Ok(sse::respond(chunks(reply, has_logprobs, include_usage), app.ping_interval));
     }

@@ -245,6 +245,7 @@ mod tests {
             warnings: Vec::new(),
         };
         let completion = Completion {
+            acceptance: crate::protocol::Acceptance { drafts: 1, drafted_tokens: 3, accepted_tokens: 1 },
             reason: FinishReason::StopString,
             prompt_tokens: 30,
             cached_tokens: 10,

@@ -16,6 +16,7 @@ use self::response::{TextCompletion, Writer};
 use super::{
     App,
     body::{JsonBody, Undeclared, within},
+    caller::Caller,
     error::ApiError,
     logprobs,
     reply::{Generation, MAX_CHOICES, Update},
@@ -63,6 +64,7 @@ pub(super) struct CompletionRequest {
 )]
 pub(super) async fn create(
     State(app): State<App>,
+    caller: Caller,
     JsonBody(request): JsonBody<CompletionRequest>,
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
@@ -83,7 +85,7 @@ pub(super) async fn create(
         },
     };
     let mut reply = app
-        .generate(generation, "cmpl-", arrived)
+        .generate(generation, caller, "cmpl-", arrived)
         .await
         .map_err(|error| error.renamed("messages", "prompt"))?;
     let writer = |index: usize| Writer::new(index, echo.then(|| &*reply.prompts[index / n]), has_logprobs);

@@ -19,7 +19,7 @@ use self::{
     events::{StreamEvent, Writer},
     output::ResponseObject,
 };
-use super::{App, body::JsonBody, error::ApiError, sse};
+use super::{App, body::JsonBody, caller::Caller, error::ApiError, sse};
 
 /// Create a response
 ///
@@ -37,12 +37,13 @@ use super::{App, body::JsonBody, error::ApiError, sse};
 )]
 pub(super) async fn create(
     State(app): State<App>,
+    caller: Caller,
     JsonBody(request): JsonBody<ResponseRequest>,
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
     let (generation, asked) = request.validate(app.fetcher()).await?;
     let stream = generation.settings.stream;
-    let mut reply = app.generate(generation, "resp_", arrived).await.map_err(in_own_terms)?;
+    let mut reply = app.generate(generation, caller, "resp_", arrived).await.map_err(in_own_terms)?;
     let mut writer = Writer::new(reply.envelope(), asked);
     if !stream {
         while let Some((_, update)) = reply.next().await? {

@@ -103,6 +103,7 @@ impl Engine for QairtEngine<'_> {
             batch: self.context,
             spare_outputs: 0,
             reuse: Reuse::WholeBefore(self.separator),
+            is_recurrent: false,
         }
     }
 

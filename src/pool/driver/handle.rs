@@ -15,6 +15,7 @@ pub(super) enum Input {
     Cancel(JobId),
     Unmeasured(Vec<Route>, oneshot::Sender<Option<EngineId>>),
     List(oneshot::Sender<Vec<EngineStatus>>),
+    Flush(oneshot::Sender<()>),
     News(EngineId, News),
 }
 
@@ -43,6 +44,10 @@ impl Handle {
 
     pub(in crate::pool) async fn engines(&self) -> Vec<EngineStatus> {
         self.ask(Input::List).await
+    }
+
+    pub(in crate::pool) async fn flush(&self) {
+        self.ask(Input::Flush).await;
     }
 
     async fn ask<T>(&self, input: impl FnOnce(oneshot::Sender<T>) -> Input) -> T {

@@ -6,12 +6,17 @@ mod jobs;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Instant};
 
+use futures_util::{FutureExt, future::join_all};
 use tokio::sync::mpsc;
 
 pub(crate) use self::engine::EngineStatus;
 use self::{engine::Engine, handle::Input};
 pub(super) use self::{engine::Registration, handle::Handle, jobs::Tracked};
-use super::{PoolError, child::Launcher, engine_process::News};
+use super::{
+    PoolError,
+    child::Launcher,
+    engine_process::{EngineProcess, News},
+};
 use crate::{
     metrics::Metrics,
     protocol::{Class, JobId, Lane, Loaded, Report},
@@ -104,6 +109,16 @@ impl Driver {
                 };
                 _ = reply.send(self.engines.iter().enumerate().map(status).collect());
             }
+            Input::Flush(reply) => {
+                let ready = self
+                    .engines
+                    .iter()
+                    .enumerate()
+                    .filter(|&(id, _)| self.scheduler.status(id).state == State::Ready);
+                let flushed =
+                    join_all(ready.flat_map(|(_, engine)| &engine.process).map(EngineProcess::flush));
+                tokio::spawn(flushed.map(|_| _ = reply.send(())));
+            }
             Input::News(engine, News::Spawned { pid }) => self.engines[engine].pid = pid,
             Input::News(engine, News::Loaded(loaded)) => self.handle_loaded(engine, loaded),
             Input::News(engine, News::Report(report)) => self.handle_report(engine, report),
@@ -136,7 +151,7 @@ impl Driver {
         engine.store(self.placer.profile(id).usual(), false);
     }
 
-    fn handle_report(&mut self, engine: EngineId, Report { events, step, cached }: Report) {
+    fn handle_report(&mut self, engine: EngineId, Report { events, step, cached, .. }: Report) {
         if let Some((tokens, time)) = step {
             self.placer.handle_step(engine, tokens, time, Instant::now());
         }
@@ -187,7 +202,7 @@ impl Driver {
                     tell,
                 );
             }
-            Action::Unload(id) => self.engines[id].process = None,
+            Action::Unload(id) => self.engines[id].process.take().into_iter().for_each(EngineProcess::unload),
             Action::Send(job, engine) => self.engines[engine].command(self.jobs[&job].command(job)),
         }
     }

@@ -92,7 +92,7 @@ impl Placer {
         now: Instant,
     ) -> Route {
         self.remove(id);
-        let digests = prefix::digests(&job.prompt);
+        let digests = prefix::digests(job.scope, &job.prompt);
         let works = routes.iter().map(|&route| self.work(job, &digests, route));
         let sound: Vec<Work> = works.filter(|work| self.is_sound(work.route, scheduler, now)).collect();
         let forecast = Forecast { placer: self, scheduler, now, length: job.prompt.len() };

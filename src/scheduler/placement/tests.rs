@@ -246,7 +246,7 @@ fn another_models_work_on_the_same_hardware_counts() {
 #[test]
 fn a_conversation_stays_where_its_prefix_is_cached() {
     let mut world = World::warm(X_ELITE_1_7B, 8);
-    world.placer.handle_cached(0, prefix::digests(&job(1000, 1).prompt));
+    world.placer.handle_cached(0, prefix::digests(Default::default(), &job(1000, 1).prompt));
     assert_eq!(world.answer(1020, 2), "cpu");
     assert_eq!(world.answer(1020, 300), "cpu+hybrid");
     world.placer.handle_exit(0, State::Unloading, world.now);

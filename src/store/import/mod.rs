@@ -111,7 +111,7 @@ impl Import {
         let not_a_model =
             |error| StoreError::CannotImport(format!("llama.cpp refuses the converted model: {error}"));
         // This finds missing tensors and wrong shapes now, and not at the first request.
-        Model::describe(&unquantised).map_err(not_a_model)?;
+        Model::describe(&unquantised, false).map_err(not_a_model)?;
         self.file_type.quantize(&unquantised, &output).at(&output)?;
         fs::remove_file(&unquantised).at(&unquantised)?;
 

@@ -86,6 +86,10 @@ class Server:
         assert self.process.poll() is None, self.log.read_text()
         return self.log.read_text()
 
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait() == 0
+
     def is_ready(self):
         self.alive_log()
         return self.request("GET", "/ready").status == 200

@@ -33,9 +33,14 @@ def layer_shapes(architecture, layer):
     attention |= {"attn_output": (WIDTH, WIDTH)}
     head_norms, norm = {"attn_q_norm": (HEAD,), "attn_k_norm": (HEAD,)}, (WIDTH,)
     shapes = {"attn_norm": norm} | dict.fromkeys(("ffn_gate", "ffn_up", "ffn_down"), (WIDTH, WIDTH))
+    if architecture == "eagle3":
+        wide = {name: (rows, 2 * WIDTH) for name, (rows, _) in attention.items() if name != "attn_output"}
+        return shapes | attention | wide | {"attn_norm_2": norm, "ffn_norm": norm}
     if architecture == "qwen35":
         shapes["post_attention_norm"] = norm
-        if layer == 1:
+        if layer == LAYERS:
+            shapes |= {"nextn.eh_proj": (WIDTH, 2 * WIDTH), "nextn.enorm": norm, "nextn.hnorm": norm}
+        if layer > 0:
             return shapes | attention | head_norms | {"attn_q": (2 * WIDTH, WIDTH)}
         shapes |= {"attn_qkv": (3 * WIDTH, WIDTH), "attn_gate": (WIDTH, WIDTH), "ssm_out": (WIDTH, WIDTH)}
         shapes |= {"ssm_conv1d": (3 * WIDTH, 4), "ssm_beta": (HEADS, WIDTH), "ssm_alpha": (HEADS, WIDTH)}
@@ -67,8 +72,13 @@ def write(
     markers=(),
     pooling=None,
     quant=None,
+    mtp=False,
+    two_letters=False,
 ):
-    """Gives the path of the file, or of the first of its parts."""
+    """Gives the path of the file, or of the first of its parts.
+
+    A model of two letters is one that even a random drafter gets right half of the time.
+    """
     random = np.random.default_rng(0)
     tokens = vocabulary(markers)
 
@@ -79,9 +89,15 @@ def write(
     tensors = {"token_embd.weight": weights((len(tokens), WIDTH)), "output_norm.weight": weights((WIDTH,))}
     tensors["output.weight"] = np.zeros((len(tokens), WIDTH), np.float32)
     tensors["output.weight"][-26:] = 8 * weights((26, WIDTH))
+    if two_letters:
+        tensors["output.weight"][-26:-1] = 0
+        tensors["output.weight"][-2] = -tensors["output.weight"][-1]
+    if architecture == "eagle3":
+        tensors["fc.weight"] = weights((WIDTH, 3 * WIDTH))
+    layers = 1 if architecture == "eagle3" else LAYERS + mtp
     if output is not None:
         tensors["output.weight"][:] = output
-    for layer in range(LAYERS):
+    for layer in range(layers):
         tensors |= {
             f"blk.{layer}.{k}.weight": weights(v) for k, v in layer_shapes(architecture, layer).items()
         }
@@ -89,7 +105,7 @@ def write(
         tensors |= {"blk.0.ssm_dt.bias": weights((HEADS,)), "blk.0.ssm_a": -0.01 * weights((HEADS,))}
 
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=-(-len(tensors) // parts) * (parts > 1))
-    describe(writer, architecture)
+    describe(writer, architecture, layers)
     if pooling:
         writer.add_pooling_type(pooling)
     writer.add_tokenizer_model("llama")
@@ -118,8 +134,13 @@ def save(writer, tensors, quant=None):
     writer.close()
 
 
-def describe(writer, architecture):
-    writer.add_block_count(LAYERS)
+def describe(writer, architecture, layers):
+    writer.add_block_count(layers)
+    if layers > LAYERS:
+        writer.add_nextn_predict_layers(layers - LAYERS)
+    if architecture == "eagle3":
+        writer.add_array("eagle3.target_layers", [0, 1, 1])
+        writer.add_uint32("eagle3.target_hidden_size", WIDTH)
     writer.add_context_length(4096)
     writer.add_embedding_length(WIDTH)
     writer.add_feed_forward_length(WIDTH)

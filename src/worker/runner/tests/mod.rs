@@ -1,20 +1,32 @@
 //! The batcher, the slots and the runner together, on a fake engine in virtual time.
 
-use std::{collections::BTreeMap, time::Duration};
+mod caching;
+mod drafts;
+
+use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 
 use super::*;
 use crate::{
-    engine::{Limits, Reuse, fake::FakeEngine},
+    engine::{
+        Limits, Reuse,
+        fake::{FakeEngine, STEP, TOKEN},
+    },
     protocol::{
-        Attachment, Completion, FinishReason, Medium, Purpose, Readout, Sampling, Span, Stage, Token, Wants,
-        prefix,
+        Attachment, Completion, DraftKind, FinishReason, Medium, PrefixFolder, Purpose, Readout, Sampling,
+        Scope, Span, SpecType, Speculation, Stage, Wants,
     },
 };
 
-const STEP: Duration = Duration::from_millis(10);
-const ROOMY: Limits = Limits { cells: 4096, slots: 4, batch: 32, spare_outputs: 2, reuse: Reuse::AnyPrefix };
+const ROOMY: Limits = Limits {
+    cells: 4096,
+    slots: 4,
+    batch: 32,
+    spare_outputs: 2,
+    reuse: Reuse::AnyPrefix,
+    is_recurrent: false,
+};
 
 #[derive(Debug, Default)]
 struct Reply {
@@ -27,7 +39,6 @@ struct Reply {
 
 struct Simulation {
     runner: Runner<FakeEngine>,
-    now: Instant,
     replies: BTreeMap<u64, Reply>,
     cached: Vec<u64>,
     evaluated: usize,
@@ -35,9 +46,15 @@ struct Simulation {
 
 impl Simulation {
     fn new(limits: Limits) -> Self {
+        Self::with_archive(limits, 0, None)
+    }
+
+    /// A token's state is one byte.
+    fn with_archive(limits: Limits, budget: u64, dir: Option<&std::path::Path>) -> Self {
+        let folder = dir.map(|dir| PrefixFolder { dir: dir.into(), key: "key".into(), budget: 1 << 20 });
+        let archive = Archive::open(limits.reuse, budget, folder).unwrap();
         Self {
-            runner: Runner::new(Box::new(FakeEngine::new(limits)), None),
-            now: Instant::now(),
+            runner: Runner::new(Box::new(FakeEngine::new(limits)), None, archive),
             replies: BTreeMap::new(),
             cached: Vec::new(),
             evaluated: 0,
@@ -54,17 +71,15 @@ impl Simulation {
 
     /// Runs a step, and checks the order of events and the cache's accounts.
     fn step(&mut self) {
-        let (step, started) = self.runner.plan(self.now);
+        let now = self.runner.engine.now.clone();
+        let (step, started) = self.runner.plan(|| now.get());
         assert!(
-            self.runner.is_idle() || !step.chunks.is_empty() || step.span.is_some(),
+            self.runner.is_idle() || !step.chunks.is_empty() || step.span.is_some() || step.recall.is_some(),
             "jobs wait, and nothing runs"
         );
-        self.now += STEP;
-        let edited =
-            self.runner.batcher.slots().contents().map(|(tokens, _)| tokens.clone()).collect::<Vec<_>>();
-        let report = self.runner.run(step, || self.now).unwrap();
-        let is_intact = !report.events.iter().any(|(_, event)| matches!(event, Event::NotMoved(_)));
-        assert!(edited == self.runner.engine.slots || !is_intact, "the slots do not mirror the engine");
+        let report = self.runner.run(step, || now.get()).unwrap();
+        let mirrored = self.runner.batcher.slots().prefixes().map(|prefix| &prefix.tokens);
+        assert!(mirrored.eq(&self.runner.engine.slots), "the slots do not mirror the engine");
         self.evaluated += report.step.map_or(0, |(tokens, _)| tokens);
         self.cached = report.cached.unwrap_or(self.cached.clone());
         for (JobId(id), event) in started.events.into_iter().chain(report.events) {
@@ -94,7 +109,7 @@ impl Simulation {
         while !self.runner.is_idle() {
             self.step();
         }
-        assert!(self.runner.batcher.slots().contents().all(|(_, busy)| !busy), "a slot leaked");
+        assert!(self.runner.batcher.slots().is_idle(), "a slot leaked");
     }
 
     fn answer(&mut self, id: u64, job: Job) -> Completion {
@@ -105,8 +120,7 @@ impl Simulation {
 
     /// The prompt of a conversation's next turn.
     fn follow_up(&self, id: u64, prompt: &[Token]) -> Vec<Token> {
-        let reply = self.replies[&id].text.bytes().map(|letter| Token::from(letter - b'a'));
-        prompt.iter().copied().chain(reply).chain([9, 9]).collect()
+        [prompt, &tokens_of(&self.replies[&id].text), &[9, 9]].concat()
     }
 }
 
@@ -132,13 +146,28 @@ fn with_image(mut job: Job, image: u8) -> Job {
     job
 }
 
+fn drafted(job: Job, has_model: bool) -> Job {
+    let sources = SpecType { auto: true, ngrams: Vec::new(), model: has_model.then_some(DraftKind::Simple) };
+    let speculation =
+        Speculation { sources, longest: 15, shortest: 0, least_chance: 0.0, prediction: Vec::new() };
+    Job { speculation: Some(speculation), ..job }
+}
+
+fn greedy(job: Job) -> Job {
+    Job { sampling: Sampling { temperature: 0.0, ..Sampling::default() }, ..job }
+}
+
+fn tokens_of(text: &str) -> Vec<Token> {
+    text.bytes().map(|letter| Token::from(letter - b'a')).collect()
+}
+
 fn alone(job: Job) -> String {
     reply_alone(job).text
 }
 
 fn reply_alone(job: Job) -> Reply {
     let mut simulation = Simulation::new(ROOMY);
-    simulation.answer(0, job);
+    simulation.answer(0, Job { speculation: None, ..job });
     simulation.replies.remove(&0).unwrap()
 }
 
@@ -151,7 +180,8 @@ fn prefill_is_timed_to_the_first_token_and_decode_from_it() {
         cached_tokens: 0,
         generated_tokens: 5,
         reasoning_tokens: 0,
-        prefill: 3 * STEP,
+        acceptance: Default::default(),
+        prefill: 3 * STEP + 67 * TOKEN,
         decode: 4 * STEP,
     };
     assert_eq!(completion, expected);
@@ -165,13 +195,31 @@ fn a_reply_ends_at_the_end_token_unless_that_is_ignored() {
 }
 
 #[test]
-fn a_stream_gets_a_token_every_step_while_a_long_prompt_is_prefilled() {
-    let mut simulation = Simulation::new(ROOMY);
-    simulation.add(0, job(&[1], 50));
+fn a_stream_keeps_flowing_while_a_long_prompt_is_prefilled_which_alone_takes_whole_batches() {
+    let mut simulation = Simulation::new(Limits { batch: 256, ..ROOMY });
+    assert_eq!(simulation.answer(0, job(&[3; 512], 1)).prefill, 2 * STEP + 510 * TOKEN);
+    simulation.add(1, job(&[1], 50));
     simulation.step();
-    simulation.add(1, job(&[2; 300], 1));
-    (0..10).for_each(|_| simulation.step());
-    assert_eq!((simulation.replies[&0].text.len(), simulation.replies[&1].text.len()), (11, 1));
+    simulation.add(2, job(&[2; 500], 1));
+    for tokens in 2..12 {
+        let began = simulation.runner.engine.now.get();
+        simulation.step();
+        assert!(simulation.runner.engine.now.get() - began <= 12 * STEP);
+        assert_eq!(simulation.replies[&1].text.len(), tokens);
+    }
+    assert!(simulation.replies[&2].completion.is_some());
+}
+
+#[test]
+fn short_prompts_pass_a_long_one_and_do_not_starve_it() {
+    let mut simulation = Simulation::new(ROOMY);
+    simulation.add(0, job(&[0; 800], 1));
+    for id in 1..=90 {
+        simulation.add(id, Job { purpose: Purpose::Probe, ..job(&[1; 24], 1) });
+        simulation.step();
+        assert!(simulation.replies[&id].completion.is_some());
+    }
+    assert_eq!(simulation.evaluated, 90 * (24 + 8));
 }
 
 #[test]
@@ -186,30 +234,6 @@ fn a_cancelled_job_frees_its_slot_for_the_next_step() {
 }
 
 #[test]
-fn conversations_with_one_system_prompt_each_keep_their_cache() {
-    for (reuse, shared) in [(Reuse::AnyPrefix, 40), (Reuse::Whole, 0)] {
-        let mut simulation = Simulation::new(Limits { reuse, ..ROOMY });
-        let prompts = [2, 3].map(|question| [[1; 40], [question; 40]].concat());
-        simulation.answer(0, job(&prompts[0], 10));
-        assert_eq!(simulation.answer(1, job(&prompts[1], 10)).cached_tokens, shared);
-        for (id, prompt) in (0..).zip(&prompts) {
-            let next = simulation.follow_up(id, prompt);
-            // The reply's last token was sampled, but never evaluated.
-            assert_eq!(simulation.answer(id + 2, job(&next, 10)).cached_tokens, 89);
-        }
-    }
-}
-
-#[test]
-fn a_probe_neither_reads_nor_feeds_the_cache() {
-    let mut simulation = Simulation::new(ROOMY);
-    let probe = || Job { purpose: Purpose::Probe, ..job(&[1; 20], 2) };
-    let jobs = [probe(), job(&[1; 20], 2), probe(), job(&[1; 20], 2)];
-    let cached: Vec<_> = (0..).zip(jobs).map(|(id, job)| simulation.answer(id, job).cached_tokens).collect();
-    assert_eq!(cached, [0, 0, 0, 19]);
-}
-
-#[test]
 fn jobs_that_outgrow_the_cache_together_are_preempted_and_resume_unchanged() {
     let mut simulation = Simulation::new(Limits { cells: 400, ..ROOMY });
     let jobs = [job(&[1; 10], 390), job(&[2; 10], 390)];
@@ -218,16 +242,6 @@ fn jobs_that_outgrow_the_cache_together_are_preempted_and_resume_unchanged() {
     assert_eq!((simulation.replies[&0].text.len(), simulation.replies[&1].text.len()), (390, 191));
     simulation.finish();
     assert_eq!([0, 1].map(|id| simulation.replies[&id].text.clone()), jobs.map(alone));
-}
-
-#[test]
-fn twins_evaluate_their_prompt_once_even_where_a_cache_cannot_be_cut() {
-    for reuse in [Reuse::AnyPrefix, Reuse::Whole] {
-        let mut simulation = Simulation::new(Limits { reuse, ..ROOMY });
-        (0..3).for_each(|id| simulation.add(id, Job { has_twins: true, ..job(&[1; 100], 1) }));
-        simulation.finish();
-        assert_eq!(simulation.evaluated, 99 + 3);
-    }
 }
 
 #[test]
@@ -240,14 +254,6 @@ fn a_prompt_that_is_read_gives_a_row_for_every_token_though_it_is_cached() {
         logits: FakeEngine::logits_after(&prompt[..=end]).into(),
     };
     assert_eq!(simulation.replies[&1].readouts, Vec::from_iter((0..20).map(row)));
-}
-
-#[test]
-fn an_image_is_reused_if_it_is_the_same() {
-    let mut simulation = Simulation::new(ROOMY);
-    let cached = [(0, 1), (1, 1), (2, 2)]
-        .map(|(id, image)| simulation.answer(id, with_image(job(&[1; 4], 2), image)).cached_tokens);
-    assert_eq!(cached, [0, 14, 4]);
 }
 
 /// Has an engine of its own save the job's prompt.
@@ -286,16 +292,6 @@ fn a_move_that_fails_costs_that_job_alone() {
     }
 }
 
-#[test]
-fn only_prefixes_that_can_be_reused_are_reported() {
-    let digests = prefix::digests(&[1; 50]);
-    for (reuse, reported) in [(Reuse::AnyPrefix, &digests[..]), (Reuse::Whole, &digests[2..])] {
-        let mut simulation = Simulation::new(Limits { reuse, ..ROOMY });
-        simulation.answer(0, job(&[1; 50], 1));
-        assert_eq!(simulation.cached, reported);
-    }
-}
-
 fn any_job(cells: usize) -> impl Strategy<Value = Job> {
     // Few tokens and long runs, so that prompts often share a prefix.
     let prompt = prop::collection::vec((0..2, 1..cells / 8), 1..4)
@@ -305,15 +301,22 @@ fn any_job(cells: usize) -> impl Strategy<Value = Job> {
         Wants::Logprobs { top: 1, of_prompt: false },
         Wants::Logprobs { top: 0, of_prompt: true },
     ]);
-    let flags = (any::<[bool; 2]>(), prop::bool::weighted(0.2), prop::option::weighted(0.3, 0..2_u8));
+    let flags = (any::<[bool; 5]>(), prop::bool::weighted(0.2), prop::option::weighted(0.3, 0..2_u8));
     (prompt, 1..cells, wants, flags).prop_map(
-        move |(prompt, limit, wants, ([ignore_eos, has_twins], probe, image))| {
+        move |(
+            prompt,
+            limit,
+            wants,
+            ([ignore_eos, is_salted, is_greedy, is_drafted, has_model], probe, image),
+        )| {
             let purpose = if probe { Purpose::Probe } else { Purpose::Answer };
             let job = image.filter(|_| !wants.reads_prompt()).into_iter().fold(job(&prompt, 0), with_image);
+            let job = if is_greedy { greedy(job) } else { job };
+            let job = if is_drafted { drafted(job, has_model) } else { job };
             Job {
                 max_tokens: limit.min(cells - job.prompt.len()),
                 ignore_eos,
-                has_twins,
+                scope: Scope::default().within(&[is_salted.into()]),
                 purpose,
                 wants,
                 ..job
@@ -329,9 +332,14 @@ proptest! {
         slots in 1..5_usize,
         batch in 4..40_usize,
         reuse in prop::sample::select(&[Reuse::AnyPrefix, Reuse::Whole, Reuse::WholeBefore(1)][..]),
+        is_recurrent: bool,
+        budget in 0..1200_u64,
         arrivals in prop::collection::vec((any_job(500), 0..60, prop::option::weighted(0.2, 0..12_u64)), 1..12),
     ) {
-        let mut simulation = Simulation::new(Limits { cells: 500, slots, batch, spare_outputs: batch % 3, reuse });
+        let is_recurrent = is_recurrent && reuse == Reuse::Whole;
+        let (limits, dir) = (Limits { cells: 500, slots, batch, spare_outputs: batch % 7, reuse, is_recurrent }, tempfile::tempdir()?);
+        let budget = if reuse == Reuse::WholeBefore(1) { 0 } else { budget };
+        let mut simulation = Simulation::with_archive(limits, budget, Some(dir.path()));
         let (mut cancelled, mut files) = (Vec::new(), Vec::new());
         for (id, (job, steps, cancel)) in (0..).zip(arrivals.clone()) {
             if steps % 3 == 0 && job.can_be_split() {
@@ -345,6 +353,7 @@ proptest! {
                 simulation.runner.handle(Command::Cancel(JobId(target)));
                 cancelled.push(target);
             }
+            prop_assert!(simulation.runner.archive.resident() as u64 <= budget);
         }
         simulation.finish();
         for (id, (job, ..)) in (0..).zip(arrivals) {
@@ -354,7 +363,7 @@ proptest! {
             } else {
                 prop_assert!(reply.completion.is_some());
                 let expected = reply_alone(job);
-prop_assert_eq!((reply.text, reply.readouts), (expected.text, expected.readouts));
+                prop_assert_eq!((reply.text, reply.readouts), (expected.text, expected.readouts));
             }
         }
     }

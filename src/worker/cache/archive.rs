@@ -1,0 +1,276 @@
+//! Saved sequences, in host memory and on disk. Only those that were reused go to disk.
+//!
+//! Room is made before a state is allocated, and a state counts until it has been written, so the
+//! budget holds at every moment. Nothing that fails here costs more than a miss.
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use super::{WORTH_KEEPING, resumable, writer::Writer};
+use crate::{
+    engine::{CacheEdit, Engine, Reuse, Slot},
+    protocol::{Prefix, PrefixFolder, Scope, Token},
+};
+
+/// A copy must add one part in so many to what is kept already. So a conversation that grows is
+/// copied, in all, only a few times over.
+const NEWS: usize = 8;
+
+#[derive(Debug, Clone)]
+struct Entry {
+    prefix: Prefix,
+    /// Of its state.
+    size: usize,
+    /// It cannot be evicted while the writer or a recall holds it too.
+    state: Option<Arc<Vec<u8>>>,
+    file: Option<PathBuf>,
+}
+
+impl Entry {
+    fn is_held(&self) -> bool {
+        self.state.as_ref().is_some_and(|state| Arc::strong_count(state) > 1)
+    }
+}
+
+/// A saved sequence that has the first `length` tokens of a job.
+#[derive(Debug)]
+pub(in crate::worker) struct Recall {
+    entry: Entry,
+    pub length: usize,
+}
+
+impl Recall {
+    /// It is restored whole, and then cut.
+    pub(in crate::worker) fn cells(&self) -> usize {
+        self.entry.prefix.tokens.len()
+    }
+}
+
+pub(in crate::worker) struct Archive {
+    /// The least recently used first.
+    entries: Vec<Entry>,
+    can_cut: bool,
+    budget: usize,
+    writer: Option<Writer>,
+}
+
+impl Archive {
+    pub(in crate::worker) fn open(
+        reuse: Reuse,
+        budget: u64,
+        folder: Option<PrefixFolder>,
+    ) -> io::Result<Self> {
+        let stored = folder.iter().flat_map(PrefixFolder::list).filter(|&(.., size)| size <= budget);
+        let entry =
+            |(path, prefix, size)| Entry { prefix, size: size as usize, state: None, file: Some(path) };
+        Ok(Self {
+            entries: stored.map(entry).collect(),
+            can_cut: reuse == Reuse::AnyPrefix,
+            budget: budget.try_into().unwrap_or(usize::MAX),
+            writer: folder.map(Writer::start).transpose()?,
+        })
+    }
+
+    pub(in crate::worker) fn is_on(&self) -> bool {
+        self.budget > 0
+    }
+
+    pub(in crate::worker) fn prefixes(&self) -> impl Iterator<Item = &Prefix> {
+        self.entries.iter().map(|entry| &entry.prefix)
+    }
+
+    /// The best for a job that has `held` of its tokens without it, if that is worth restoring.
+    pub(in crate::worker) fn find(&self, scope: Scope, tokens: &[Token], held: usize) -> Option<Recall> {
+        let limit = resumable(tokens, tokens.len());
+        let usable = |entry| (entry, resumable(tokens, self.covers(entry, scope, &tokens[..limit])));
+        let gains = |&(entry, length): &(&Entry, usize)| {
+            length >= held + (WORTH_KEEPING / 2).max(entry.prefix.tokens.len() / (4 * NEWS))
+        };
+        let found = self.entries.iter().map(usable).filter(gains);
+        let (entry, length) = found.max_by_key(|(entry, length)| (*length, entry.state.is_some()))?;
+        Some(Recall { entry: entry.clone(), length })
+    }
+
+    /// Restores a sequence to an empty slot. After an error, empty the slot again.
+    pub(in crate::worker) fn recall(
+        &mut self,
+        engine: &mut (impl Engine + ?Sized),
+        slot: Slot,
+        recall: Recall,
+    ) -> anyhow::Result<()> {
+        let restored = self.restore(engine, slot, &recall);
+        if restored.is_err() {
+            self.entries.retain(|entry| entry.prefix != recall.entry.prefix);
+            self.writer.iter().zip(recall.entry.file).for_each(|(writer, file)| writer.remove(file));
+        }
+        restored
+    }
+
+    fn restore(
+        &mut self,
+        engine: &mut (impl Engine + ?Sized),
+        slot: Slot,
+        recall: &Recall,
+    ) -> anyhow::Result<()> {
+        let Recall { ref entry, length } = *recall;
+        if entry.state.is_none() && !self.make_room(entry.size) {
+            self.wait();
+            self.make_room(entry.size);
+        }
+        match (&entry.state, entry.file.as_ref().zip(self.writer.as_ref())) {
+            (Some(state), _) => engine.restore(slot, state)?,
+            (None, Some((file, writer))) => engine.restore(slot, &writer.folder.read(file)?)?,
+            (None, None) => unreachable!("an entry has a state or a file"),
+        }
+        if length < recall.cells() {
+            engine.edit(CacheEdit::Truncate { slot, length })?;
+        }
+        Ok(())
+    }
+
+    /// Notes that a job found these tokens cached, in whichever tier.
+    pub(in crate::worker) fn note_reuse(&mut self, scope: Scope, tokens: &[Token]) {
+        let covered =
+            self.entries.iter().map(|entry| (self.covers(entry, scope, tokens), entry.file.is_some()));
+        let best = covered.enumerate().max_by_key(|&(_, rank)| rank);
+        if let Some((index, (length @ WORTH_KEEPING.., _))) = best {
+            let mut entry = self.entries.remove(index);
+            entry.prefix.reused = entry.prefix.reused.max(length);
+            self.writer.iter().zip(entry.file.clone()).for_each(|(writer, file)| writer.touch(file));
+            self.entries.push(entry);
+            self.write(true);
+        }
+    }
+
+    /// Saves a slot, which holds this prefix, unless nearly all of that is kept already.
+    pub(in crate::worker) fn keep(
+        &mut self,
+        engine: &mut (impl Engine + ?Sized),
+        slot: Slot,
+        prefix: Prefix,
+        is_thrifty: bool,
+    ) {
+        if self.lacks(prefix.scope, &prefix.tokens, is_thrifty, |_| true) {
+            self.save(engine, slot, prefix);
+        } else {
+            self.note_reuse(prefix.scope, self.wanted(&prefix));
+        }
+        self.write(true);
+    }
+
+    /// Starts to write what was reused of these slots. If `is_last`, leaves nothing for later, and waits.
+    pub(in crate::worker) fn flush<'a>(
+        &mut self,
+        engine: &mut (impl Engine + ?Sized),
+        slots: impl Iterator<Item = &'a Prefix>,
+        is_last: bool,
+    ) {
+        if self.writer.is_none() {
+            return;
+        }
+        self.write(!is_last);
+        for (slot, prefix) in slots.enumerate() {
+            if self.lacks(prefix.scope, self.wanted(prefix), !is_last, |entry| entry.file.is_some()) {
+                if is_last {
+                    self.wait();
+                }
+                self.save(engine, slot, prefix.clone());
+                self.write(!is_last);
+            }
+        }
+        if is_last {
+            self.wait();
+        }
+    }
+
+    fn save(&mut self, engine: &mut (impl Engine + ?Sized), slot: Slot, prefix: Prefix) {
+        if self.is_on()
+            && self.make_room(engine.saved_size(slot))
+            && let Ok(state) = engine.save(slot)
+        {
+            self.entries.push(Entry { prefix, size: state.len(), state: Some(state.into()), file: None });
+        }
+    }
+
+    /// Hands the writer every state that has something reused which the disk lacks.
+    fn write(&mut self, is_thrifty: bool) {
+        // Any engine may remove a file for room, and a write may fail. Neither is tried again for nothing.
+        for entry in self.entries.iter_mut().filter(|entry| !entry.is_held()) {
+            if entry.file.take_if(|file| !file.exists()).is_some() {
+                entry.prefix.reused = 0;
+            }
+        }
+        for index in 0..self.entries.len() {
+            let Entry { prefix, state: Some(state), file: None, .. } = &self.entries[index] else { continue };
+            let is_due =
+                self.lacks(prefix.scope, self.wanted(prefix), is_thrifty, |entry| entry.file.is_some());
+            let Some(writer) = self.writer.as_ref().filter(|_| is_due) else { continue };
+            let (prefix, state) = (prefix.clone(), state.clone());
+            for Entry { prefix: earlier, file, .. } in self.entries.iter_mut().filter(|_| self.can_cut) {
+                let most = earlier.reused.max(earlier.tokens.len() - earlier.tokens.len() / NEWS);
+                let is_superseded = earlier.common(prefix.scope, &prefix.tokens) >= most;
+                file.take_if(|_| is_superseded).into_iter().for_each(|file| writer.remove(file));
+            }
+            self.entries[index].file = Some(writer.write(prefix, state));
+        }
+        self.drop_empty();
+    }
+
+    fn wait(&self) {
+        self.writer.iter().for_each(Writer::wait);
+    }
+
+    /// Evicts nothing unless that is enough.
+    fn make_room(&mut self, size: usize) -> bool {
+        let resident = || self.entries.iter().filter(|entry| entry.state.is_some());
+        let held: usize = resident().filter(|entry| entry.is_held()).map(|entry| entry.size).sum();
+        if held.saturating_add(size) > self.budget {
+            return false;
+        }
+        let mut total = size + resident().map(|entry| entry.size).sum::<usize>();
+        for entry in self.entries.iter_mut().filter(|entry| !entry.is_held()) {
+            if total > self.budget && entry.state.take().is_some() {
+                total -= entry.size;
+            }
+        }
+        self.drop_empty();
+        true
+    }
+
+    fn drop_empty(&mut self) {
+        self.entries.retain(|entry| entry.state.is_some() || entry.file.is_some());
+    }
+
+    /// How many of the tokens an entry can give.
+    fn covers(&self, entry: &Entry, scope: Scope, tokens: &[Token]) -> usize {
+        let common = entry.prefix.common(scope, tokens);
+        if self.can_cut || common == entry.prefix.tokens.len() { common } else { 0 }
+    }
+
+    /// Whether the entries that `count` fall short of these tokens by enough for another copy.
+    fn lacks(
+        &self,
+        scope: Scope,
+        tokens: &[Token],
+        is_thrifty: bool,
+        count: impl Fn(&Entry) -> bool,
+    ) -> bool {
+        let covered =
+            self.entries.iter().filter(|entry| count(entry)).map(|entry| self.covers(entry, scope, tokens));
+        let enough = WORTH_KEEPING.max(if is_thrifty { tokens.len() / NEWS } else { 0 });
+        tokens.len() - covered.max().unwrap_or(0) >= enough
+    }
+
+    /// The tokens that are to outlast the engine. A sequence that cannot be cut has all or none.
+    fn wanted<'a>(&self, prefix: &'a Prefix) -> &'a [Token] {
+        if self.can_cut || prefix.reused < WORTH_KEEPING {
+            &prefix.tokens[..prefix.reused]
+        } else {
+            &prefix.tokens
+        }
+    }
+
+    #[cfg(test)]
+    pub(in crate::worker) fn resident(&self) -> usize {
+        self.entries.iter().filter_map(|entry| entry.state.as_ref()).map(|state| state.len()).sum()
+    }
+}
