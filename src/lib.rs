@@ -42,4 +42,6 @@ pub use config::Config;
 #[doc(hidden)]
 pub use engine::kernel_table;
 pub use server::serve;
+#[doc(hidden)]
+pub use worker::memory_bandwidth;
 pub use worker::run_worker;

@@ -45,6 +45,14 @@ pub(crate) fn cpu_seconds() -> f64 {
     system.process(own).map_or(0.0, |process| process.accumulated_cpu_time() as f64 / 1000.0)
 }
 
+/// The bytes that a process has in memory, if it lives.
+pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
+    let (mut system, pid) = (System::new(), Pid::from_u32(pid));
+    let memory = ProcessRefreshKind::nothing().with_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
+    system.process(pid).map(sysinfo::Process::memory)
+}
+
 pub(crate) fn library_name(stem: &str) -> String {
     format!("{}{stem}{}", consts::DLL_PREFIX, consts::DLL_SUFFIX)
 }

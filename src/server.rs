@@ -33,9 +33,7 @@ pub async fn serve(config: Config) -> Result<()> {
     let server = server.with_graceful_shutdown(async { _ = draining.await });
     let start = async {
         pool.start().await?;
-        tracing::info!(
-            "ready: the API is at http://{address}/v1, and its reference at http://{address}/docs"
-        );
+        tracing::info!("ready: the API is at http://{address}/v1, and a page to try it at http://{address}/");
         std::future::pending().await
     };
     let stop = async {

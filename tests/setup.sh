@@ -31,3 +31,5 @@ fi
 
 PATH=$PATH:/usr/sbin
 has nginx || install_packages nginx-light nginx nginx
+has promtool || install_packages prometheus prometheus prometheus
+has chromium || has chromium-browser || install_packages "chromium fonts-dejavu-core" chromium chromium

@@ -2,7 +2,6 @@
 //!
 //! `cargo bench --bench race -- MODEL.gguf --peer path/to/llama-server`
 
-mod bandwidth;
 mod server;
 mod workloads;
 
@@ -58,7 +57,7 @@ fn main() -> Result<()> {
                 figures[index].push(workload.run(&server)?);
                 peaks[index] = server.peak_memory().max(peaks[index]);
             }
-            bandwidths.extend((workload == Workload::Decode).then(bandwidth::measure));
+            bandwidths.extend((workload == Workload::Decode).then(snapserve::memory_bandwidth));
         }
         let medians = Vec::from_iter(figures.into_iter().map(median));
         let ((ours, peers), (our_peak, peer_peaks)) =

@@ -12,6 +12,8 @@ pub(super) struct EngineList {
     #[schema(example = "list")]
     object: &'static str,
     data: Vec<Engine>,
+    /// The requests that wait, those for an engine with no process included.
+    queued: usize,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -54,9 +56,11 @@ struct Engine {
     (status = 200, description = "The engines", body = EngineList),
 ))]
 pub(super) async fn list(State(app): State<App>) -> Json<EngineList> {
+    let engines = app.pool.engines().await;
     Json(EngineList {
         object: "list",
-        data: app.pool.engines().await.into_iter().filter_map(Engine::new).collect(),
+        queued: engines.iter().map(|engine| engine.status.waiting).sum(),
+        data: engines.into_iter().filter_map(Engine::new).collect(),
     })
 }
 

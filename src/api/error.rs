@@ -12,7 +12,11 @@ use axum::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::pool::PoolError;
+use crate::{bench::BenchError, pool::PoolError};
+
+/// An error's code, left on its response for the log and the metrics.
+#[derive(Clone, Copy)]
+pub(super) struct Reason(pub &'static str);
 
 #[derive(Debug, Serialize, ToSchema)]
 pub(super) struct ApiError {
@@ -81,6 +85,18 @@ impl From<PoolError> for ApiError {
     }
 }
 
+impl From<BenchError> for ApiError {
+    fn from(error: BenchError) -> Self {
+        let new = |code, param| Self::new(StatusCode::BAD_REQUEST, code, &error).about(param);
+        match &error {
+            BenchError::Pool(error) => Self::of_pool(error.clone(), "device"),
+            BenchError::Invalid { param, .. } => new(None, param),
+            BenchError::Embeds => new(Some("model_not_supported"), "model"),
+            BenchError::TooLong { .. } => new(Some("context_length_exceeded"), "n_prompt"),
+        }
+    }
+}
+
 impl ApiError {
     /// `compute` is the name of the field in which this route takes a device.
     pub(super) fn of_pool(error: PoolError, compute: &str) -> Self {
@@ -128,6 +144,8 @@ impl IntoResponse for ApiError {
         if matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
             response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
         }
+        let uncoded = if self.status.is_server_error() { "server_error" } else { "invalid_request" };
+        response.extensions_mut().insert(Reason(self.error.code.unwrap_or(uncoded)));
         response
     }
 }

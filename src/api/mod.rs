@@ -15,6 +15,8 @@ mod logits;
 mod logprobs;
 mod metrics;
 mod models;
+mod observer;
+mod page;
 mod prompts;
 mod reasoning;
 mod reply;
@@ -28,7 +30,7 @@ mod usage;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Router, extract::DefaultBodyLimit, routing::get};
+use axum::{Router, extract::DefaultBodyLimit, middleware, routing::get};
 use tower_http::catch_panic::CatchPanicLayer;
 use utoipa::OpenApi;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -56,10 +58,12 @@ pub(crate) fn router(pool: Arc<Pool>, config: &Config) -> Router {
         // An id may come with its slash unescaped, which OpenAPI cannot describe.
         .route("/v1/models/{id}/{*rest}", get(models::retrieve))
         .merge(SwaggerUi::new("/docs").url("/openapi.json", document).config(viewer))
+        .merge(page::routes())
         .fallback(error::no_route)
         .method_not_allowed_fallback(error::wrong_method)
         .layer(DefaultBodyLimit::max(body::MAX_BYTES))
         .layer(CatchPanicLayer::custom(error::panicked))
+        .layer(middleware::from_fn_with_state(pool.metrics.clone(), observer::observe))
         .with_state(App {
             pool,
             ping_interval: config.ping_interval,
@@ -81,7 +85,7 @@ fn documented() -> OpenApiRouter<App> {
         .routes(routes!(models::retrieve))
         .routes(routes!(devices::list))
         .routes(routes!(engines::list))
-        .routes(routes!(bench::run))
+        .routes(routes!(bench::run, bench::list))
         .routes(routes!(health::health))
         .routes(routes!(health::ready))
         .routes(routes!(health::banner))

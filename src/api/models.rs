@@ -30,6 +30,8 @@ pub(super) struct Model {
     /// The repository's organisation, or `local`.
     owned_by: String,
     size_bytes: u64,
+    /// `llama_cpp` or `qairt`, as the ids of its devices begin.
+    runtime: &'static str,
     /// The tokens that one request may use. Absent until the model is first used.
     #[serde(skip_serializing_if = "Option::is_none")]
     context_length: Option<usize>,
@@ -68,6 +70,7 @@ fn describe(app: &App, file: LocalModel) -> Model {
         created: file.modified.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs(),
         owned_by: file.id.split_once('/').map_or("local", |(org, _)| org).into(),
         size_bytes: file.size,
+        runtime: file.runtime().name(),
         context_length: app.pool.known_context(&file),
         id: file.id,
     }

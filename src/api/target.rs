@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     device::{Choice, Drafting},
-    pool::Plan,
+    pool::{Plan, PoolError},
     protocol::Scope,
 };
 
@@ -48,8 +48,7 @@ pub(super) struct TargetFields {
 #[derive(Debug, Default)]
 pub(super) struct Target {
     pub model: Option<String>,
-    /// What a request field asks for, after that field's name.
-    pub compute: (&'static str, Option<String>),
+    pub compute: Option<String>,
     pub choice: Choice,
     pub nctx: Option<usize>,
     pub cache_salt: String,
@@ -67,28 +66,36 @@ impl TargetFields {
         refuse_undeclared(&self.undeclared, "", |name, value| {
             is_bookkeeping(name) || is_harmless(name, value)
         })?;
-        let spec_type = self.spec_type.filter(|kind| !kind.is_empty()).map(|kind| kind.parse());
-        let count =
-            |count: Option<i64>| count.and_then(|count| count.try_into().ok()).filter(|&count| count > 0);
-        let least_chance =
-            within("spec_p_min", self.spec_p_min.map(|chance| chance.max(0.0)), 0.0..=1.0, 0.0)?;
-        let drafting = Drafting {
-            spec_type: spec_type
-                .transpose()
-                .map_err(|cause: String| ApiError::invalid("spec_type", cause))?,
-            model: self.spec_draft_model.filter(|model| !model.is_empty()),
-            longest: count(self.spec_n_max),
-            shortest: count(self.spec_n_min),
-            least_chance: Some(least_chance).filter(|&chance| chance > 0.0),
-        };
+        let counts = [self.spec_n_max, self.spec_n_min];
+        let drafting =
+            drafting(self.spec_type, self.spec_draft_model, counts, ("spec_p_min", self.spec_p_min))?;
         Ok(Target {
             cache_salt: self.cache_salt.unwrap_or_default(),
             model: self.model,
-            compute: ("compute", self.compute),
+            compute: self.compute,
             choice: Choice { ngl: self.ngl, drafting, ..Choice::default() },
             nctx: self.nctx.filter(|&nctx| nctx > 0),
         })
     }
+}
+
+/// Reads the fields about speculation. An empty text or a 0 chooses nothing.
+pub(super) fn drafting(
+    spec_type: Option<String>,
+    model: Option<String>,
+    counts: [Option<i64>; 2],
+    (param, least_chance): (&str, Option<f32>),
+) -> Result<Drafting, ApiError> {
+    let spec_type = spec_type.filter(|kind| !kind.is_empty()).map(|kind| kind.parse());
+    let [longest, shortest] = counts.map(|count| count?.try_into().ok().filter(|&count| count > 0));
+    let least_chance = within(param, least_chance.map(|chance| chance.max(0.0)), 0.0..=1.0, 0.0)?;
+    Ok(Drafting {
+        spec_type: spec_type.transpose().map_err(|cause: String| ApiError::invalid("spec_type", cause))?,
+        model: model.filter(|model| !model.is_empty()),
+        longest,
+        shortest,
+        least_chance: Some(least_chance).filter(|&chance| chance > 0.0),
+    })
 }
 
 fn is_bookkeeping(name: &str) -> bool {
@@ -105,18 +112,21 @@ pub(super) enum Need {
 }
 
 impl App {
-    /// The model that a request names, or the only one named at start, with the name to answer under.
-    pub(super) async fn plan(&self, target: Target, need: Need) -> Result<(String, Plan), ApiError> {
-        let Target { model, compute: (param, compute), mut choice, nctx, .. } = target;
-        let compute = compute.filter(|compute| !compute.is_empty()).map(|compute| compute.parse());
-        choice.compute = compute.transpose().map_err(|cause: String| ApiError::invalid(param, cause))?;
-        let name = model
+    /// The one that a request gives, or that of the only model named at start.
+    pub(super) fn model_name(&self, given: Option<String>) -> Result<String, ApiError> {
+        let name = given
             .filter(|name| !name.is_empty())
             .or_else(|| self.pool.catalog().only_model().map(String::from));
-        let name =
-            name.ok_or_else(|| ApiError::invalid("model", "is required; `GET /v1/models` lists the models"))?;
-        let mut plan =
-            self.pool.plan(&name, choice).await.map_err(|error| ApiError::of_pool(error, param))?;
+        name.ok_or_else(|| ApiError::invalid("model", "is required; `GET /v1/models` lists the models"))
+    }
+
+    /// Gives the name to answer under too.
+    pub(super) async fn plan(&self, target: Target, need: Need) -> Result<(String, Plan), ApiError> {
+        let Target { model, compute, mut choice, nctx, .. } = target;
+        let compute = compute.filter(|compute| !compute.is_empty()).map(|compute| compute.parse());
+        choice.compute = compute.transpose().map_err(PoolError::Compute)?;
+        let name = self.model_name(model)?;
+        let mut plan = self.pool.plan(&name, choice).await?;
         nctx.map_or(Ok(()), |nctx| plan.set_context(nctx))?;
         let complaint = match (need, plan.model.info.dimensions) {
             (Need::Text, Some(_)) => {

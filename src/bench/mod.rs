@@ -1,61 +1,110 @@
-//! Measures one benchmark cell: a model, a device and a shape of request.
+//! Benchmarks, for both the command line and the route. Every run goes through the scheduler.
 
+mod cell;
 mod report;
+mod run;
+mod summary;
+mod sweep;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+use serde::Serialize;
 
-pub(crate) use self::report::BenchReport;
+pub(crate) use self::{
+    cell::{Cell, Input, MAX_RUNS, MAX_TOKENS},
+    report::{BenchReport, Spread, Subject},
+    run::BenchRun,
+    summary::BenchSummary,
+    sweep::Sweep,
+};
 use crate::{
     pool::{Placement, Plan, Pool, PoolError},
-    protocol::{Completion, Job, Purpose, Runtime, Sampling, Token},
+    protocol::Job,
+    store::Reports,
 };
 
-/// Its prompt and output together fit the model's context, and no count is 0 but `warmup`.
-#[derive(Debug, Clone)]
-pub(crate) struct Cell {
-    pub id: String,
-    pub n_prompt: usize,
-    pub n_gen: usize,
-    pub warmup: usize,
-    pub repetitions: usize,
-    pub temperature: f32,
-    pub seed: u64,
+const HEAT_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BenchError {
+    #[error(transparent)]
+    Pool(#[from] PoolError),
+    #[error("`{param}` {complaint}")]
+    Invalid { param: &'static str, complaint: String },
+    #[error("`model` is an embedding model, which does not generate text")]
+    Embeds,
+    #[error(
+        "`n_prompt`, `n_gen` and `n_depth` come to {needed} tokens in a run, and the context is {context}"
+    )]
+    TooLong { needed: usize, context: usize },
 }
 
-pub(crate) async fn run(pool: &Pool, plan: &Plan, cell: &Cell) -> Result<BenchReport, PoolError> {
-    let (placement, completions) = measure(pool, plan, cell).await?;
-    let qairt_version = match plan.model.file.runtime() {
-        Runtime::Qairt => pool.qairt_version().await,
-        Runtime::LlamaCpp => None,
-    };
-    Ok(BenchReport::new(cell, &plan.model, placement, pool.cpu.threads, qairt_version, &completions))
+/// What a cell is at.
+#[derive(Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Activity {
+    Cooling {
+        temperature_c: Option<f64>,
+    },
+    /// Counted from 1, warm-ups included.
+    Run {
+        run: usize,
+        runs: usize,
+    },
 }
 
-/// Runs the cell through the scheduler. Every run prefills its whole prompt, generates every token,
-/// and goes where the first did.
+/// Measures a cell, and stores its report.
+pub(crate) async fn run(
+    pool: &Pool,
+    plan: &Plan,
+    cell: &Cell,
+    jobs: &[Job],
+    tell: impl FnMut(Activity),
+) -> Result<BenchReport, PoolError> {
+    let (placement, runs) = measure(pool, plan, cell, jobs, tell).await?;
+    let engine = pool.engines().await.swap_remove(placement.route.decode);
+    let bandwidth = if engine.spec.reads_host_memory() { pool.hold().await?.bandwidth().await } else { None };
+    let mut report = BenchReport::new(pool, plan, cell, (placement, &engine), bandwidth, runs).await;
+    if let Err(error) = Reports::new(&pool.config.data_dir).add(&report) {
+        report.warnings.push(format!("the report could not be stored: {error}"));
+    }
+    Ok(report)
+}
+
+/// Every run computes the whole of these jobs, and goes where the first did. Other requests are
+/// served between two runs.
 pub(crate) async fn measure(
     pool: &Pool,
     plan: &Plan,
     cell: &Cell,
-) -> Result<(Placement, Vec<Completion>), PoolError> {
-    let model = &plan.model;
-    let mut random = Xoshiro256PlusPlus::seed_from_u64(cell.seed);
-    let tokens = std::iter::repeat_with(|| random.random_range(0..model.info.vocabulary_size));
-    let prompt: Vec<Token> = model.info.bos.into_iter().chain(tokens).take(cell.n_prompt).collect();
-    let job = Job {
-        sampling: Sampling { temperature: cell.temperature, seed: Some(cell.seed), ..Sampling::default() },
-
-        ignore_eos: true,
-        purpose: Purpose::Probe,
-        ..Job::new(prompt, cell.n_gen)
-    };
-    let mut first = pool.submit(plan, job.clone(), Instant::now()).await?;
-    let mut completions = vec![first.finish().await?.1.completion];
-    let plan = plan.pinned(first.placement().route);
-    for _ in 1..cell.warmup + cell.repetitions {
-        completions.push(pool.submit(&plan, job.clone(), Instant::now()).await?.finish().await?.1.completion);
+    jobs: &[Job],
+    mut tell: impl FnMut(Activity),
+) -> Result<(Placement, Vec<BenchRun>), PoolError> {
+    // Under a hold, no engine can be calibrated.
+    pool.load(plan).await?;
+    let (count, mut plan, mut first, mut runs) =
+        (cell.warmup + cell.repetitions, plan.clone(), None, Vec::new());
+    for index in 0..count {
+        let cool_down_ms = cool_down(pool, cell.cool_down, &mut tell).await.as_millis() as u64;
+        tell(Activity::Run { run: index + 1, runs: count });
+        let (placement, run) = BenchRun::measure(pool, &plan, jobs).await?;
+        plan = plan.pinned(first.get_or_insert(placement).route);
+        runs.extend(index.checked_sub(cell.warmup).map(|run_idx| BenchRun { run_idx, cool_down_ms, ..run }));
     }
-    Ok((first.placement().clone(), completions.split_off(cell.warmup)))
+    Ok((first.expect("a cell has a run"), runs))
+}
+
+/// Gives the time that it waited.
+async fn cool_down(pool: &Pool, limit: Duration, mut tell: impl FnMut(Activity)) -> Duration {
+    let (began, mut waited) = (Instant::now(), Duration::ZERO);
+    while waited < limit
+        && let Some(heat) = Some(pool.sensors.heat().await).filter(|heat| heat.is_hot())
+    {
+        if waited.is_zero() {
+            tell(Activity::Cooling { temperature_c: heat.hottest() });
+        }
+        tokio::time::sleep(HEAT_INTERVAL).await;
+        waited = began.elapsed();
+    }
+    waited
 }

@@ -1,12 +1,12 @@
-//! A cell's report, in geniex-bench's JSON schema.
+//! A cell's report: geniex-bench's JSON schema, and more keys.
 
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::Cell;
+use super::{BenchRun, Cell};
 use crate::{
-    pool::{Model, Placement},
-    protocol::Completion,
+    pool::{EngineStatus, Model, Placement, Plan, Pool},
+    protocol::Runtime,
 };
 
 /// A geniex-bench report.
@@ -14,136 +14,182 @@ use crate::{
 pub(crate) struct BenchReport {
     #[schema(example = "4")]
     schema_version: &'static str,
-    cell_id: String,
-    plugin: &'static str,
-    device: String,
-    /// The accelerators, if there are any.
-    device_id: Option<String>,
-    model_path: String,
-    model_size_bytes: u64,
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub model_size_bytes: u64,
     qairt_version: Option<String>,
     llama_cpp_version: String,
-    params: BenchParams,
-    runs: Vec<BenchRun>,
-    agg: BenchAggregates,
+    pub params: BenchParams,
+    pub runs: Vec<BenchRun>,
+    pub agg: BenchAggregates,
+    /// In Unix seconds.
+    created: u64,
+    pub model: String,
+    pub quantisation: String,
+    /// Null where the weights are in a device's own memory.
+    pub memory: Option<MemoryUse>,
+    pub warnings: Vec<String>,
+}
+
+/// What was measured, and where.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct Subject {
+    pub cell_id: String,
+    pub plugin: &'static str,
+    pub device: String,
+    /// The accelerators, if there are any.
+    pub device_id: Option<String>,
+    model_path: String,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
-struct BenchParams {
+pub(crate) struct BenchParams {
     warmup: usize,
     repetitions: usize,
-    n_prompt: usize,
-    n_gen: usize,
+    pub n_prompt: usize,
+    pub n_gen: usize,
     temperature: f32,
     seed: u64,
     n_ctx: usize,
-    n_threads: usize,
-    n_gpu_layers: i32,
+    pub n_threads: usize,
+    pub n_gpu_layers: i32,
+    pub n_depth: usize,
+    pub concurrency: usize,
+    #[serde(flatten)]
+    speculation: Option<BenchSpeculation>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
-struct BenchRun {
-    run_idx: usize,
-    /// From the start of prefill to the first token.
-    ttft_us: u64,
-    media_us: u64,
-    prompt_time_us: u64,
-    /// From the first token to the last.
-    decode_time_us: u64,
-    prompt_tokens: usize,
-    gen_tokens: usize,
-    prefill_tps: f64,
-    /// The tokens after the first, over the decode time.
-    decode_tps: f64,
-    stop_reason: &'static str,
+struct BenchSpeculation {
+    spec_type: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    draft_model: Option<String>,
+    draft_tokens: usize,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
-struct BenchAggregates {
-    ttft_ms: Spread,
-    prefill_tps: Spread,
-    decode_tps: Spread,
-    gen_tokens: Median,
+pub(crate) struct BenchAggregates {
+    pub ttft_ms: Spread,
+    pub prefill_tps: Spread,
+    pub decode_tps: Spread,
+    pub gen_tokens: Median,
     prompt_tokens: Median,
-    media_ms: Median,
+    pub media_ms: Median,
+    pub padded_prefill_tps: Option<Spread>,
+    pub prefill_joules_per_token: Option<Spread>,
+    pub decode_joules_per_token: Option<Spread>,
+}
+
+/// How near decoding comes to the speed of memory, which is its limit.
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct MemoryUse {
+    /// The GB/s at which all cores together were measured to read.
+    pub bandwidth_gbps: f64,
+    /// The weights that the median decode rate reads, as a share of that. Null with speculation.
+    pub decode_share: Option<f64>,
 }
 
 #[derive(Debug, PartialEq, Serialize, ToSchema)]
-struct Spread {
-    median: f64,
+pub(crate) struct Spread {
+    pub median: f64,
     min: f64,
     max: f64,
     mean: f64,
     /// Of the sample; 0 for one run.
-    stdev: f64,
+    pub stdev: f64,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
-struct Median {
-    median: f64,
+pub(crate) struct Median {
+    pub median: f64,
 }
 
 impl BenchReport {
-    pub(super) fn new(
+    /// `engine` is the one that decoded.
+    pub(super) async fn new(
+        pool: &Pool,
+        plan: &Plan,
         cell: &Cell,
-        model: &Model,
-        placement: Placement,
-        threads: usize,
-        qairt_version: Option<String>,
-        completions: &[Completion],
+        (placement, engine): (Placement, &EngineStatus),
+        bandwidth: Option<f64>,
+        runs: Vec<BenchRun>,
     ) -> Self {
-        let runs: Vec<_> =
-            completions.iter().enumerate().map(|(index, run)| BenchRun::new(index, run)).collect();
-        let spread = |figure: fn(&BenchRun) -> f64| Spread::of(runs.iter().map(figure).collect());
-        let median = |figure| Median { median: spread(figure).median };
+        let (Model { file, info, .. }, agg) = (&*plan.model, BenchAggregates::of(&runs));
+        let steps = agg.decode_tps.median / cell.concurrency as f64;
+        let throttled = runs.iter().filter(|run| run.throttled).count();
+        let throttled =
+            (throttled > 0).then(|| format!("{throttled} of {} runs were throttled by heat", runs.len()));
         Self {
             schema_version: "4",
-            cell_id: cell.id.clone(),
-            plugin: model.file.runtime().name(),
-            device: placement.device,
-            device_id: (!placement.lane.is_cpu()).then(|| placement.lane.names().join(",")),
-            model_path: model.file.path.display().to_string(),
-            model_size_bytes: model.file.size,
-            qairt_version,
-            llama_cpp_version: model.info.llama_cpp_version.clone(),
+            subject: Subject::new(cell, &plan.model, &placement),
+            model_size_bytes: file.size,
+            qairt_version: if file.runtime() == Runtime::Qairt { pool.qairt_version().await } else { None },
+            llama_cpp_version: info.llama_cpp_version.clone(),
             params: BenchParams {
                 warmup: cell.warmup,
                 repetitions: cell.repetitions,
-                n_prompt: cell.n_prompt,
+                n_prompt: runs[0].prompt_tokens / cell.concurrency,
                 n_gen: cell.n_gen,
                 temperature: cell.temperature,
                 seed: cell.seed,
-                n_ctx: model.info.context,
-                n_threads: threads,
+                n_ctx: info.context,
+                n_threads: engine.spec.threads,
                 n_gpu_layers: placement.lane.ngl(),
+                n_depth: cell.depth,
+                concurrency: cell.concurrency,
+                speculation: plan.speculation.as_ref().map(|speculation| BenchSpeculation {
+                    spec_type: speculation.sources.to_string(),
+                    draft_model: cell.drafting.model.clone(),
+                    draft_tokens: speculation.longest,
+                }),
             },
-            agg: BenchAggregates {
-                ttft_ms: spread(|run| run.ttft_us as f64 / 1e3),
-                prefill_tps: spread(|run| run.prefill_tps),
-                decode_tps: spread(|run| run.decode_tps),
-                gen_tokens: median(|run| run.gen_tokens as f64),
-                prompt_tokens: median(|run| run.prompt_tokens as f64),
-                media_ms: median(|run| run.media_us as f64 / 1e3),
-            },
+            created: std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+            model: file.id.clone(),
+            // Nothing in a bundle names its own.
+            quantisation: info
+                .quantisation
+                .clone()
+                .unwrap_or_else(|| file.id.rsplit_once(':').map_or("QAIRT", |(_, quant)| quant).into()),
+            memory: bandwidth.map(|bandwidth| MemoryUse {
+                bandwidth_gbps: bandwidth / 1e9,
+                decode_share: plan.speculation.is_none().then(|| steps * info.step_bytes as f64 / bandwidth),
+            }),
+            warnings: placement.warnings.into_iter().chain(throttled).collect(),
             runs,
+            agg,
         }
     }
 }
 
-impl BenchRun {
-    fn new(run_idx: usize, completion: &Completion) -> Self {
-        let prefill_us = completion.prefill.as_micros() as u64;
+impl Subject {
+    pub(crate) fn new(cell: &Cell, model: &Model, placement: &Placement) -> Self {
         Self {
-            run_idx,
-            ttft_us: prefill_us,
-            media_us: 0,
-            prompt_time_us: prefill_us,
-            decode_time_us: completion.decode.as_micros() as u64,
-            prompt_tokens: completion.prefilled_tokens(),
-            gen_tokens: completion.generated_tokens,
-            prefill_tps: completion.prefill_rate(),
-            decode_tps: completion.decode_rate(),
-            stop_reason: completion.reason.as_str(),
+            cell_id: cell.id.clone(),
+            plugin: model.file.runtime().name(),
+            device: placement.device.clone(),
+            device_id: (!placement.lane.is_cpu()).then(|| placement.lane.names().join(",")),
+            model_path: model.file.path.display().to_string(),
+        }
+    }
+}
+
+impl BenchAggregates {
+    fn of(runs: &[BenchRun]) -> Self {
+        let spread = |figure: fn(&BenchRun) -> f64| Spread::of(runs.iter().map(figure).collect());
+        let median = |figure| Median { median: spread(figure).median };
+        let if_all = |figure: fn(&BenchRun) -> Option<f64>| {
+            runs.iter().map(figure).collect::<Option<_>>().map(Spread::of)
+        };
+        Self {
+            ttft_ms: spread(|run| run.ttft_us as f64 / 1e3),
+            prefill_tps: spread(|run| run.prefill_tps),
+            decode_tps: spread(|run| run.decode_tps),
+            gen_tokens: median(|run| run.gen_tokens as f64),
+            prompt_tokens: median(|run| run.prompt_tokens as f64),
+            media_ms: median(|run| run.media_us as f64 / 1e3),
+            padded_prefill_tps: if_all(|run| run.padded_prefill_tps),
+            prefill_joules_per_token: if_all(|run| run.prefill_joules_per_token),
+            decode_joules_per_token: if_all(|run| run.decode_joules_per_token),
         }
     }
 }

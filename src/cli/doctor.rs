@@ -1,17 +1,20 @@
 //! `snapserve doctor`: tries every device, and prints a report in Markdown.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
 
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
 use sysinfo::System;
 
 use crate::{
-    bench::{self, Cell},
+    bench::{self, BenchError, Cell, Input},
     config::{EngineOptions, Options, StoreOptions},
     device::{self, Choice},
     pool::{Device, Pool, PoolError},
-    protocol::{Completion, Runtime},
+    protocol::Runtime,
     store::Store,
 };
 
@@ -113,15 +116,21 @@ fn choices(devices: &[Device], runtime: Runtime) -> Vec<String> {
     choices
 }
 
-async fn examine(pool: &Pool, model: &str, choice: &str) -> Result<[String; 4], PoolError> {
+async fn examine(pool: &Pool, model: &str, choice: &str) -> Result<[String; 4], BenchError> {
     let compute = Some(choice.parse().map_err(PoolError::Compute)?);
-    let plan = pool.plan(model, Choice { compute, ..Choice::default() }).await?;
+    let mut plan = pool.plan(model, Choice { compute, ..Choice::default() }).await?;
+    plan.speculation = None;
     let context = plan.model.info.context;
     let n_gen = REPLY.min(context / 2);
     let n_prompt = PROMPT.min(context - n_gen);
-    let cell =
-        Cell { id: String::new(), n_prompt, n_gen, warmup: 1, repetitions: 1, temperature: 0.0, seed: 0 };
-    let (placement, runs) = bench::measure(pool, &plan, &cell).await?;
+    let cell = Cell {
+        input: Input::Random(n_prompt),
+        n_gen,
+        repetitions: 1,
+        cool_down: Duration::ZERO,
+        ..Cell::default()
+    };
+    let (placement, runs) = bench::measure(pool, &plan, &cell, &cell.jobs(pool, &plan).await?, drop).await?;
     let check = pool.engines().await.swap_remove(placement.route.prefill).check;
     let canary = match &check {
         _ if placement.route.is_split() => format!("as above; ran as {}", placement.device),
@@ -129,18 +138,17 @@ async fn examine(pool: &Pool, model: &str, choice: &str) -> Result<[String; 4], 
         None if plan.model.file.runtime() == Runtime::Qairt => "passed".into(),
         None => format!("the reference; llama.cpp {}", plan.model.info.llama_cpp_version),
     };
-    let [prefill, decode] = [Completion::prefill_rate, Completion::decode_rate]
-        .map(|rate| format!("{:.1} tok/s", rate(&runs[0])));
+    let [prefill, decode] = [runs[0].prefill_tps, runs[0].decode_tps].map(|rate| format!("{rate:.1} tok/s"));
     Ok([canary, prefill, decode, escape(&check.map(|check| check.fallbacks.join(", ")).unwrap_or_default())])
 }
 
 fn row(cells: &[&str]) -> String {
-    format!("| {} |", cells.iter().map(|cell| escape(cell)).collect::<Vec<_>>().join(" | "))
+    super::markdown::row(cells.iter().map(|cell| escape(cell)))
 }
 
 /// Keeps a driver's or a user's text within its cell, and the user's name out of a public report.
 fn escape(text: &str) -> String {
     let home = dirs::home_dir().map(|home| home.display().to_string()).filter(|home| home.len() > 1);
     let text = home.map_or_else(|| text.into(), |home| text.replace(&home, "~"));
-    text.replace('|', "\\|").replace('<', "&lt;").replace(char::is_control, " ")
+    super::markdown::escape(&text)
 }

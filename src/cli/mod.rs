@@ -1,22 +1,21 @@
 //! The command line: one file a command.
 
+mod bench;
 mod devices;
 mod doctor;
 mod infer;
 mod list;
+mod logs;
+mod markdown;
 mod pull;
 mod rm;
 mod run;
 mod terminal;
 
-use std::{
-    io::{self, IsTerminal},
-    process::ExitCode,
-};
+use std::{io, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
 
 use crate::config::Options;
 
@@ -38,6 +37,8 @@ enum Command {
     Infer(infer::Infer),
     /// Chat in the terminal, through a running server
     Run(run::Run),
+    /// Measure prefill and decode, as geniex-bench does
+    Bench(Box<bench::Bench>),
     /// List the devices, and what an unavailable one lacks
     Devices(devices::Devices),
     /// Try every device, and print a report for a bug tracker
@@ -55,10 +56,24 @@ enum Format {
 
 /// Runs the command line that the process was started with.
 pub fn main() -> ExitCode {
-    let command = Command::parse();
-    init_logs(if matches!(command, Command::Infer(_) | Command::Doctor(_)) { "warn" } else { "info" });
+    let command = Command::parse_from(bench::spell_out(std::env::args_os()));
+    let mut logs_json = false;
+    match command {
+        Command::Serve(_) => {}
+        Command::Infer(_) | Command::Doctor(_) | Command::Bench(_) => logs::init("warn", false),
+        Command::Worker => {
+            logs::init("info", std::env::var("SNAPSERVE_LOG_FORMAT").is_ok_and(|name| name == "json"))
+        }
+        _ => logs::init("info", false),
+    }
     let outcome = match command {
-        Command::Serve(options) => block_on(async { crate::serve(options.resolve()?).await }),
+        Command::Serve(options) => block_on(async {
+            let config = options.resolve()?;
+            logs_json = config.logs_json()?;
+            logs::init("info", logs_json);
+            crate::serve(config).await
+        }),
+        Command::Bench(bench) => block_on(bench.run()),
         Command::Pull(pull) => pull.run(),
         Command::List(list) => list.run(),
         Command::Rm(rm) => rm.run(),
@@ -78,17 +93,15 @@ pub fn main() -> ExitCode {
         {
             ExitCode::SUCCESS
         }
+        Err(error) if logs_json => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
         Err(error) => {
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }
     }
-}
-
-fn init_logs(default_level: &str) {
-    let filter = EnvFilter::try_from_env("SNAPSERVE_LOG").unwrap_or_else(|_| EnvFilter::new(default_level));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    logs.with_ansi(io::stderr().is_terminal()).with_writer(io::stderr).init();
 }
 
 /// One thread is plenty for moving tokens about, and leaves the cores to the engines.

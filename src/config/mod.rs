@@ -8,7 +8,7 @@ use crate::{
     kernels::Isa,
     protocol::{CacheType, KernelChoice, LONGEST_DRAFT},
 };
-pub(crate) use options::{DeviceOptions, EngineOptions, Options, StoreOptions};
+pub(crate) use options::{DeviceOptions, DraftOptions, EngineOptions, Options, StoreOptions};
 
 pub(crate) const DEFAULT_HOST: &str = "127.0.0.1:18181";
 
@@ -79,6 +79,14 @@ pub struct Config {
     pub ping_interval: Option<Duration>,
     /// The program that child processes run. `None` is the current executable.
     pub worker_program: Option<PathBuf>,
+    /// What the name of every metric begins with.
+    pub metrics_prefix: String,
+    /// `text` or `json`, for the command line's log and for workers'.
+    pub log_format: String,
+    /// Where Linux's sysfs is, for temperatures and energy.
+    pub sysfs: PathBuf,
+    /// Of a benchmark's one model, in place of the one beside it.
+    pub(crate) projector: Option<PathBuf>,
 }
 
 impl Default for Config {
@@ -115,6 +123,10 @@ impl Default for Config {
             auto_pull: false,
             ping_interval: Some(Duration::from_secs(10)),
             worker_program: None,
+            metrics_prefix: "snapserve_".into(),
+            log_format: "text".into(),
+            sysfs: "/sys".into(),
+            projector: None,
         }
     }
 }
@@ -127,6 +139,8 @@ pub(crate) enum ConfigError {
     OutOfRange { key: &'static str, min: usize, max: usize, value: usize },
     #[error("`draft_p_min` must be from 0 to 1, not {0}")]
     Probability(f32),
+    #[error("`metrics_prefix` takes letters, digits, `_` and `:`, and no digit first; not `{0}`")]
+    Prefix(String),
     #[error("`rpc` takes each server once, as HOST:PORT, and not `{0}`")]
     Server(String),
     #[error(
@@ -152,8 +166,18 @@ impl Config {
         one_of("cache_type", &self.cache_type, CacheType::ALL.map(|kind| (kind.name(), kind)).into())
     }
 
+    pub(crate) fn logs_json(&self) -> Result<bool, ConfigError> {
+        one_of("log_format", &self.log_format, vec![("text", false), ("json", true)])
+    }
+
     pub(crate) fn validate(&self) -> Result<(), ConfigError> {
-        self.kernels().and(self.cache_type())?;
+        self.kernels().and(self.cache_type()).and(self.logs_json())?;
+        let prefix = &self.metrics_prefix;
+        if prefix.starts_with(|c: char| c.is_ascii_digit())
+            || !prefix.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c))
+        {
+            return Err(ConfigError::Prefix(prefix.clone()));
+        }
         if !(0.0..=1.0).contains(&self.draft_p_min) {
             return Err(ConfigError::Probability(self.draft_p_min));
         }

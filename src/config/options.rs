@@ -160,6 +160,15 @@ pub(crate) struct Options {
     /// The program that child processes run, such as a wrapper for an emulator [default: this one]
     #[arg(long, env = "SNAPSERVE_WORKER_PROGRAM", value_name = "FILE")]
     pub worker_program: Option<PathBuf>,
+    /// What the name of every metric begins with; vllm: suits vLLM's dashboards [default: snapserve_]
+    #[arg(long, env = "SNAPSERVE_METRICS_PREFIX", value_name = "TEXT")]
+    pub metrics_prefix: Option<String>,
+    /// The log's format: text or json [default: text]
+    #[arg(long, env = "SNAPSERVE_LOG_FORMAT", value_name = "FORMAT")]
+    pub log_format: Option<String>,
+    /// Where Linux's sysfs is, for temperatures and energy [default: /sys]
+    #[arg(long, env = "SNAPSERVE_SYSFS", value_name = "DIR")]
+    pub sysfs: Option<PathBuf>,
 }
 
 fn for_model<T: FromStr<Err: Display>>(text: &str) -> Result<(String, T), String> {
@@ -219,6 +228,9 @@ impl Options {
         set(&mut config.max_queue, self.max_queue);
         set(&mut config.keepalive, self.keepalive.map(|time| time.try_into().ok().map(seconds)));
         set(&mut config.worker_program, self.worker_program.map(Some));
+        set(&mut config.metrics_prefix, self.metrics_prefix);
+        set(&mut config.log_format, self.log_format);
+        set(&mut config.sysfs, self.sysfs);
         set(&mut config.auto_pull, self.auto_pull);
         set(&mut config.ping_interval, self.ping_interval.map(|time| (time > 0).then(|| seconds(time))));
     }
@@ -273,6 +285,9 @@ impl Options {
                 "auto_pull" => set(&mut options.auto_pull, value),
                 "ping_interval" => set(&mut options.ping_interval, value),
                 "worker_program" => set(&mut options.worker_program, value),
+                "metrics_prefix" => set(&mut options.metrics_prefix, value),
+                "log_format" => set(&mut options.log_format, value),
+                "sysfs" => set(&mut options.sysfs, value),
                 _ => Err("no such setting; `snapserve serve --help` lists them".into()),
             }
             .map_err(|cause| format!("`{key}`: {cause}"))?;
@@ -340,6 +355,8 @@ mod tests {
             ("cache_type = 'q4_0'", "`cache_type` takes f16, q8_0"),
             ("draft_p_min = 2", "`draft_p_min` must be from 0 to 1, not 2"),
             ("draft_tokens = 4\ndraft_min = 5", "`draft_min` must be from 0 to 4, not 5"),
+            ("metrics_prefix = 'my-app'", "not `my-app`"),
+            ("log_format = 'xml'", "`log_format` takes text, json"),
             ("parallel = 0", "`parallel` must be from 1 to 256, not 0"),
         ] {
             let error = resolve(file.as_bytes(), Options::default()).unwrap_err().to_string();

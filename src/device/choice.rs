@@ -14,6 +14,8 @@ pub(crate) struct Choice {
     /// For this model in particular. The server's own is only a limit on every model's.
     pub nctx: Option<usize>,
     pub drafting: Drafting,
+    /// For a benchmark.
+    pub threads: Option<usize>,
 }
 
 /// How replies are drafted.
@@ -45,6 +47,7 @@ impl Choice {
             ngl: self.ngl.or(other.ngl),
             nctx: self.nctx.or(other.nctx),
             drafting: self.drafting.or(&other.drafting),
+            threads: self.threads.or(other.threads),
         }
     }
 }
@@ -65,6 +68,7 @@ impl Choices {
             compute: Some(parse("compute", &config.compute)?),
             ngl: config.ngl,
             nctx: None,
+            threads: None,
             drafting: Drafting {
                 spec_type: Some(config.spec_type.parse().map_err(|cause| anyhow!("`spec_type` {cause}"))?),
                 model: config.draft_model.clone().filter(|model| !model.is_empty()),

@@ -4,11 +4,13 @@ mod chipset;
 mod choice;
 mod compute;
 mod cpu;
+mod sensors;
 
 pub(crate) use chipset::Chipset;
 pub(crate) use choice::{Choice, Choices, Drafting};
 pub(crate) use compute::{Compute, Mode, Pair, Place, Unmet, label};
 pub(crate) use cpu::Cpu;
+pub(crate) use sensors::{Heat, Meter, Sensors};
 use sysinfo::{MemoryRefreshKind, System};
 
 use crate::{config::Config, llama::cpu_features, protocol::Target};

@@ -1,5 +1,7 @@
 //! Feeds an attachment's spans to a model, one at a time.
 
+use std::time::Duration;
+
 use super::EngineError;
 use crate::{
     llama::{Context, Model, Piece, Pieces, Projector, Signal},
@@ -22,14 +24,15 @@ impl<'model> Encoder<'model> {
         Ok(Self { projector: Projector::load(model, projection, &spec.encoder, spec.threads)?, begun: None })
     }
 
-    /// Appends a piece of the attachment to a sequence at `position`. Gives the next position.
+    /// Appends a piece of the attachment to a sequence at `position`. Gives the next position, and
+    /// the time that encoding took, without the model's.
     pub(super) fn evaluate(
         &mut self,
         (attachment, piece): (&Attachment, usize),
         context: &mut Context,
         sequence: usize,
         position: usize,
-    ) -> Result<usize, EngineError> {
+    ) -> Result<(usize, Duration), EngineError> {
         let begun = match self.begun.take().filter(|(begun, _)| begun == attachment) {
             Some(begun) => begun,
             None => (attachment.clone(), self.cut(attachment).map_err(EngineError::Media)?),

@@ -147,11 +147,16 @@ impl Engine for FakeEngine {
         requests.iter().map(draft).collect()
     }
 
-    fn perceive(&mut self, slot: Slot, span: &Span, attachment: &Attachment) -> Result<(), EngineError> {
+    fn perceive(
+        &mut self,
+        slot: Slot,
+        span: &Span,
+        attachment: &Attachment,
+    ) -> Result<Duration, EngineError> {
         assert_eq!(self.slots[slot].len(), span.tokens.start, "a gap in the positions");
         self.slots[slot].extend(Self::stand_ins(attachment, span.tokens.len()));
         self.allocate(slot);
-        Ok(())
+        Ok(Duration::ZERO)
     }
 
     fn logits(&mut self, output: usize) -> &mut [f32] {

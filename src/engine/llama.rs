@@ -1,5 +1,7 @@
 //! The engine over llama.cpp.
 
+use std::time::Duration;
+
 use super::{
     CacheEdit, Chunk, DraftRequest, Engine, EngineError, Limits, Reuse, Slot, WORKER_OVERHEAD,
     drafting::Drafter, encoder::Encoder, fit, positions::Positions, vocabulary::Vocabulary,
@@ -143,12 +145,17 @@ impl Engine for LlamaEngine<'_> {
         }
     }
 
-    fn perceive(&mut self, slot: Slot, span: &Span, attachment: &Attachment) -> Result<(), EngineError> {
+    fn perceive(
+        &mut self,
+        slot: Slot,
+        span: &Span,
+        attachment: &Attachment,
+    ) -> Result<Duration, EngineError> {
         let encoder = self.encoder.as_mut().ok_or(EngineError::NoProjector)?;
         let position = self.positions[slot].after(span.tokens.start);
-        let next = encoder.evaluate((attachment, span.piece), &mut self.context, slot, position)?;
+        let (next, time) = encoder.evaluate((attachment, span.piece), &mut self.context, slot, position)?;
         self.positions[slot].push(span.tokens.clone(), next);
-        Ok(())
+        Ok(time)
     }
 
     fn logits(&mut self, output: usize) -> &mut [f32] {

@@ -15,6 +15,8 @@ mod race;
 mod vocabulary;
 
 pub use self::race::kernel_table;
+use std::time::Duration;
+
 pub(crate) use self::{
     drafting::pair,
     opened::{Opened, reference},
@@ -157,7 +159,13 @@ pub(crate) trait Engine {
     }
 
     /// Encodes a span of the attachment, and appends it to a slot that holds the tokens before it.
-    fn perceive(&mut self, _slot: Slot, _span: &Span, _attachment: &Attachment) -> Result<(), EngineError> {
+    /// Gives the time that the encoder took.
+    fn perceive(
+        &mut self,
+        _slot: Slot,
+        _span: &Span,
+        _attachment: &Attachment,
+    ) -> Result<Duration, EngineError> {
         Err(EngineError::NoProjector)
     }
 

@@ -1,6 +1,7 @@
 //! A GGUF model, loaded whole or only described.
 
 use std::{
+    ffi::CStr,
     mem,
     ops::Deref,
     path::Path,
@@ -10,7 +11,7 @@ use std::{
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, c_string, device, init, log};
+use super::{LlamaError, c_string, device, init, log, shim};
 use crate::protocol::{DraftKind, Lane};
 
 #[derive(Debug)]
@@ -109,6 +110,19 @@ impl Model {
     pub(crate) fn dimensions(&self) -> usize {
         // SAFETY: the model is alive.
         unsafe { sys::llama_model_n_embd_out(self.as_ptr()) as usize }
+    }
+
+    /// Such as `Q4_0`, or `Q4_K - Medium`.
+    pub(crate) fn quantisation(&self) -> String {
+        // SAFETY: the model is alive, and the name is a literal.
+        let name = unsafe { CStr::from_ptr(sys::llama_ftype_name(sys::llama_model_ftype(self.as_ptr()))) };
+        name.to_string_lossy().replace("(guessed)", "").trim().into()
+    }
+
+    /// The bytes of weights that a step of one token reads.
+    pub(crate) fn step_bytes(&self) -> u64 {
+        // SAFETY: the model is alive.
+        unsafe { shim::snapserve_step_bytes(self.as_ptr()) as u64 }
     }
 
     /// Whether a sequence can be cut back to any length. A recurrent state cannot, and a sliding

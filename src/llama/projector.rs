@@ -5,6 +5,7 @@ use std::{
     path::Path,
     ptr::{self, NonNull},
     slice,
+    time::{Duration, Instant},
 };
 
 use llama_cpp_2::gguf::GgufContext;
@@ -139,20 +140,22 @@ impl<'model> Projector<'model> {
         })
     }
 
-    /// Encodes a piece that is media, and appends it to a sequence at `position`. Gives the next position.
+    /// Encodes a piece that is media, and appends it to a sequence at `position`. Gives the next
+    /// position, and the time that the encoder took.
     pub(crate) fn evaluate(
         &mut self,
         (pieces, index): (&Pieces, usize),
         context: &mut Context,
         sequence: usize,
         position: usize,
-    ) -> Result<usize, LlamaError> {
+    ) -> Result<(usize, Duration), LlamaError> {
         assert!(index < pieces.len());
-        let (raw, mut next) = (self.raw.as_ptr(), 0);
+        let (raw, mut next, began) = (self.raw.as_ptr(), 0, Instant::now());
         // SAFETY: the index is in range, and the encoder's output lasts until its next pass.
         log::explained(|| unsafe {
             let piece = sys::mtmd_input_chunks_get(pieces.0, index);
             (sys::mtmd_encode_chunk(raw, piece) == 0).then_some(())?;
+            let encoding = began.elapsed();
             let status = sys::mtmd_helper_decode_image_chunk(
                 raw,
                 context.raw.as_ptr(),
@@ -166,7 +169,7 @@ impl<'model> Projector<'model> {
                 ptr::null_mut(),
             );
             sys::llama_synchronize(context.raw.as_ptr());
-            (status == 0).then_some(next as usize)
+            (status == 0).then_some((next as usize, encoding))
         })
     }
 }

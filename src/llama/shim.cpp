@@ -4,6 +4,7 @@
 #include "ggml-backend-impl.h"
 #include "guarded.h"
 #include "llama-ext.h"
+#include "llama-model.h"
 #include "log.h"
 #include "mtmd.h"
 
@@ -179,6 +180,19 @@ bool snapserve_context_bytes(const llama_context * context, size_t * out, snapse
         }
         return std::string();
     });
+}
+
+// The weights that one token is multiplied with. Its embedding is only looked up, and few experts see it.
+size_t snapserve_step_bytes(const llama_model * model) noexcept {
+    size_t bytes = model->output == nullptr ? 0 : ggml_nbytes(model->output);
+    for (const auto & [name, tensor] : llama_internal_get_tensor_map(model)) {
+        if (name.find("_exps.") != std::string::npos && model->hparams.n_expert > 0) {
+            bytes += ggml_nbytes(tensor) / model->hparams.n_expert * model->hparams.n_expert_used_max();
+        } else if (tensor != model->output && name.find("token_embd") == std::string::npos) {
+            bytes += ggml_nbytes(tensor);
+        }
+    }
+    return bytes;
 }
 
 // A line for each kind of operation that none of the model's devices supports, with its count.

@@ -52,6 +52,7 @@ unsafe extern "C" {
         needs_one_batch: *mut bool,
         sink: Sink,
     ) -> bool;
+    pub(super) fn snapserve_step_bytes(model: *const sys::llama_model) -> usize;
     pub(super) fn snapserve_hollow_device() -> sys::ggml_backend_dev_t;
 }
 

@@ -25,19 +25,23 @@ use crate::{
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
-pub(super) struct Launcher(Arc<PathBuf>);
+pub(super) struct Launcher {
+    program: Arc<PathBuf>,
+    logs_json: bool,
+}
 
 impl Launcher {
-    pub(super) fn new(program: PathBuf) -> Self {
-        Self(Arc::new(program))
+    pub(super) fn new(program: PathBuf, logs_json: bool) -> Self {
+        Self { program: Arc::new(program), logs_json }
     }
 
     pub(super) async fn start(&self, assignment: &Assignment) -> Result<Child, String> {
-        let mut command = process::Command::new(&*self.0);
+        let mut command = process::Command::new(&*self.program);
         // A fetch draws progress bars, so it keeps the terminal.
         let stderr =
             if matches!(assignment, Assignment::Fetch { .. }) { Stdio::inherit() } else { Stdio::piped() };
         command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).kill_on_drop(true);
+        command.env("SNAPSERVE_LOG_FORMAT", if self.logs_json { "json" } else { "text" });
         // On an abort ggml would start a debugger, and bury the reason under its output.
         command.env("GGML_NO_BACKTRACE", "1");
         // Every step streams all the weights, and huge pages spare most of its TLB misses.
@@ -52,11 +56,11 @@ impl Launcher {
         platform::shield_from_interrupts(&mut command);
 
         let mut process =
-            command.spawn().map_err(|error| format!("cannot start {}: {error}", self.0.display()))?;
+            command.spawn().map_err(|error| format!("cannot start {}: {error}", self.program.display()))?;
         let mut child = Child {
             input: Input(process.stdin.take().expect("it is piped")),
             output: Output(BufReader::new(process.stdout.take().expect("it is piped"))),
-            last_words: process.stderr.take().map(|stderr| tokio::spawn(relay(stderr))),
+            last_words: process.stderr.take().map(|stderr| tokio::spawn(relay(stderr, self.logs_json))),
             process,
         };
         child.input.send(assignment).await.map_err(|error| format!("cannot write to the worker: {error}"))?;
@@ -138,12 +142,16 @@ impl Child {
 }
 
 /// Copies a child's standard error to ours, and gives its last line.
-async fn relay(stderr: ChildStderr) -> String {
+async fn relay(stderr: ChildStderr, logs_json: bool) -> String {
     let mut lines = BufReader::new(stderr).split(b'\n');
     let mut last = String::new();
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = String::from_utf8_lossy(&line);
-        _ = writeln!(io::stderr(), "{line}");
+        if logs_json && !line.starts_with("{\"timestamp\"") {
+            tracing::warn!("a worker printed: {line}");
+        } else {
+            _ = writeln!(io::stderr(), "{line}");
+        }
         // A panic gives its reason, and then advice on backtraces.
         if !line.trim().is_empty() && !line.contains("RUST_BACKTRACE") {
             // ggml begins an abort with the whole path that its source had when it was built.

@@ -7,6 +7,8 @@ mod drafting;
 mod driver;
 mod engine_process;
 mod error;
+mod gauges;
+mod hold;
 mod plan;
 mod preparer;
 mod ticket;
@@ -30,12 +32,13 @@ pub(crate) use self::{
     discovery::{Device, Devices},
     driver::EngineStatus,
     error::PoolError,
+    hold::Hold,
     plan::Plan,
     ticket::{Outcome, Placement, Progress, Ticket},
 };
 use crate::{
     config::Config,
-    device::{self, Choice, Cpu, Mode, Place},
+    device::{self, Choice, Cpu, Mode, Place, Sensors},
     metrics::Metrics,
     protocol::{
         Class, Draft, DraftKind, DraftModel, Job, JobId, Lane, ModelInfo, Prompt, Purpose, Runtime, Sizing,
@@ -49,7 +52,7 @@ pub(crate) struct Model {
     pub file: LocalModel,
     pub info: ModelInfo,
     preparer: Preparer,
-    engines: tokio::sync::Mutex<HashMap<(Lane, Option<DraftModel>), EngineId>>,
+    engines: tokio::sync::Mutex<HashMap<EngineKey, EngineId>>,
     /// What each draft model that was asked for is to it, or why it is of no use.
     pairs: tokio::sync::Mutex<HashMap<PairKey, Result<DraftModel, String>>>,
     /// Held by the request that has its engines calibrated.
@@ -66,12 +69,15 @@ impl Model {
 
 /// Two names for one file share their engines. A file that was replaced is another model.
 type ModelKey = (PathBuf, SystemTime);
+/// The last is a number of threads that a benchmark chose.
+type EngineKey = (Lane, Option<DraftModel>, Option<usize>);
 type PairKey = (Option<ModelKey>, Option<DraftKind>);
 
 pub(crate) struct Pool {
     pub metrics: Arc<Metrics>,
     pub cpu: Cpu,
-    config: Config,
+    pub sensors: Sensors,
+    pub config: Config,
     sizing: Sizing,
     kernels: crate::protocol::KernelChoice,
     launcher: Launcher,
@@ -82,6 +88,8 @@ pub(crate) struct Pool {
     preparing: Semaphore,
     next_job: AtomicU64,
     discovery: Discovery,
+    /// In bytes a second, once a benchmark has had it measured.
+    bandwidth: OnceCell<Option<f64>>,
     warned: Mutex<HashSet<String>>,
     ready: OnceLock<()>,
     /// For the locks of the devices, and the sequences that move between them.
@@ -93,12 +101,12 @@ impl Pool {
     pub(crate) fn new(config: Config) -> anyhow::Result<Self> {
         config.validate()?;
         let memory_budget = config.memory_budget.unwrap_or_else(|| device::total_memory() / 4 * 3);
-        let launcher =
-            Launcher::new(config.worker_program.clone().map_or_else(std::env::current_exe, io::Result::Ok)?);
+        let program = config.worker_program.clone().map_or_else(std::env::current_exe, io::Result::Ok)?;
+        let launcher = Launcher::new(program, config.logs_json()?);
         let policy = Policy { max_queue: config.max_queue, memory_budget, keepalive: config.keepalive };
         let shares = config.models.len().max(1) as u64 + 1;
-        let (metrics, work_dir) =
-            (Arc::<Metrics>::default(), tempfile::Builder::new().prefix("snapserve-").tempdir()?);
+        let metrics = Arc::new(Metrics::new(&config.metrics_prefix));
+        let work_dir = tempfile::Builder::new().prefix("snapserve-").tempdir()?;
         let catalog = Catalog::new(&config, launcher.clone())?;
         let sizing = Sizing {
             context: config.nctx,
@@ -112,6 +120,8 @@ impl Pool {
         };
         Ok(Self {
             cpu: Cpu::detect().with_threads(config.threads),
+            sensors: Sensors::new(&config.sysfs),
+            bandwidth: OnceCell::new(),
             kernels: config.kernels()?,
             sizing,
             catalog,
@@ -196,7 +206,9 @@ impl Pool {
 
     pub(crate) async fn prepare(&self, plan: &Plan, drafts: Vec<Draft>) -> Result<Vec<Prompt>, PoolError> {
         let _permit = self.admit(plan)?;
-        plan.model.preparer.prompts(drafts).await
+        let prompts = plan.model.preparer.prompts(drafts).await?;
+        prompts.iter().for_each(|prompt| tracing::trace!(target: "prompts", text = prompt.text));
+        Ok(prompts)
     }
 
     /// Returns once the model is loaded and has computed.
@@ -255,8 +267,11 @@ impl Pool {
         arrived: Instant,
         beside: Option<JobId>,
     ) -> Result<Ticket, PoolError> {
-        let id = JobId(self.next_job.fetch_add(1, Ordering::Relaxed));
-        Ticket::submit(&self.driver, id, plan, job, arrived, beside).await
+        Ticket::submit(&self.driver, self.next_id(), plan, job, arrived, beside).await
+    }
+
+    fn next_id(&self) -> JobId {
+        JobId(self.next_job.fetch_add(1, Ordering::Relaxed))
     }
 
     fn admit(&self, plan: &Plan) -> Result<SemaphorePermit<'_>, PoolError> {
@@ -283,8 +298,7 @@ impl Pool {
             return Err(PoolError::NoDevice { model: file.id, cause });
         }
         let sizing = Sizing { context: nctx.or(self.sizing.context), ..self.sizing };
-        let (preparer, info) =
-            Preparer::start(self.launcher.clone(), &file, sizing, self.config.keepalive).await?;
+        let (preparer, info) = Preparer::start(self.launcher.clone(), &file, sizing, &self.config).await?;
         let name = &file.id;
         tracing::info!("{name}: a context of {} tokens, in {}", info.context, ByteSize(info.memory));
         if sizing.context.is_some_and(|nctx| nctx > info.context) {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 
-use super::{Model, Pool, PoolError, discovery::Accelerators, driver::Registration};
+use super::{EngineKey, Model, Pool, PoolError, discovery::Accelerators, driver::Registration};
 use crate::{
     config::Config,
-    device::{self, Choice, Compute, Mode, Pair, Place, Unmet},
+    device::{self, Choice, Compute, Cpu, Mode, Pair, Place, Unmet},
     metrics::EngineMetrics,
     platform,
     protocol::{Class, DraftModel, EngineSpec, Lane, Module, PrefixFolder, Runtime, SpecType, Speculation},
@@ -110,13 +110,14 @@ impl Pool {
         let mut passed_over = Vec::new();
         let (speculation, draft) = self.drafting(&model, choice, &mut passed_over).await?;
         let memory = |lane| memory_of(&model, lane, draft.as_ref());
+        let key = |lane: &Lane| (lane.clone(), draft.clone(), choice.threads);
         let (mut routes, mut too_large) = (Vec::new(), None);
         for pair in &pairs {
             match pair.iter().find(|&lane| memory(lane) > self.sizing.memory_budget) {
                 Some(lane) => too_large = Some(lane),
                 None => routes.push(Route {
-                    prefill: self.engine(&model, &pair[0], &encoder, draft.as_ref()).await,
-                    decode: self.engine(&model, &pair[1], &encoder, draft.as_ref()).await,
+                    prefill: self.engine(&model, key(&pair[0]), &encoder).await,
+                    decode: self.engine(&model, key(&pair[1]), &encoder).await,
                 }),
             }
         }
@@ -177,18 +178,13 @@ impl Pool {
     }
 
     /// Registers it the first time. That loads nothing.
-    async fn engine(
-        &self,
-        model: &Model,
-        lane: &Lane,
-        encoder: &Lane,
-        draft: Option<&DraftModel>,
-    ) -> EngineId {
-        let (key, mut engines) = ((lane.clone(), draft.cloned()), model.engines.lock().await);
+    async fn engine(&self, model: &Model, key: EngineKey, encoder: &Lane) -> EngineId {
+        let ((lane, draft, threads), mut engines) = (&key, model.engines.lock().await);
         if let Some(&engine) = engines.get(&key) {
             return engine;
         }
         let (Model { file, info, .. }, device) = (model, self.label(model, lane).await);
+        let Cpu { threads: count, cpus } = self.cpu.clone().with_threads(*threads);
         let mut spec = EngineSpec {
             runtime: file.runtime(),
             lane: lane.clone(),
@@ -198,12 +194,12 @@ impl Pool {
             cache_type: self.sizing.cache_type,
             cache_memory: info.cache_memory,
             prefix_folder: None,
-            draft_model: draft.cloned(),
+            draft_model: draft.clone(),
             kernels: self.kernels.clone(),
-            threads: self.cpu.threads,
-            has_fixed_threads: self.config.threads.is_some(),
+            threads: count,
+            has_fixed_threads: threads.or(self.config.threads).is_some(),
             tuning_file: None,
-            cpus: self.cpu.cpus.clone(),
+            cpus,
             turn_dir: self.work_dir.path().into(),
             calibrate: false,
             projection: info.projection.clone().and_then(Result::ok),
@@ -226,7 +222,7 @@ impl Pool {
             model: file.id.clone(),
             device,
             spec,
-            memory: memory_of(model, lane, draft),
+            memory: memory_of(model, lane, draft.as_ref()),
             size: file.size,
             calibration,
         };

@@ -14,6 +14,7 @@ use super::{
     child::{Child, Launcher},
 };
 use crate::{
+    config::Config,
     protocol::{Assignment, Draft, ModelInfo, Prompt, Refusal, Sizing},
     store::LocalModel,
 };
@@ -32,9 +33,10 @@ impl Preparer {
         launcher: Launcher,
         file: &LocalModel,
         sizing: Sizing,
-        keepalive: Option<Duration>,
+        Config { keepalive, projector, .. }: &Config,
     ) -> Result<(Self, ModelInfo), PoolError> {
-        let assignment = Assignment::Prepare { path: file.path.clone(), sizing };
+        let assignment =
+            Assignment::Prepare { path: file.path.clone(), projector: projector.clone(), sizing };
         let task = Task { launcher, model: file.id.clone(), assignment };
         let (child, info) = task.open().await?;
         let (sender, requests) = mpsc::channel(1);

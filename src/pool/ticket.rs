@@ -7,6 +7,7 @@ use std::{
 };
 
 use tokio::sync::mpsc;
+use tracing::Span;
 
 use super::{
     Plan, PoolError,
@@ -14,7 +15,7 @@ use super::{
 };
 use crate::{
     metrics::EngineMetrics,
-    protocol::{Completion, Job, JobId, Lane, Part, Readout},
+    protocol::{Completion, Job, JobId, Lane, Part, Readout, Tier},
     scheduler::Route,
 };
 
@@ -39,6 +40,7 @@ pub(crate) struct Outcome {
 /// Where a job runs. That is settled by its first token.
 #[derive(Debug, Clone)]
 pub(crate) struct Placement {
+    pub model: String,
     /// Such as `gpu`, or `gpu+cpu` for a split.
     pub device: String,
     pub route: Route,
@@ -77,6 +79,9 @@ impl Ticket {
         let timeline = Timeline {
             client,
             metrics: None,
+            request: Span::current(),
+            place: Default::default(),
+            tier: Tier::Cells,
             arrived,
             queued: Instant::now(),
             started: None,
@@ -103,6 +108,11 @@ impl Ticket {
         }
     }
 
+    /// The same.
+    pub(crate) async fn next(&mut self) -> Result<Progress, PoolError> {
+        std::future::poll_fn(|context| self.poll_next(context)).await
+    }
+
     /// Must not be called before the job has given something.
     pub(crate) fn placement(&self) -> &Placement {
         self.placement.as_ref().expect("a job is placed before anything else happens to it")
@@ -112,7 +122,7 @@ impl Ticket {
     pub(crate) async fn finish(&mut self) -> Result<(Vec<Readout>, Outcome), PoolError> {
         let mut readouts = Vec::new();
         loop {
-            match std::future::poll_fn(|context| self.poll_next(context)).await? {
+            match self.next().await? {
                 Progress::Part(_) => {}
                 Progress::Readout(readout) => readouts.push(readout),
                 Progress::Finished(outcome) => return Ok((readouts, outcome)),
@@ -127,10 +137,15 @@ impl Drop for Ticket {
     }
 }
 
-/// Passes a job's events to its client, and times them for the metrics.
+/// Passes a job's events to its client, and times them for the metrics and the log.
 pub(super) struct Timeline {
     client: mpsc::UnboundedSender<Update>,
     metrics: Option<Arc<EngineMetrics>>,
+    /// For the log: the request that it is for, and its model and device.
+    request: Span,
+    place: (String, String),
+    /// Where its cached tokens were.
+    tier: Tier,
     arrived: Instant,
     queued: Instant,
     started: Option<Instant>,
@@ -142,9 +157,11 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
-    /// The job is left out of the metrics if there are none.
+    /// The job is left out of the metrics and the log if there are none.
     pub(super) fn placed(&mut self, placement: Placement, metrics: Option<Arc<EngineMetrics>>) {
         (self.metrics, self.started, self.moved) = (metrics, None, None);
+        (self.place, self.tier) = ((placement.model.clone(), placement.device.clone()), Tier::Cells);
+        self.record(|metrics| metrics.placements.inc());
         _ = self.client.send(Update::Placed(placement));
     }
 
@@ -152,6 +169,13 @@ impl Timeline {
         if self.started.is_none() {
             self.started = Some(Instant::now());
             self.record(|metrics| metrics.queue_time.observe(self.queued.elapsed().as_secs_f64()));
+        }
+    }
+
+    /// A later recall is of what the job itself had computed, before it was preempted.
+    pub(super) fn recalled(&mut self, tier: Tier) {
+        if self.first_token.is_none() {
+            self.tier = tier;
         }
     }
 
@@ -199,22 +223,45 @@ impl Timeline {
         if let Some((cached_tokens, _)) = self.moved {
             (completion.cached_tokens, completion.prefill) = (cached_tokens, first_token - started);
         }
-        self.record(|metrics| metrics.record(&completion, self.arrived.elapsed()));
-        self.send(Ok(Progress::Finished(Outcome {
+        let outcome = Outcome {
             completion,
             queue_time: started - self.queued,
             time_to_first_token: first_token - self.arrived,
             move_time: self.moved.map(|(_, time)| time),
-        })));
+        };
+        self.record(|metrics| {
+            metrics.record(&completion, self.tier, self.arrived.elapsed());
+            metrics.recent.record(&completion, outcome.queue_time, outcome.time_to_first_token);
+            tracing::info!(
+                parent: &self.request,
+                model = self.place.0,
+                device = self.place.1,
+                finish_reason = completion.reason.as_str(),
+                prompt_tokens = completion.prompt_tokens,
+                cached_tokens = completion.cached_tokens,
+                generated_tokens = completion.generated_tokens,
+                queue_ms = outcome.queue_time.as_millis() as u64,
+                ttft_ms = outcome.time_to_first_token.as_millis() as u64,
+                decode_ms = completion.decode.as_millis() as u64,
+                "finished"
+            );
+        });
+        self.send(Ok(Progress::Finished(outcome)));
     }
 
     pub(super) fn failed(&self, error: PoolError) {
-        self.record(|metrics| metrics.failures.inc());
+        self.record(|metrics| {
+            metrics.failures.inc();
+            tracing::warn!(parent: &self.request, model = self.place.0, device = self.place.1, "failed");
+        });
         self.send(Err(error));
     }
 
     pub(super) fn cancelled(&self) {
-        self.record(|metrics| metrics.cancellations.inc());
+        self.record(|metrics| {
+            metrics.cancellations.inc();
+            tracing::info!(parent: &self.request, model = self.place.0, device = self.place.1, "cancelled");
+        });
     }
 
     fn send(&self, progress: Result<Progress, PoolError>) {

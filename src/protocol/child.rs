@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Backend, CacheType, Chat, Class, Costs, DraftKind, DraftModel, Event, Form, Job, JobId, KernelChoice,
-    Lane, Media, Module, PrefixFolder, Projection, Runtime, Setup, Stage, Token,
+    Lane, Media, Module, Occupancy, PrefixFolder, Projection, Runtime, Setup, Stage, Token,
 };
 
 /// The first frame that a child reads. It answers with a `Result<_, String>`.
@@ -18,8 +18,10 @@ pub(crate) enum Assignment {
     ProbeGenie,
     /// Answers with a `Result<Vec<Accelerator>, Unavailable>`, and ends. `hexagon` is the chipset's version.
     ProbeBackend { backend: Backend, hexagon: Option<u32> },
+    /// Answers with the bytes a second at which memory is read, and ends.
+    ProbeMemory,
     /// Answers with a [`ModelInfo`], then each list of [`Draft`]s with a `Result<Vec<Prompt>, Refusal>`.
-    Prepare { path: PathBuf, sizing: Sizing },
+    Prepare { path: PathBuf, projector: Option<PathBuf>, sizing: Sizing },
     /// Answers with the [`DraftModel`] that `draft`, or else the model's own file, is to it, and ends.
     /// `sizing` has the model's context.
     Pair { path: PathBuf, draft: Option<PathBuf>, kind: Option<DraftKind>, sizing: Sizing },
@@ -78,6 +80,12 @@ pub(crate) struct ModelInfo {
     pub width: u64,
     pub heads: u64,
     pub vocabulary_size: Token,
+    /// Of a GGUF model: llama.cpp's name for it.
+    pub quantisation: Option<String>,
+    /// The bytes of weights that a step of one token reads.
+    pub step_bytes: u64,
+    /// A bundle evaluates a prompt in steps of so many tokens, and pads the last.
+    pub prefill_width: Option<usize>,
     /// The token that every prompt begins with, if the model wants one.
     pub bos: Option<Token>,
     pub has_template: bool,
@@ -166,6 +174,12 @@ impl EngineSpec {
         if self.runtime == Runtime::Qairt { vec![Class::Npu.name().into()] } else { self.lane.units() }
     }
 
+    /// Whether its weights are in the memory that the CPU uses, as on all of a Snapdragon's devices.
+    pub(crate) fn reads_host_memory(&self) -> bool {
+        let is_own = |module| matches!(module, Module::OpenCl | Module::Hexagon);
+        self.lane.accelerators.iter().all(|accelerator| is_own(accelerator.backend.module))
+    }
+
     pub(crate) fn lanes(&self) -> [&Lane; 2] {
         [&self.lane, &self.encoder]
     }
@@ -205,6 +219,8 @@ pub(crate) struct Report {
     pub step: Option<(usize, Duration)>,
     /// When a job has ended: the [digests](super::prefix) of the prefixes that a prompt could reuse.
     pub cached: Option<Vec<u64>>,
+    /// After a step.
+    pub occupancy: Option<Occupancy>,
     /// The answer to [`Command::Flush`].
     pub is_flushed: bool,
 }

@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Acceptance, Form, Media, Part, Readout, Scope, Speculation, Wants};
+use super::{Acceptance, Form, Media, Part, Readout, Scope, Speculation, Tier, Wants};
 
 pub(crate) type Token = i32;
 
@@ -52,7 +52,7 @@ impl Job {
     /// so there must be an earlier one, and it gets nothing of the first but the cache's cells.
     pub(crate) fn can_be_split(&self) -> bool {
         let is_read = self.wants.reads_prompt() || matches!(self.wants, Wants::Embeddings { .. });
-        self.prompt.len() > 1 && self.media.spans.is_empty() && !is_read
+        self.prompt.len() > 1 && self.media.spans.is_empty() && !is_read && self.purpose.depth() == 0
     }
 }
 
@@ -70,9 +70,23 @@ pub(crate) enum Stage {
 pub(crate) enum Purpose {
     /// A client's request.
     Answer,
-    /// A benchmark run or a warm-up. It neither reads nor feeds the prompt cache, and stays out of
-    /// the request metrics.
+    /// A warm-up. It neither reads nor feeds the prompt cache, and stays out of the request metrics.
     Probe,
+    /// The same, but it runs under a hold, and those of one engine begin to decode together.
+    Bench {
+        /// So many tokens of its prompt are evaluated before its clock starts, and count as cached.
+        depth: usize,
+    },
+}
+
+impl Purpose {
+    pub(crate) fn is_bench(self) -> bool {
+        matches!(self, Self::Bench { .. })
+    }
+
+    pub(crate) fn depth(self) -> usize {
+        if let Self::Bench { depth } = self { depth } else { 0 }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -113,6 +127,8 @@ impl Default for Sampling {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Event {
     Started,
+    /// Its cached tokens were restored from this tier.
+    Recalled(Tier),
     /// The text that this token releases: none while a character or a stop string is incomplete.
     Token(String),
     /// Of a reply with markup, whose tokens release no text themselves.
@@ -172,6 +188,8 @@ pub(crate) struct Completion {
     pub acceptance: Acceptance,
     /// From the start of the job to its first token.
     pub prefill: Duration,
+    /// The part of that which the encoder of images and sounds took.
+    pub encoding: Duration,
     /// From the first token to the last.
     pub decode: Duration,
 }

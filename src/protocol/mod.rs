@@ -27,7 +27,7 @@ pub(crate) use lane::{Accelerator, Backend, Lane};
 pub(crate) use media::{Attachment, Media, Medium, Projection, Span, is_stand_in};
 pub(crate) use message::{Answer, Chat, Message, Refusal, Role, Tool, ToolCall};
 pub(crate) use module::{Class, Module};
-pub(crate) use prefix::{Prefix, PrefixFolder, Scope};
+pub(crate) use prefix::{Occupancy, Prefix, PrefixFolder, Scope, Tier};
 pub(crate) use readout::{Logprobs, Readout, Wants};
 pub(crate) use runtime::Runtime;
 pub(crate) use speculation::{Acceptance, DraftKind, DraftModel, LONGEST_DRAFT, SpecType, Speculation};

@@ -41,6 +41,23 @@ impl Prefix {
     }
 }
 
+/// Where a prefix is found.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Tier {
+    Cells,
+    Memory,
+    Disk,
+}
+
+/// How full an engine's caches are.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Occupancy {
+    /// Those that running jobs hold.
+    pub cells: usize,
+    /// Of saved sequences, in host memory.
+    pub bytes: usize,
+}
+
 /// Where an engine's prefixes are kept on disk.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct PrefixFolder {

@@ -1,6 +1,6 @@
 //! Speculative decoding: where a job's drafts come from, and how they fared.
 
-use std::{path::PathBuf, str::FromStr};
+use std::{fmt, path::PathBuf, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,15 @@ impl SpecType {
     /// Whether it asks for more than whatever suits the model.
     pub(crate) fn names_a_drafter(&self) -> bool {
         self.model.is_some() || !self.ngrams.is_empty()
+    }
+}
+
+impl fmt::Display for SpecType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ngrams = self.ngrams.iter().map(String::as_str);
+        let names =
+            self.auto.then_some("auto").into_iter().chain(ngrams).chain(self.model.map(DraftKind::name));
+        f.write_str(&Vec::from_iter(names.chain(self.is_none().then_some("none"))).join(","))
     }
 }
 

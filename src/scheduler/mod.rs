@@ -3,6 +3,9 @@
 //! Call [`Scheduler::poll`] after every input and at [`Scheduler::next_deadline`], and carry out its
 //! actions in order. Jobs are served in order of arrival. A later job overtakes only where that
 //! costs the earlier one nothing: an engine whose memory an earlier job needs takes no later jobs.
+//!
+//! A hold waits in the same line. Once all that came before it has ended, it is granted, and until it
+//! is removed the machine does nothing but its jobs. Devices share memory and heat, so it covers all.
 
 mod placement;
 mod profile;
@@ -10,7 +13,7 @@ mod profile;
 mod tests;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     mem,
     time::{Duration, Instant},
 };
@@ -35,6 +38,8 @@ pub(crate) enum Action {
     /// End it. Answer with `handle_exit`.
     Unload(EngineId),
     Send(JobId, EngineId),
+    /// The hold has the machine.
+    Grant(JobId),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,12 +81,24 @@ pub(crate) struct Scheduler {
     policy: Policy,
     engines: Vec<Engine>,
     queue: BTreeMap<JobId, EngineId>,
+    holds: BTreeSet<JobId>,
+    granted: Option<JobId>,
+    /// The jobs of the hold that is granted.
+    held_jobs: BTreeSet<JobId>,
     actions: Vec<Action>,
 }
 
 impl Scheduler {
     pub(crate) fn new(policy: Policy) -> Self {
-        Self { policy, engines: Vec::new(), queue: BTreeMap::new(), actions: Vec::new() }
+        Self {
+            policy,
+            engines: Vec::new(),
+            queue: BTreeMap::new(),
+            holds: BTreeSet::new(),
+            granted: None,
+            held_jobs: BTreeSet::new(),
+            actions: Vec::new(),
+        }
     }
 
     /// Adds an engine that runs `slots` jobs at a time. Its `memory` must be within the budget.
@@ -102,7 +119,21 @@ impl Scheduler {
 
     /// Whether a new job may be submitted. One that need not wait may, even when the queue is full.
     pub(crate) fn admits(&self, engine: EngineId) -> bool {
-        self.queue.len() < self.policy.max_queue || self.has_room(engine)
+        !self.is_full() || self.holds.is_empty() && self.has_room(engine)
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.queue.len() + self.holds.len() >= self.policy.max_queue
+    }
+
+    /// Queues a hold, under an id like a job's. [`Self::remove`] ends it.
+    pub(crate) fn hold(&mut self, id: JobId) {
+        self.holds.insert(id);
+    }
+
+    /// Lets a job that was submitted run under the hold that is granted.
+    pub(crate) fn exempt(&mut self, job: JobId) {
+        self.held_jobs.insert(job);
     }
 
     /// A job that comes back from another engine takes its old place, however full the queue is.
@@ -118,6 +149,9 @@ impl Scheduler {
     /// Forgets a job that has finished or was cancelled. Gives its engine, if it had been sent.
     pub(crate) fn remove(&mut self, job: JobId) -> Option<EngineId> {
         self.queue.remove(&job);
+        self.holds.remove(&job);
+        self.held_jobs.remove(&job);
+        self.granted.take_if(|hold| *hold == job);
         self.engines.iter_mut().position(|engine| engine.jobs.remove(&job).is_some())
     }
 
@@ -147,7 +181,7 @@ impl Scheduler {
     }
 
     pub(crate) fn poll(&mut self, now: Instant) -> Vec<Action> {
-        let blocked = self.serve_queue();
+        let blocked = self.serve_queue() || !self.holds.is_empty();
         for id in 0..self.engines.len() {
             let engine = &mut self.engines[id];
             let idle = engine.state == State::Ready && engine.jobs.is_empty();
@@ -157,6 +191,10 @@ impl Scheduler {
             } else if self.engines[id].wanted && !blocked && self.can_load(id) {
                 self.load(id);
             }
+        }
+        if let Some(&hold) = self.holds.first().filter(|_| self.granted.is_none() && self.is_still()) {
+            self.granted = Some(hold);
+            self.actions.push(Action::Grant(hold));
         }
         mem::take(&mut self.actions)
     }
@@ -177,7 +215,7 @@ impl Scheduler {
     fn serve_queue(&mut self) -> bool {
         self.engines.iter_mut().for_each(|engine| engine.draining = false);
         let mut blocked = false;
-        for (job, id) in self.queue.clone() {
+        for (job, id) in self.unheld() {
             if self.has_room(id) {
                 self.queue.remove(&job);
                 self.engines[id].jobs.insert(job, false);
@@ -191,6 +229,22 @@ impl Scheduler {
             }
         }
         blocked
+    }
+
+    /// The part of the queue that no hold keeps back.
+    fn unheld(&self) -> Vec<(JobId, EngineId)> {
+        let may_run = |job: &JobId| match self.granted {
+            Some(_) => self.held_jobs.contains(job),
+            None => self.holds.first().is_none_or(|hold| job < hold),
+        };
+        self.queue.iter().filter(|(job, _)| may_run(job)).map(|(&job, &engine)| (job, engine)).collect()
+    }
+
+    fn is_still(&self) -> bool {
+        let rests = |engine: &Engine| {
+            engine.jobs.is_empty() && matches!(engine.state, State::Ready | State::Unloaded)
+        };
+        self.engines.iter().all(rests) && self.unheld().is_empty()
     }
 
     /// Frees memory and devices for an engine: unloads idle ones, and lets busy ones run dry.

@@ -70,6 +70,15 @@ impl World {
         job
     }
 
+    /// It ends when it is cancelled.
+    fn hold(&mut self) -> JobId {
+        let hold = JobId(self.lengths.len() as u64);
+        self.lengths.push(0);
+        self.scheduler.hold(hold);
+        self.poll();
+        hold
+    }
+
     fn cancel(&mut self, job: JobId) {
         if let Some(engine) = self.scheduler.remove(job) {
             self.processes.get_mut(&engine).unwrap().jobs.remove(&job).unwrap();
@@ -137,7 +146,13 @@ impl World {
                     assert!(process.jobs.is_empty(), "unloaded in use");
                     process.ending = true;
                 }
+                Action::Grant(_) => {
+                    let rests = |process: &Process| process.loaded && process.jobs.is_empty();
+                    assert!(self.processes.values().all(rests), "granted while an engine works");
+                }
                 Action::Send(job, engine) => {
+                    let Scheduler { granted, held_jobs, .. } = &self.scheduler;
+                    assert!(granted.is_none() || held_jobs.contains(&job), "sent during a hold");
                     let process = self.processes.get_mut(&engine).unwrap();
                     assert!(
                         process.loaded
@@ -277,8 +292,28 @@ fn a_preload_evicts_nothing() {
     assert_eq!(world.resident(), [0, 2]);
 }
 
+#[test]
+fn a_hold_waits_for_earlier_jobs_and_then_keeps_every_engine_to_its_own() {
+    let mut world = World::new(Policy { max_queue: 3, ..POLICY }, &[3, 3, 3]);
+    let (earlier, hold, later) = (world.submit(0, 3), world.hold(), world.submit(1, 1));
+    world.run(9);
+    assert_eq!(world.log, [Action::Load(0), Action::Send(earlier, 0), Action::Grant(hold)]);
+
+    let own = world.submit(2, 1);
+    world.scheduler.exempt(own);
+    let beyond_the_queue = world.submit(0, 1);
+    world.run(9);
+    assert_eq!(world.ends(&[own, later, beyond_the_queue]), [Some(End::Finished), None, Some(End::Refused)]);
+
+    let next = world.hold();
+    world.cancel(hold);
+    world.run(9);
+    assert_eq!((world.ends[&later], world.log.last()), (End::Finished, Some(&Action::Grant(next))));
+}
+
 #[derive(Debug, Clone)]
 enum Input {
+    Hold,
     Submit(EngineId, u32),
     Cancel(prop::sample::Index),
     Kill(EngineId),
@@ -289,6 +324,7 @@ fn any_input() -> impl Strategy<Value = Input> {
     prop_oneof![
         6 => (0..4_usize, 1..6_u32).prop_map(|(engine, ticks)| Input::Submit(engine, ticks)),
         1 => any::<prop::sample::Index>().prop_map(Input::Cancel),
+        1 => Just(Input::Hold),
         1 => (0..4_usize).prop_map(Input::Kill),
         4 => (1..4_u32).prop_map(Input::Run),
     ]
@@ -310,11 +346,16 @@ proptest! {
             match input {
                 Input::Submit(engine, ticks) => _ = world.submit(engine, ticks),
                 Input::Cancel(job) => world.cancel(JobId(job.index(world.lengths.len()) as u64)),
+                Input::Hold => _ = world.hold(),
                 Input::Kill(engine) => world.exit(engine),
                 Input::Run(ticks) => world.run(ticks),
             }
         }
         world.run(200);
+        while let Some(hold) = world.scheduler.granted {
+            world.cancel(hold);
+            world.run(200);
+        }
         prop_assert_eq!(world.ends.len(), world.lengths.len());
         prop_assert!(world.resident().is_empty());
     }

@@ -13,6 +13,7 @@ mod prefixes;
 mod projector;
 mod pull;
 mod record;
+mod reports;
 mod shelf;
 mod source;
 mod tuning;
@@ -29,6 +30,7 @@ pub(crate) use self::{
     calibration::Calibration,
     error::StoreError,
     projector::projector_of,
+    reports::Reports,
     source::{HubModel, Source},
     tuning::{read_tuning, tuning_file, write_tuning},
 };

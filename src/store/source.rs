@@ -100,7 +100,7 @@ impl HubModel {
         Ok(Self { repository: format!("{org}/{repo}"), quant, file })
     }
 
-    pub(super) fn ai_hub_name(&self) -> Option<&str> {
+    pub(crate) fn ai_hub_name(&self) -> Option<&str> {
         self.repository
             .split_once('/')
             .filter(|(org, _)| org.eq_ignore_ascii_case(AI_HUB))

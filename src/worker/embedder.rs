@@ -107,6 +107,7 @@ impl Embedder {
                 reasoning_tokens: 0,
                 acceptance: Default::default(),
                 prefill: clock() - batch.started.unwrap_or(began),
+                encoding: Duration::ZERO,
                 decode: Duration::ZERO,
             };
             report.events.push((batch.id, Event::Finished(completion)));

@@ -1,6 +1,6 @@
 //! One job's reply: its sampler, its text, its clock, and when it ends.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{
     guidance::{Guidance, Guides},
@@ -27,6 +27,7 @@ pub(super) struct Generation {
     prompt: Vec<Token>,
     pub cached_tokens: usize,
     pub acceptance: Acceptance,
+    pub encoding: Duration,
     generated_tokens: usize,
     started: Instant,
     first_token: Option<Instant>,
@@ -61,10 +62,16 @@ impl Generation {
             prompt: job.prompt,
             cached_tokens,
             acceptance: Acceptance::default(),
+            encoding: Duration::ZERO,
             generated_tokens: 0,
             started: now,
             first_token: None,
         }
+    }
+
+    /// Takes so many tokens as cached, and starts its clock again.
+    pub(super) fn restart(&mut self, cached_tokens: usize, now: Instant) {
+        (self.cached_tokens, self.started) = (cached_tokens, now);
     }
 
     /// The tokens that its guide is likely to have it go on with.
@@ -143,6 +150,7 @@ impl Generation {
                 reasoning_tokens: 0,
                 acceptance: self.acceptance,
                 prefill: first_token - self.started,
+                encoding: self.encoding,
                 decode: now - first_token,
             });
         Ok(Advance { token, text: released.text, readouts, completion })

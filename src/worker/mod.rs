@@ -1,5 +1,6 @@
 //! The child process: it fetches a model, prepares its prompts, runs its engine, or tries a device.
 
+mod bandwidth;
 mod batcher;
 mod cache;
 mod calibration;
@@ -19,13 +20,14 @@ mod tuning;
 mod turn;
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     process::ExitCode,
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
 
+pub use self::bandwidth::memory_bandwidth;
 use self::{
     cache::Archive, channel::Channel, embedder::Embedder, guidance::Guides, reading::Reading, runner::Runner,
     turn::Turns,
@@ -54,7 +56,10 @@ pub fn run_worker() -> ExitCode {
             Assignment::ProbeBackend { backend, hexagon } => {
                 Ok(channel.answer(Ok::<_, String>(probe::backend(&backend, hexagon)))?)
             }
-            Assignment::Prepare { path, sizing } => prepare(&mut channel, &path, sizing),
+            Assignment::ProbeMemory => Ok(channel.answer(Ok::<_, String>(memory_bandwidth()))?),
+            Assignment::Prepare { path, projector, sizing } => {
+                prepare(&mut channel, &path, projector, sizing)
+            }
             Assignment::Pair { path, draft, kind, sizing } => {
                 Ok(channel.answer(engine::pair(&path, draft.as_deref(), kind, sizing))?)
             }
@@ -76,9 +81,10 @@ fn fetch(channel: &mut Channel, data_dir: &Path, model: &str, target: &Target) -
     Ok(channel.answer(fetched.map(|model| model.path))?)
 }
 
-fn prepare(channel: &mut Channel, path: &Path, sizing: Sizing) -> Result<()> {
+fn prepare(channel: &mut Channel, path: &Path, projector: Option<PathBuf>, sizing: Sizing) -> Result<()> {
+    let projector = projector.or_else(|| store::projector_of(path));
     let Some(model) = channel.or_refuse(Opened::to_prepare(path))? else { return Ok(()) };
-    let Some(info) = channel.or_refuse(model.inspect(store::projector_of(path).as_deref(), sizing))? else {
+    let Some(info) = channel.or_refuse(model.inspect(projector.as_deref(), sizing))? else {
         return Ok(());
     };
     let prompter = Prompter::new(model.model(), info.projection.clone());

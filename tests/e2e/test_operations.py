@@ -1,4 +1,4 @@
-"""The routes around chat: models, readiness, metrics, benchmarks and the API reference."""
+"""The routes around chat: models, readiness, settings and the API reference."""
 
 import json
 import re
@@ -53,46 +53,6 @@ def test_a_flag_overrides_a_variable_and_that_the_file(user, tiny):
     )
     engine = server.engines()["tiny"]
     assert (engine["context_length"], engine["threads"], engine["device"]) == (200, 1, "cpu")
-
-
-def test_metrics_agree_with_what_clients_were_told(user, tiny):
-    server = user.serve(tiny)
-    replies = [server.chat("hello", max_tokens=count) for count in (5, 9)]
-
-    def metric(name, **labels):
-        return server.metric(name, model_name="tiny", device="cpu", **labels)
-
-    assert metric("request_success_total", finished_reason="length") == 2
-    assert (metric("generation_tokens_total"), metric("inter_token_latency_seconds_count")) == (14, 12)
-    assert metric("prompt_tokens_total") == sum(reply.usage.prompt_tokens for reply in replies)
-    assert metric("prefix_cache_hits_total") == replies[1].usage.prompt_tokens - 1
-    for histogram, timing in [
-        ("time_to_first_token", "ttft_ms"),
-        ("request_queue_time", "queue_ms"),
-        ("request_prefill_time", "prompt_ms"),
-        ("request_decode_time", "predicted_ms"),
-    ]:
-        assert metric(f"{histogram}_seconds_bucket", le="+Inf") == 2
-        told = sum(reply.timings[timing] for reply in replies)
-        assert metric(f"{histogram}_seconds_sum") * 1000 == pytest.approx(told, abs=0.01)
-
-
-def test_a_benchmark_computes_every_token_of_every_run(server):
-    report = server.json(
-        "/bench", {"model": "smol", "device": "CPU", "n_prompt": 40, "n_gen": 8, "repetitions": 3}
-    )
-    assert (report["schema_version"], report["params"]["warmup"]) == ("4", 1)
-    assert [(run["prompt_tokens"], run["gen_tokens"]) for run in report["runs"]] == [(40, 8)] * 3
-    for run in report["runs"]:
-        assert run["prefill_tps"] == pytest.approx(40e6 / run["prompt_time_us"], rel=1e-3)
-        assert run["decode_tps"] == pytest.approx(7e6 / run["decode_time_us"], rel=1e-3)
-    assert report["agg"]["decode_tps"]["median"] == sorted(run["decode_tps"] for run in report["runs"])[1]
-
-
-@pytest.mark.parametrize("cell", [{"n_prompt": 1000}, {"repetitions": 0}, {"device": "npu"}, {"threads": 1}])
-def test_a_benchmark_that_cannot_run_as_asked_is_refused(server, cell):
-    response = server.request("POST", "/bench", cell)
-    assert (response.status, json.load(response)["error"]["param"]) == (400, *cell)
 
 
 def test_the_api_reference_is_the_committed_one_and_needs_no_network(server):

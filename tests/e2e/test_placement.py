@@ -90,6 +90,7 @@ def test_a_request_outlives_the_device_that_auto_gave_it_and_says_so(machine, ti
         {"cpu"},
     )
     assert "`gpu` was passed over" in chunks[0].warnings[0]
+    assert [server.metric("request_fallbacks_total", device=name) for name in ("cpu", "gpu")] == [0, 1]
     assert server.chat("hi", max_tokens=8).device == "cpu"
     with pytest.raises(openai.InternalServerError, match="Failed to connect"):
         server.chat("hi", extra={"compute": "gpu"})

@@ -1,3 +1,4 @@
 import js from "@eslint/js";
 
-export default [js.configs.recommended];
+// The type checker knows the browser's globals.
+export default [js.configs.recommended, { files: ["src/api/page/*.js"], rules: { "no-undef": "off" } }];

@@ -252,6 +252,7 @@ mod tests {
             generated_tokens: 6,
             reasoning_tokens: 0,
             prefill: Duration::from_millis(100),
+            encoding: Duration::ZERO,
             decode: Duration::from_millis(250),
         };
         let outcome = Outcome {

@@ -11,7 +11,7 @@ use crate::{
         child::Launcher,
         engine_process::{EngineProcess, News},
     },
-    protocol::{Check, Command, Costs, EngineSpec, Lane, Setup},
+    protocol::{Check, Command, Costs, EngineSpec, Lane, Occupancy, Setup},
     scheduler::Status,
     store::Calibration,
 };
@@ -46,6 +46,7 @@ pub(crate) struct EngineStatus {
     pub costs: Option<Costs>,
     pub check: Option<Check>,
     pub setup: Setup,
+    pub occupancy: Occupancy,
 }
 
 pub(super) struct Engine {
@@ -57,9 +58,10 @@ pub(super) struct Engine {
     pub setup: Setup,
     /// Why it last failed.
     pub failure: String,
+    /// Whether its last process did.
+    pub has_failed: bool,
+    pub occupancy: Occupancy,
     stored: Option<Instant>,
-    /// What the gauges hold for it. Other engines of its model and device share them.
-    counted: (i64, i64),
 }
 
 impl Engine {
@@ -72,8 +74,9 @@ impl Engine {
             check: None,
             setup: Setup::default(),
             failure: String::new(),
+            has_failed: false,
+            occupancy: Occupancy::default(),
             stored: None,
-            counted: (0, 0),
         }
     }
 
@@ -92,6 +95,7 @@ impl Engine {
         let limit = (!spec.lanes().into_iter().all(Lane::is_cpu))
             .then(|| LOAD_LIMIT + Duration::from_secs(size / SLOWEST_READ));
         let spec = EngineSpec { calibrate: calibration.is_some() && !is_measured, ..spec.clone() };
+        self.metrics.restarts.inc_by(std::mem::take(&mut self.has_failed).into());
         self.process = Some(EngineProcess::spawn(launcher, spec, limit, tell));
     }
 
@@ -126,13 +130,7 @@ impl Engine {
             costs,
             check: self.check.clone(),
             setup: self.setup.clone(),
+            occupancy: self.occupancy,
         }
-    }
-
-    pub(super) fn update_gauges(&mut self, status: Status) {
-        let (running, waiting) = (status.running as i64, status.waiting as i64);
-        self.metrics.running.add(running - self.counted.0);
-        self.metrics.waiting.add(waiting - self.counted.1);
-        self.counted = (running, waiting);
     }
 }

@@ -12,6 +12,7 @@ use crate::{
 pub(super) enum Input {
     Register(Box<Registration>, oneshot::Sender<EngineId>),
     Submit(JobId, Box<Tracked>, oneshot::Sender<Result<(), PoolError>>),
+    Hold(JobId, oneshot::Sender<Result<(), PoolError>>),
     Cancel(JobId),
     Unmeasured(Vec<Route>, oneshot::Sender<Option<EngineId>>),
     List(oneshot::Sender<Vec<EngineStatus>>),
@@ -30,6 +31,11 @@ impl Handle {
 
     pub(in crate::pool) async fn submit(&self, id: JobId, job: Tracked) -> Result<(), PoolError> {
         self.ask(|reply| Input::Submit(id, job.into(), reply)).await
+    }
+
+    /// Returns once it is granted. [`Self::cancel`] ends it, or the wait.
+    pub(in crate::pool) async fn hold(&self, id: JobId) -> Result<(), PoolError> {
+        self.ask(|reply| Input::Hold(id, reply)).await
     }
 
     /// Does nothing to a job that has ended.

@@ -67,7 +67,9 @@ impl Driver {
     pub(super) fn submit(&mut self, id: JobId, job: Tracked) -> Result<(), PoolError> {
         let shared = job.beside.and_then(|first| self.jobs.get(&first)).map(|first| first.route);
         let is_open = |route: &Route| {
-            shared.is_none_or(|shared| shared == *route) && self.scheduler.admits(route.prefill)
+            // A benchmark has had its place in the queue, as a hold.
+            let has_place = job.job.purpose.is_bench() || self.scheduler.admits(route.prefill);
+            has_place && shared.is_none_or(|shared| shared == *route)
         };
         let open: Vec<Route> = job.routes.iter().copied().filter(is_open).collect();
         if open.is_empty() {
@@ -87,6 +89,7 @@ impl Driver {
         if let Some(job) = self.jobs.remove(&id) {
             job.timeline.cancelled();
         }
+        self.holds.remove(&id);
         self.placer.remove(id);
         if let Some(engine) = self.scheduler.remove(id) {
             self.engines[engine].command(Command::Cancel(id));
@@ -101,12 +104,13 @@ impl Driver {
                 job.timeline.started();
                 self.scheduler.handle_started(engine, id);
             }
+            Event::Recalled(tier) => job.timeline.recalled(tier),
             Event::Saved { cached_tokens, time } => {
                 job.timeline.saved(cached_tokens, time);
                 job.engine = job.route.decode;
                 self.scheduler.remove(id);
-                self.scheduler.submit(id, job.engine);
                 self.placer.handle_saved(id);
+                self.enqueue(id);
             }
             Event::Restored { time } => job.timeline.restored(time),
             Event::NotMoved(cause) => {
@@ -156,6 +160,7 @@ impl Driver {
         let routes: Vec<Route> = job.routes.iter().copied().filter(works).collect();
         if !routes.is_empty() && !job.timeline.has_output() {
             let mut job = self.forget(id);
+            self.engines[job.engine].metrics.fallbacks.inc();
             job.warnings.extend(self.passed_over(&job.routes));
             job.routes.clone_from(&routes);
             self.place(id, job, &routes);
@@ -175,7 +180,7 @@ impl Driver {
         }
         let metrics = (job.job.purpose == Purpose::Answer).then(|| self.metrics.engine(&last.model, &device));
         let lane = if first.spec.lane.is_cpu() { &last.spec.lane } else { &first.spec.lane }.clone();
-        job.timeline.placed(Placement { device, route, lane, warnings }, metrics);
+        job.timeline.placed(Placement { model: last.model.clone(), device, route, lane, warnings }, metrics);
 
         match route.is_split().then(|| self.sequence_file()).transpose() {
             Ok(file) => (job.route, job.engine, job.file) = (route, route.prefill, file),
@@ -186,11 +191,19 @@ impl Driver {
                     .failed(PoolError::NotMoved { model: last.model.clone(), cause: error.to_string() });
             }
         }
-        self.scheduler.submit(id, route.prefill);
+        self.jobs.insert(id, job);
+        self.enqueue(id);
         if route.is_split() {
             self.scheduler.preload(route.decode);
         }
-        self.jobs.insert(id, job);
+    }
+
+    fn enqueue(&mut self, id: JobId) {
+        let Tracked { job, engine, .. } = &self.jobs[&id];
+        self.scheduler.submit(id, *engine);
+        if job.purpose.is_bench() {
+            self.scheduler.exempt(id);
+        }
     }
 
     /// A warning for each engine of these routes that has failed.

@@ -7,7 +7,7 @@ mod jobs;
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Instant};
 
 use futures_util::{FutureExt, future::join_all};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 pub(crate) use self::engine::EngineStatus;
 use self::{engine::Engine, handle::Input};
@@ -33,6 +33,8 @@ pub(super) struct Driver {
     inputs: mpsc::WeakUnboundedSender<Input>,
     engines: Vec<Engine>,
     jobs: BTreeMap<JobId, Tracked>,
+    /// Those that are yet to be granted.
+    holds: BTreeMap<JobId, oneshot::Sender<Result<(), PoolError>>>,
 }
 
 impl Driver {
@@ -53,6 +55,7 @@ impl Driver {
             inputs: sender.downgrade(),
             engines: Vec::new(),
             jobs: BTreeMap::new(),
+            holds: BTreeMap::new(),
         };
         tokio::spawn(driver.run(inputs));
         Handle(sender)
@@ -71,9 +74,6 @@ impl Driver {
             }
             for action in self.scheduler.poll(Instant::now()) {
                 self.act(action);
-            }
-            for (id, engine) in self.engines.iter_mut().enumerate() {
-                engine.update_gauges(self.scheduler.status(id));
             }
         }
     }
@@ -95,6 +95,13 @@ impl Driver {
                 self.engines.push(Engine::new(*registration, &self.metrics));
             }
             Input::Submit(id, job, reply) => _ = reply.send(self.submit(id, *job)),
+            Input::Hold(_, reply) if self.scheduler.is_full() => {
+                _ = reply.send(Err(PoolError::QueueFull(self.max_queue)));
+            }
+            Input::Hold(id, reply) => {
+                self.scheduler.hold(id);
+                self.holds.insert(id, reply);
+            }
             Input::Cancel(id) => self.cancel(id),
             Input::Unmeasured(routes, reply) => {
                 let profile = |engine| self.placer.profile(engine);
@@ -146,12 +153,14 @@ impl Driver {
             );
         }
         (engine.check, engine.setup) = (check, setup);
+        engine.metrics.load_time.observe(time.as_secs_f64());
         self.scheduler.handle_loaded(id);
         self.placer.handle_loaded(id, time, costs);
         engine.store(self.placer.profile(id).usual(), false);
     }
 
-    fn handle_report(&mut self, engine: EngineId, Report { events, step, cached, .. }: Report) {
+    fn handle_report(&mut self, engine: EngineId, Report { events, step, cached, occupancy, .. }: Report) {
+        self.engines[engine].occupancy = occupancy.unwrap_or(self.engines[engine].occupancy);
         if let Some((tokens, time)) = step {
             self.placer.handle_step(engine, tokens, time, Instant::now());
         }
@@ -163,7 +172,7 @@ impl Driver {
 
     fn handle_exit(&mut self, id: EngineId, cause: String) {
         let (engine, state) = (&mut self.engines[id], self.scheduler.status(id).state);
-        (engine.process, engine.pid) = (None, None);
+        (engine.process, engine.pid, engine.occupancy) = (None, None, Default::default());
         engine.store(self.placer.profile(id).usual(), false);
         self.placer.handle_exit(id, state, Instant::now());
         let failed = self.scheduler.handle_exit(id);
@@ -172,6 +181,8 @@ impl Driver {
         }
         tracing::error!("{}: the engine ended: {cause}", engine.name());
         engine.failure.clone_from(&cause);
+        engine.has_failed = true;
+        engine.metrics.engine_failures.inc();
         let model = engine.registration.model.clone();
         let error = if state == State::Loading {
             PoolError::Load { model, cause }
@@ -203,6 +214,7 @@ impl Driver {
                 );
             }
             Action::Unload(id) => self.engines[id].process.take().into_iter().for_each(EngineProcess::unload),
+            Action::Grant(id) => _ = self.holds.remove(&id).map(|reply| reply.send(Ok(()))),
             Action::Send(job, engine) => self.engines[engine].command(self.jobs[&job].command(job)),
         }
     }

@@ -156,6 +156,7 @@ impl World {
     fn poll(&mut self) {
         for action in self.scheduler.poll(self.now) {
             match action {
+                Action::Grant(_) => unreachable!("nothing takes a hold"),
                 Action::Load(engine) => {
                     _ = self.busy.insert(engine, (self.now + Duration::from_secs_f64(LOAD), Vec::new()))
                 }

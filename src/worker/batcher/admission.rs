@@ -20,8 +20,8 @@ impl Batcher {
             && let Some(next) = self.waiting.get(index)
         {
             let is_moved = matches!(next.stage, Stage::Decode(_));
-            let looks = next.uses_cache && !is_moved;
-            let found = self.slots.find(next.scope, next.reusable()).filter(|_| next.uses_cache);
+            let looks = next.uses_cache() && !is_moved;
+            let found = self.slots.find(next.scope, next.reusable()).filter(|_| next.uses_cache());
             let held = found.map_or(0, |found| found.length);
             let recall = looks.then(|| archive.find(next.scope, next.reusable(), held)).flatten();
             let cached = recall.as_ref().map_or(held, |recall| recall.length);
@@ -66,7 +66,7 @@ impl Batcher {
             let common = prefix::common(&running.tokens[..running.prompt_length], next.reusable());
             let length = resumable(next.reusable(), common);
             let least = if running.stops.contains(&length) { 1 } else { WORTH_WAITING };
-            let is_useful = running.uses_cache && running.scope == next.scope && length >= cached + least;
+            let is_useful = running.uses_cache() && running.scope == next.scope && length >= cached + least;
             (is_useful && length > self.slots.length(*slot)).then_some((index, length))
         };
         let can_share = self.limits.slots > 1;

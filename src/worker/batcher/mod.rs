@@ -50,6 +50,8 @@ pub(super) struct Step {
     pub span: Option<(JobId, Slot, Span)>,
     pub chunks: Vec<Chunk>,
     pub outputs: Vec<Output>,
+    /// Benchmark jobs that reach their depth, each with that depth.
+    pub deep: Vec<(JobId, usize)>,
     /// Prefill stages that are done. Before the next step, each is removed.
     pub saves: Vec<Move>,
 }
@@ -97,7 +99,7 @@ impl Batcher {
             if let Some(start) = sequence.trial {
                 undo(&mut self.slots, slot, start..sequence.tokens.len(), self.limits);
             }
-            self.slots.release(slot, sequence.uses_cache);
+            self.slots.release(slot, sequence.uses_cache());
         }
     }
 
@@ -174,7 +176,7 @@ impl Batcher {
         while self.slots.busy_cells(None) + self.growth(|sequence| sequence.tokens.len()) > self.limits.cells
             && let Some((slot, sequence)) = self.running.pop()
         {
-            self.slots.release(slot, sequence.uses_cache);
+            self.slots.release(slot, sequence.uses_cache());
             self.waiting.push_front(sequence);
         }
     }
@@ -191,6 +193,7 @@ impl Batcher {
             }
             let end = (position + grant).min(sequence.tokens.len());
             let draft = &draft[..position + grant - end];
+            step.deep.extend((end == sequence.purpose.depth()).then_some((sequence.id, end)));
             let read = sequence.unread..end.min(sequence.prompt_length - 1);
             let mut outputs = Vec::from_iter(read.map(|index| Output::Read(sequence.id, index)));
             sequence.unread += outputs.len();
@@ -212,6 +215,8 @@ impl Batcher {
     fn wants(&mut self, step: &mut Step) -> Vec<Want> {
         let mut spare_outputs = self.limits.slots + self.limits.spare_outputs - self.running.len();
         let (mut encoder_is_free, mut wants) = (true, Vec::new());
+        let bench_is_prefilling =
+            self.running.iter().any(|(_, sequence)| sequence.purpose.is_bench() && !sequence.is_streaming);
         for &(slot, ref sequence) in &self.running {
             let position = self.slots.length(slot);
             let is_recalled = step.recall.as_ref().is_some_and(|recall| recall.1 == slot);
@@ -227,6 +232,8 @@ impl Batcher {
                 sequence.stops.range(position + 1..).next().copied(),
                 sequence.is_read().then_some(sequence.unread + 1 + spare_outputs),
                 is_recalled.then_some(position),
+                Some(sequence.purpose.depth()).filter(|&depth| depth > position),
+                (bench_is_prefilling && sequence.is_streaming).then_some(position),
             ];
             let end = stops.into_iter().flatten().fold(sequence.tokens.len(), usize::min);
             if sequence.is_read() {

@@ -22,7 +22,7 @@ pub(super) struct Sequence {
     pub spans: Vec<Span>,
     /// The first token whose logits are still wanted. For most jobs it is the prompt's last.
     pub unread: usize,
-    pub uses_cache: bool,
+    pub purpose: Purpose,
     pub started: bool,
     /// A decode stage is whole from its admission on: if preempted, it computes its prompt again.
     pub stage: Stage,
@@ -50,7 +50,7 @@ impl Sequence {
             final_length: prompt_length + output,
             spans: job.media.spans.clone(),
             unread: if job.wants.reads_prompt() { 0 } else { prompt_length - 1 },
-            uses_cache: job.purpose == Purpose::Answer,
+            purpose: job.purpose,
             started: false,
             stage,
             stops: BTreeSet::new(),
@@ -58,6 +58,10 @@ impl Sequence {
             trial: None,
             is_streaming: false,
         }
+    }
+
+    pub(super) fn uses_cache(&self) -> bool {
+        self.purpose == Purpose::Answer
     }
 
     pub(super) fn reservation(&self) -> usize {

@@ -8,7 +8,7 @@ use std::{io, path::PathBuf, sync::Arc};
 use super::{WORTH_KEEPING, resumable, writer::Writer};
 use crate::{
     engine::{CacheEdit, Engine, Reuse, Slot},
-    protocol::{Prefix, PrefixFolder, Scope, Token},
+    protocol::{Prefix, PrefixFolder, Scope, Tier, Token},
 };
 
 /// A copy must add one part in so many to what is kept already. So a conversation that grows is
@@ -42,6 +42,10 @@ impl Recall {
     /// It is restored whole, and then cut.
     pub(in crate::worker) fn cells(&self) -> usize {
         self.entry.prefix.tokens.len()
+    }
+
+    fn tier(&self) -> Tier {
+        if self.entry.state.is_some() { Tier::Memory } else { Tier::Disk }
     }
 }
 
@@ -96,8 +100,8 @@ impl Archive {
         engine: &mut (impl Engine + ?Sized),
         slot: Slot,
         recall: Recall,
-    ) -> anyhow::Result<()> {
-        let restored = self.restore(engine, slot, &recall);
+    ) -> anyhow::Result<Tier> {
+        let restored = self.restore(engine, slot, &recall).map(|()| recall.tier());
         if restored.is_err() {
             self.entries.retain(|entry| entry.prefix != recall.entry.prefix);
             self.writer.iter().zip(recall.entry.file).for_each(|(writer, file)| writer.remove(file));
@@ -269,7 +273,7 @@ impl Archive {
         }
     }
 
-    #[cfg(test)]
+    /// The bytes that it has in memory.
     pub(in crate::worker) fn resident(&self) -> usize {
         self.entries.iter().filter_map(|entry| entry.state.as_ref()).map(|state| state.len()).sum()
     }

@@ -12,15 +12,15 @@ use std::{
 
 use super::{
     batcher::{Batcher, Move, Output, Step},
-    cache::{Archive, Edit},
+    cache::{Archive, Edit, Recall},
     generation::{Failure, Generation},
     guidance::Guides,
     pace::Pace,
     speculation::Speculator,
 };
 use crate::{
-    engine::{Engine, EngineError, Reuse},
-    protocol::{Command, Event, Job, JobId, Prefix, Report, Token, prefix},
+    engine::{Engine, EngineError, Reuse, Slot},
+    protocol::{Command, Event, Job, JobId, Occupancy, Prefix, Report, Token, prefix},
 };
 
 pub(super) struct Runner<E: ?Sized> {
@@ -104,19 +104,17 @@ impl<E: Engine + ?Sized> Runner<E> {
     pub(super) fn run(&mut self, mut step: Step, clock: impl Fn() -> Instant) -> Result<Report, EngineError> {
         let (mut report, jobs) = (Report::default(), self.started.len());
         self.edit(std::mem::take(&mut step.edits))?;
-        if let Some((id, slot, recall)) = step.recall.take()
-            && let Err(error) = self.archive.recall(&mut *self.engine, slot, recall)
-        {
-            tracing::warn!("a saved prefix cannot be used, and is computed again: {error}");
-            self.batcher.miss(slot);
-            self.started.entry(id).and_modify(|generation| generation.cached_tokens = 0);
+        if let Some((id, slot, recall)) = step.recall.take() {
+            report.events.extend(self.recall(id, slot, recall).map(|event| (id, event)));
         }
         step.reused.iter().for_each(|(scope, tokens)| self.archive.note_reuse(*scope, tokens));
         if let Some(restore) = step.restore.take() {
             report.events.push((restore.job, self.restore(&restore, &mut step, &clock)));
         }
         if let Some((id, slot, span)) = &step.span {
-            self.engine.perceive(*slot, span, &self.started[id].media.attachments[span.attachment])?;
+            let generation = self.started.get_mut(id).expect("it has started");
+            generation.encoding +=
+                self.engine.perceive(*slot, span, &generation.media.attachments[span.attachment])?;
         }
         if !step.chunks.is_empty() {
             self.engine.set_drafting(self.speculator.uses_model());
@@ -126,6 +124,9 @@ impl<E: Engine + ?Sized> Runner<E> {
             let drafted = step.outputs.iter().filter(|output| matches!(output, Output::Drafted(..))).count();
             report.step.into_iter().for_each(|(tokens, time)| self.pace.observe(tokens, drafted, time));
         }
+        for (id, depth) in step.deep {
+            self.started.entry(id).and_modify(|generation| generation.restart(depth, clock()));
+        }
         self.read(&step.outputs, &mut report, &clock)?;
         for save in step.saves {
             report.events.push((save.job, self.save(&save, &clock)));
@@ -133,7 +134,18 @@ impl<E: Engine + ?Sized> Runner<E> {
         let edits = self.batcher.settle();
         self.edit(edits)?;
         report.cached = (self.started.len() < jobs).then(|| self.digests());
+        report.occupancy =
+            Some(Occupancy { cells: self.batcher.slots().busy_cells(None), bytes: self.archive.resident() });
         Ok(report)
+    }
+
+    fn recall(&mut self, id: JobId, slot: Slot, recall: Recall) -> Option<Event> {
+        let recalled = self.archive.recall(&mut *self.engine, slot, recall).inspect_err(|error| {
+            tracing::warn!("a saved prefix cannot be used, and is computed again: {error}");
+            self.batcher.miss(slot);
+            self.started.entry(id).and_modify(|generation| generation.cached_tokens = 0);
+        });
+        recalled.ok().map(Event::Recalled)
     }
 
     fn edit(&mut self, edits: Vec<Edit>) -> Result<(), EngineError> {

@@ -94,6 +94,7 @@ impl Simulation {
                 Event::Saved { .. } | Event::Restored { .. } => {
                     self.replies.get_mut(&id).unwrap().moved = Some(true)
                 }
+                Event::Recalled(_) => {}
                 Event::NotMoved(_) => self.replies.get_mut(&id).unwrap().moved = Some(false),
                 Event::Part(_) | Event::Failed(_) => panic!("{event:?} of a job with no form"),
                 Event::Readout(readout) => self.replies.get_mut(&id).unwrap().readouts.push(readout),
@@ -182,9 +183,29 @@ fn prefill_is_timed_to_the_first_token_and_decode_from_it() {
         reasoning_tokens: 0,
         acceptance: Default::default(),
         prefill: 3 * STEP + 67 * TOKEN,
+        encoding: Default::default(),
         decode: 4 * STEP,
     };
     assert_eq!(completion, expected);
+}
+
+#[test]
+fn a_benchmarks_clock_starts_at_its_depth() {
+    let deep = Job { purpose: Purpose::Bench { depth: 50 }, ..job(&[1; 70], 5) };
+    let completion = Simulation::new(ROOMY).answer(0, deep);
+    assert_eq!((completion.prefilled_tokens(), completion.prefill), (20, STEP + 19 * TOKEN));
+}
+
+#[test]
+fn a_benchmarks_streams_decode_together_once_every_prompt_is_done() {
+    let mut simulation = Simulation::new(ROOMY);
+    for id in 0..2 {
+        simulation.add(id, Job { purpose: Purpose::Bench { depth: 0 }, ..job(&[1; 90], 5) });
+    }
+    simulation.finish();
+    let [one, other] = [0, 1].map(|id| simulation.replies[&id].completion.unwrap());
+    assert_eq!(one.prefill + one.decode, other.prefill + other.decode);
+    assert_eq!(one.decode.min(other.decode), 4 * (STEP + TOKEN));
 }
 
 #[test]

@@ -1,16 +1,11 @@
-//! Prometheus series. Where vLLM has the same measure, the suffix and the meaning are vLLM's.
+//! What is counted of one model on one device.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::time::Duration;
 
-use prometheus::{
-    Histogram, HistogramOpts, IntCounter, IntGauge, Opts, Registry, TextEncoder, core::Collector,
-};
+use prometheus::{Histogram, IntCounter};
 
-use crate::protocol::{Completion, FinishReason};
+use super::{recent::Recent, series::Series};
+use crate::protocol::{Completion, FinishReason, Tier};
 
 /// Prefill on a CPU can take many minutes.
 const SECONDS: &[f64] = &[
@@ -22,70 +17,14 @@ const RATES: &[f64] =
 const TOKENS: &[f64] =
     &[1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1e3, 2e3, 5e3, 1e4, 2e4, 5e4, 1e5];
 
-#[derive(Default)]
-pub(crate) struct Metrics {
-    registry: Registry,
-    engines: Mutex<HashMap<(String, String), Arc<EngineMetrics>>>,
-}
-
-impl Metrics {
-    pub(crate) fn engine(&self, model: &str, device: &str) -> Arc<EngineMetrics> {
-        let mut engines = self.engines.lock().expect("no panic under this lock");
-        let series = Series { registry: &self.registry, model, device };
-        engines
-            .entry((model.into(), device.into()))
-            .or_insert_with(|| Arc::new(EngineMetrics::new(&series)))
-            .clone()
-    }
-
-    /// Prometheus's text format.
-    pub(crate) fn render(&self) -> String {
-        TextEncoder::new().encode_to_string(&self.registry.gather()).expect("the series are well formed")
-    }
-}
-
-struct Series<'a> {
-    registry: &'a Registry,
-    model: &'a str,
-    device: &'a str,
-}
-
-impl Series<'_> {
-    fn gauge(&self, name: &str, help: &str) -> IntGauge {
-        self.register(IntGauge::with_opts(self.options(name, help)))
-    }
-
-    fn counter(&self, name: &str, help: &str) -> IntCounter {
-        self.register(IntCounter::with_opts(self.options(name, help)))
-    }
-
-    fn successes(&self, reason: FinishReason) -> IntCounter {
-        let options = self.options("request_success_total", "Requests answered, by finish reason.");
-        self.register(IntCounter::with_opts(options.const_label("finished_reason", reason.as_str())))
-    }
-
-    fn histogram(&self, name: &str, help: &str, buckets: &[f64]) -> Histogram {
-        self.register(Histogram::with_opts(
-            HistogramOpts::from(self.options(name, help)).buckets(buckets.into()),
-        ))
-    }
-
-    fn options(&self, name: &str, help: &str) -> Opts {
-        let options = Opts::new(name, help).namespace("snapserve");
-        options.const_label("model_name", self.model).const_label("device", self.device)
-    }
-
-    fn register<C: Collector + Clone + 'static>(&self, collector: prometheus::Result<C>) -> C {
-        let collector = collector.expect("the name is valid");
-        self.registry.register(Box::new(collector.clone())).expect("each series is registered once");
-        collector
-    }
-}
-
-/// The series of one model on one device. Only a model that exists gets them, so labels are bounded.
+/// Only a model that exists gets them, so labels are bounded.
 pub(crate) struct EngineMetrics {
-    pub running: IntGauge,
-    pub waiting: IntGauge,
+    pub recent: Recent,
+    pub placements: IntCounter,
+    pub fallbacks: IntCounter,
+    pub load_time: Histogram,
+    pub engine_failures: IntCounter,
+    pub restarts: IntCounter,
     pub rejections: IntCounter,
     pub cancellations: IntCounter,
     pub failures: IntCounter,
@@ -98,6 +37,8 @@ pub(crate) struct EngineMetrics {
     prompt_tokens: IntCounter,
     cache_queries: IntCounter,
     cache_hits: IntCounter,
+    /// By [`Tier`].
+    tier_hits: [IntCounter; 3],
     drafts: IntCounter,
     drafted_tokens: IntCounter,
     accepted_tokens: IntCounter,
@@ -113,16 +54,23 @@ pub(crate) struct EngineMetrics {
 
 impl EngineMetrics {
     #[rustfmt::skip]
-    fn new(series: &Series) -> Self {
+    pub(super) fn new(series: &Series) -> Self {
         let seconds = |name, help| series.histogram(name, help, SECONDS);
+        let successes = |reason| series.with("finished_reason", reason).counter("request_success_total", "Requests answered, by finish reason.");
+        let hits = |tier| series.with("tier", tier).counter("prefix_cache_tier_hits_total", "Prompt tokens found cached, by tier.");
         Self {
-            running: series.gauge("num_requests_running", "Requests that an engine has started."),
-            waiting: series.gauge("num_requests_waiting", "Requests that wait to start."),
+            recent: Recent::default(),
+            placements: series.counter("request_placements_total", "Requests placed here."),
+            fallbacks: series.counter("request_fallbacks_total", "Requests placed elsewhere after a failure here."),
+            load_time: seconds("engine_load_time_seconds", "From an engine's start until it is loaded."),
+            engine_failures: series.counter("engine_failures_total", "Engines that died, or could not load."),
+            restarts: series.counter("engine_restarts_total", "Engines started again after that."),
+            tier_hits: ["cells", "memory", "disk"].map(hits),
             rejections: series.counter("admission_rejections_total", "Requests refused by a full queue."),
             cancellations: series.counter("request_cancellations_total", "Requests whose client left."),
             failures: series.counter("request_failures_total", "Requests whose engine failed."),
-            stopped: series.successes(FinishReason::EndOfText),
-            cut: series.successes(FinishReason::Length),
+            stopped: successes("stop"),
+            cut: successes("length"),
             prompt_tokens: series.counter("prompt_tokens_total", "Prompt tokens, cached ones included."),
             generation_tokens: series.counter("generation_tokens_total", "Tokens generated."),
             cache_queries: series.counter("prefix_cache_queries_total", "Prompt tokens looked up."),
@@ -144,11 +92,12 @@ impl EngineMetrics {
         }
     }
 
-    pub(crate) fn record(&self, completion: &Completion, latency: Duration) {
+    pub(crate) fn record(&self, completion: &Completion, tier: Tier, latency: Duration) {
         if completion.reason == FinishReason::Length { &self.cut } else { &self.stopped }.inc();
         self.prompt_tokens.inc_by(completion.prompt_tokens as u64);
         self.cache_queries.inc_by(completion.prompt_tokens as u64);
         self.cache_hits.inc_by(completion.cached_tokens as u64);
+        self.tier_hits[tier as usize].inc_by(completion.cached_tokens as u64);
         self.drafts.inc_by(completion.acceptance.drafts as u64);
         self.drafted_tokens.inc_by(completion.acceptance.drafted_tokens as u64);
         self.accepted_tokens.inc_by(completion.acceptance.accepted_tokens as u64);

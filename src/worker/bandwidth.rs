@@ -2,27 +2,36 @@
 
 use std::{hint::black_box, thread, time::Instant};
 
-/// Far more than any cache.
-const WORDS: usize = 1 << 27;
+use crate::device;
 
-/// In bytes a second: the median of seven passes, with the number of streams a thread that does best.
-pub(crate) fn measure() -> f64 {
+/// Far more than any cache, where the machine can spare it.
+const MOST_BYTES: u64 = 512 << 20;
+const PASSES: usize = 5;
+
+/// In bytes a second: the median pass, with the number of streams a thread that does best.
+pub fn memory_bandwidth() -> f64 {
+    let words = MOST_BYTES.min(device::total_memory() / 16) as usize / size_of::<u64>();
     let (mut memory, threads) =
-        (Vec::with_capacity(WORDS), thread::available_parallelism().map_or(1, usize::from));
+        (Vec::with_capacity(words), thread::available_parallelism().map_or(1, usize::from));
     #[cfg(target_os = "linux")]
     ask_for_huge_pages(&mut memory);
-    memory.resize(WORDS, 1);
+    memory.resize(words, 1);
     let pass = |read: fn(&[u64]) -> u64| {
         let began = Instant::now();
         thread::scope(|scope| {
-            for share in memory.chunks(WORDS.div_ceil(threads)) {
+            for share in memory.chunks(words.div_ceil(threads)) {
                 scope.spawn(move || black_box(read(share)));
             }
         });
         size_of_val(&memory[..]) as f64 / began.elapsed().as_secs_f64()
     };
     let reads = [read::<1>, read::<2>, read::<4>, read::<8>];
-    reads.map(|read| crate::median((0..7).map(|_| pass(read)).collect())).into_iter().fold(0.0, f64::max)
+    let median = |read| {
+        let mut rates = [read; PASSES].map(pass);
+        rates.sort_by(f64::total_cmp);
+        rates[PASSES / 2]
+    };
+    reads.map(median).into_iter().fold(0.0, f64::max)
 }
 
 /// Touches each cache line once.

@@ -1,0 +1,89 @@
+//! What is benchmarked, from the flags or from each line of a matrix file.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use crate::text_file;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Row {
+    pub id: Option<String>,
+    pub plugin: Option<String>,
+    pub device: Option<String>,
+    pub model: String,
+    pub tokenizer: Option<PathBuf>,
+    pub projector: Option<PathBuf>,
+    pub images: Vec<PathBuf>,
+    pub is_chat: bool,
+}
+
+/// A row for each line that is not blank, a comment or a heading, or why it is none.
+pub(super) fn read(path: &Path) -> Result<Vec<Result<Row>>> {
+    let rows = parse(&text_file::read(path).with_context(|| path.display().to_string())?);
+    if rows.is_empty() {
+        bail!("{} has no cells", path.display());
+    }
+    Ok(rows)
+}
+
+fn parse(text: &str) -> Vec<Result<Row>> {
+    let text = text.replace("\r\n", "\n");
+    let lines = text.split(['\n', '\r']).map(|line| Vec::from_iter(line.split('\t').map(unquote)));
+    let is_row = |(_, fields): &(usize, Vec<String>)| {
+        let is_heading = fields.get(1).is_some_and(|plugin| plugin.eq_ignore_ascii_case("plugin"));
+        !(is_heading || fields[0].starts_with('#') || fields.iter().all(String::is_empty))
+    };
+    let rows = (1..).zip(lines).filter(is_row);
+    rows.map(|(number, fields)| row(&fields).with_context(|| format!("matrix line {number}"))).collect()
+}
+
+/// A spreadsheet puts quotes around a field that has a comma.
+fn unquote(field: &str) -> String {
+    let quoted = field.trim().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    quoted.map_or_else(|| field.trim().into(), |inner| inner.trim().replace("\"\"", "\""))
+}
+
+fn row(fields: &[String]) -> Result<Row> {
+    let field = |index: usize| fields.get(index).filter(|field| !field.is_empty()).cloned();
+    match fields.len() {
+        count @ ..4 => bail!("need at least 4 tab-separated fields, got {count}"),
+        count if (8..count).any(|index| field(index).is_some()) => bail!("it has more than 8 fields"),
+        _ => {}
+    }
+    let images = field(6).unwrap_or_default();
+    Ok(Row {
+        id: Some(field(0).context("the cell's id is empty")?),
+        plugin: field(1).map(|plugin| plugin.to_lowercase()),
+        device: field(2),
+        model: field(3).context("the model is empty")?,
+        tokenizer: field(4).map(PathBuf::from),
+        projector: field(5).map(PathBuf::from),
+        images: images.split(',').map(str::trim).filter(|path| !path.is_empty()).map(PathBuf::from).collect(),
+        is_chat: field(7).is_some(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows(text: &str) -> Vec<Result<Row, String>> {
+        parse(text).into_iter().map(|row| row.map_err(|error| format!("{error:#}"))).collect()
+    }
+
+    #[test]
+    fn a_spreadsheets_file_reads_like_a_typed_one() {
+        let typed = rows("# cells\na\tllama_cpp\tcpu\tm.gguf\t\t\tx.png,y.png\t1\n");
+        let saved = "Cell ID\tPlugin\tDevice\tModel\r\n\t\t\t\r\n a \tLLAMA_CPP\tcpu\tm.gguf\t\t\t\"x.png, y.png\"\t1\t\t\r";
+        assert_eq!((rows(saved), typed[0].as_ref().unwrap().images.len()), (typed.clone(), 2));
+    }
+
+    #[test]
+    fn a_bad_line_is_named_and_the_rest_are_read() {
+        let read = rows("\r\na,qairt,npu,m\r\nb\tqairt\tnpu\t\r\nc\t\t\tm");
+        assert_eq!(read[0], Err("matrix line 2: need at least 4 tab-separated fields, got 1".into()));
+        assert_eq!(read[1], Err("matrix line 3: the model is empty".into()));
+        assert_eq!(read[2], Ok(Row { id: Some("c".into()), model: "m".into(), ..Row::default() }));
+    }
+}
