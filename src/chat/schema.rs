@@ -42,7 +42,8 @@ pub(crate) struct Schemas(ParserFactory);
 
 impl Schemas {
     pub(crate) fn new(tokens: &TokEnv) -> anyhow::Result<Self> {
-        let mut factory = ParserFactory::new_simple(tokens)?;
+        // With no slices of the vocabulary: they are slow to make, and speed up only masks, which are rare.
+        let mut factory = ParserFactory::new(tokens, Default::default(), &[])?;
         factory.quiet();
         Ok(Self(factory))
     }

@@ -112,6 +112,11 @@ impl Guidance {
                 if !matcher.is_stopped() && matcher.validate_tokens(&[free_choice as u32])? == 1 {
                     return Ok(Some(free_choice));
                 }
+                // The model wants other text than it must write. Masked, it would spell that in scraps.
+                let forced = self.tokens.tok_trie().greedy_tokenize(&matcher.clone().compute_ff_bytes());
+                if let [first, _, ..] = forced[..] {
+                    return Ok(Some(first as Token));
+                }
                 restrict(logits, &matcher.compute_mask_or_eos()?);
             }
         }
