@@ -131,13 +131,18 @@ impl Meter {
         }
     }
 
-    /// A reading that fails is left out.
+    /// One that fails, as when the charger is plugged in, leaves no result.
     pub(crate) fn sample(&mut self, now: Instant) {
         let read = |dir: &PathBuf| match self.source {
             Source::Packages => number(dir, "energy_uj"),
             Source::Battery => watts(dir),
         };
-        let Some(readings) = self.dirs.iter().map(read).collect::<Option<Vec<f64>>>() else { return };
+        let Some(readings) =
+            self.dirs.iter().map(read).collect::<Option<Vec<f64>>>().filter(|all| !all.is_empty())
+        else {
+            (self.dirs, self.joules) = Default::default();
+            return;
+        };
         let (then, before) = self.joules.last().copied().unwrap_or((now, 0.0));
         let used = |((dir, last), reading): ((&PathBuf, &f64), &f64)| match self.source {
             Source::Packages if reading < last => {
@@ -151,10 +156,11 @@ impl Meter {
         self.last = readings;
     }
 
-    /// `None` unless there are samples around both moments.
+    /// Beyond the last sample, the power is taken to stay as it was.
     pub(crate) fn joules(&self, from: Instant, to: Instant) -> Option<f64> {
         let at = |moment: Instant| {
-            let pair = self.joules.windows(2).find(|pair| (pair[0].0..=pair[1].0).contains(&moment))?;
+            let mut pairs = self.joules.windows(2);
+            let pair = pairs.clone().find(|pair| moment <= pair[1].0).or(pairs.next_back())?;
             let share = (moment - pair[0].0).div_duration_f64(pair[1].0 - pair[0].0);
             Some(pair[0].1 + share * (pair[1].1 - pair[0].1))
         };

@@ -3,16 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{json, value::RawValue};
 
 use super::{StoreError, folder::children, record};
+use crate::text_file;
 
 const VERSION: u64 = 1;
 
 /// A report is given back as it was written, whichever release wrote it.
 #[derive(Deserialize)]
 struct Record {
-    report: Map<String, Value>,
+    version: u64,
+    report: Box<RawValue>,
 }
 
 pub(crate) struct Reports(PathBuf);
@@ -29,14 +31,14 @@ impl Reports {
     }
 
     /// The newest first, and a complaint of each file among them that cannot be read.
-    pub(crate) fn newest(&self, count: usize) -> (Vec<Map<String, Value>>, Vec<String>) {
+    pub(crate) fn newest(&self, count: usize) -> (Vec<Box<RawValue>>, Vec<String>) {
         let (mut reports, mut complaints) = (Vec::new(), Vec::new());
         let files =
             children(&self.0).into_iter().rev().filter(|(name, _)| name.to_lowercase().ends_with(".json"));
         for (_, path) in files.take(count) {
-            match record::read(&path, VERSION) {
-                Some(Record { report }) => reports.push(report),
-                None => complaints.push(format!("{} is damaged, or of a later release", path.display())),
+            match text_file::read(&path).ok().and_then(|text| serde_json::from_str(&text).ok()) {
+                Some(Record { version: VERSION, report }) => reports.push(report),
+                _ => complaints.push(format!("{} is damaged, or of a later release", path.display())),
             }
         }
         (reports, complaints)

@@ -9,7 +9,7 @@ use axum::{
 };
 use futures_util::Stream;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json, value::RawValue};
 use tokio::sync::mpsc;
 use utoipa::{IntoParams, ToSchema};
 
@@ -126,7 +126,7 @@ pub(super) struct Selection {
 pub(super) struct BenchList {
     /// The newest first, each as it was given when it was made.
     #[schema(value_type = Vec<Object>)]
-    reports: Vec<Map<String, Value>>,
+    reports: Vec<Box<RawValue>>,
     live: Vec<Traffic>,
     /// One for each stored report that cannot be read.
     warnings: Vec<String>,

@@ -76,7 +76,7 @@ class Server:
         self.log = user.home / f"server-{len(user.processes)}.log"
         with self.log.open("w") as log:
             self.process = user.start("serve", "--host", "127.0.0.1:0", *arguments, env=env, stderr=log)
-        self.host = eventually(lambda: re.search(r"listening on http://(\S+)", self.alive_log()))[1]
+        self.host = eventually(lambda: re.search(r"listening on http://([\d.:]+)", self.alive_log()))[1]
         # Strict: every body and chunk must fit the SDK's own types.
         self.client = openai.OpenAI(
             base_url=f"http://{self.host}/v1", api_key="none", max_retries=0, _strict_response_validation=True
