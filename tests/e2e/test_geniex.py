@@ -1,7 +1,5 @@
 """What a client that was written for GenieX's server sends."""
 
-import json
-
 import openai
 import pytest
 
@@ -56,4 +54,6 @@ def test_nctx_is_the_requests_own_context(user, tiny):
 
 
 def test_enable_json_asks_for_an_object(server):
-    assert isinstance(json.loads(server.say("Give a name as JSON.", extra={"enable_json": True})), dict)
+    # So small a model may never close it.
+    free, held = (server.say("Say hello.", max_tokens=6, extra={"enable_json": on}) for on in (False, True))
+    assert held.startswith("{") and not free.startswith("{")

@@ -125,10 +125,9 @@ def test_a_screenshot_is_scaled_down_and_stays_within_the_memory_that_was_planne
     for size in ((1, 1), (1, 9000), (9000, 2), (1080, 2412)):
         server.chat([turn(image(noise(size)), "?")], max_tokens=1)
     engine = server.engines()["m"]
-    assert (
-        psutil.Process(engine["pid"]).memory_info().rss
-        < engine["memory_bytes"] - engine["cache_memory_bytes"]
-    )
+    # The binary's own pages are shared, and how many are mapped is up to the kernel.
+    memory = psutil.Process(engine["pid"]).memory_info()
+    assert memory.rss - memory.shared < engine["memory_bytes"] - engine["cache_memory_bytes"]
     error = server.refusal("/v1/chat/completions", {"messages": [turn(*[screenshot] * 4)], "stream": True})
     assert error["code"] == "context_length_exceeded"
 

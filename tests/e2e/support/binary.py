@@ -97,7 +97,9 @@ class Server:
     def send(self, method, path, body=None):
         """Sends a request, and gives the connection without waiting for the answer."""
         connection = http.client.HTTPConnection(self.host)
-        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body)
+        # With the SDK's key, so that both share a cache.
+        headers = {"Authorization": f"Bearer {self.client.api_key}"}
+        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
         return connection
 
     def request(self, method, path, body=None):
