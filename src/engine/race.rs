@@ -62,7 +62,8 @@ fn heats(kernel: Kernel, cache_type: CacheType) -> Vec<Heat> {
             [1, 32].map(|tokens| Heat::Matmul(MatmulSample::new(quant, 256, 1024, tokens, 0))).into()
         }
         Kernel::DecodeAttention => vec![attention(1, 256)],
-        Kernel::PromptAttention => vec![attention(64, 128)],
+        // ggml tiles only long batches, and the ends of cached prompts are short.
+        Kernel::PromptAttention => vec![attention(16, 128), attention(64, 128)],
     }
 }
 

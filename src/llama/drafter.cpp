@@ -36,6 +36,7 @@ bool snapserve_check_vocabulary(const llama_model * target, const llama_model * 
 }
 
 // `types` has commas. The n-gram types take no contexts.
+// NOLINTBEGIN(bugprone-easily-swappable-parameters): only drafter.rs calls it.
 bool snapserve_drafter_new(const char *          types,
                            llama_context *       target,
                            llama_context *       draft,
@@ -43,6 +44,7 @@ bool snapserve_drafter_new(const char *          types,
                            float                 least_probability,
                            common_speculative ** out,
                            snapserve_sink        sink) {
+    // NOLINTEND(bugprone-easily-swappable-parameters)
     return guarded(sink, [&] {
         common_log_set_verbosity_thold(-1);
         common_params_speculative params;
