@@ -81,13 +81,10 @@ def test_a_prediction_with_mistakes_changes_nothing_on_any_kind_of_memory(user, 
 
 
 def test_an_earlier_reply_is_a_draft_for_its_own_caller_alone(server):
-    def ask(salt):
-        return server.chat(
-            "Describe a harbour.", max_tokens=40, extra={"cache_salt": salt, "ignore_eos": True}
-        )
-
-    first, again, stranger = (acceptance(ask(salt))[0] for salt in "aab")
-    assert again > max(first, stranger) + 10
+    # The model is sure of this reply, and it never repeats itself.
+    alphabet = {"prompt": "a b c d e f g h", "max_tokens": 17, "temperature": 0}
+    first, again, stranger = (acceptance(complete(server, **alphabet, cache_salt=salt))[0] for salt in "aab")
+    assert again > max(first, stranger) + 2
 
 
 def test_what_a_schema_or_a_tool_call_forces_is_drafted(agent):
@@ -121,7 +118,16 @@ def same_replies(server):
     with ThreadPoolExecutor() as pool:
         replies += pool.map(ask, questions)
     for question, reply in zip(questions[:1] + questions, replies, strict=True):
-        assert reply.choices[0].message.content == ask(question, OFF).choices[0].message.content
+        text, plain = (
+            reply.choices[0].message.content,
+            ask(question, OFF | {"logprobs": True, "top_logprobs": 3}),
+        )
+        # Random weights have ties, which the last bits decide. The replies may part there alone.
+        for letter, place in zip(text, plain.choices[0].logprobs.content, strict=True):
+            if letter != place.token:
+                (other,) = (top for top in place.top_logprobs if top.token == letter)
+                assert other.logprob == pytest.approx(place.logprob, abs=0.1)
+                break
     return acceptance(replies[0])
 
 
