@@ -5,7 +5,7 @@ use std::{env, time::Duration};
 use reqwest::{
     StatusCode, Url,
     blocking::{Client, RequestBuilder, Response},
-    header::{CONTENT_LENGTH, ETAG, RANGE},
+    header::{CONTENT_LENGTH, ETAG, LOCATION, RANGE},
     redirect::Policy,
 };
 use serde::{Deserialize, de::DeserializeOwned};
@@ -61,8 +61,9 @@ pub(super) struct RemoteFile {
 pub(super) struct Hub {
     endpoint: Url,
     token: Option<String>,
-    /// reqwest drops the token when a redirect leaves the host.
-    client: Client,
+    /// It never has the token: reqwest drops that for a redirect to another host, but sends it again if
+    /// that host redirects to itself.
+    anywhere: Client,
     /// Stops where the hub hands over to its CDN, whose ETags are not the files' digests.
     hub_only: Client,
 }
@@ -97,7 +98,7 @@ impl Hub {
             _ => attempt.stop(),
         });
         Ok(Self {
-            client: client(Policy::default())?,
+            anywhere: client(Policy::default())?,
             hub_only: client(within_hub)?,
             token: token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()),
             endpoint: url,
@@ -123,7 +124,7 @@ impl Hub {
     pub(super) fn file_at(&self, url: &str) -> Result<RemoteFile, StoreError> {
         let url = parse(url)?;
         let name = base_name(url.path()).to_owned();
-        let response = self.send(self.client.head(url.clone()), &url, &name)?;
+        let response = self.follow(Client::head, &url, &name)?;
         let size = response.headers().get(CONTENT_LENGTH).and_then(|size| size.to_str().ok()?.parse().ok());
         Ok(RemoteFile { name, url, size, sha256: None })
     }
@@ -135,7 +136,7 @@ impl Hub {
         let mut size = listed.and_then(|file| file.size);
         let mut sha256 = listed.and_then(|file| digest(&file.lfs.as_ref()?.sha256));
         if sha256.is_none() {
-            let response = self.send(self.hub_only.head(url.clone()), &url, name)?;
+            let response = self.ask_hub(self.hub_only.head(url.clone()), &url, name)?;
             let header = |name: &str| response.headers().get(name)?.to_str().ok();
             let direct = |name: &str| header(name).filter(|_| response.status().is_success());
             size = size.or_else(|| header("x-linked-size").or(direct(CONTENT_LENGTH.as_str()))?.parse().ok());
@@ -146,26 +147,39 @@ impl Hub {
 
     /// Asks for a file from `offset` on. The hub may answer with all of it.
     pub(super) fn get(&self, file: &RemoteFile, offset: u64) -> Result<Response, StoreError> {
-        let request = self.client.get(file.url.clone());
-        let request = if offset > 0 { request.header(RANGE, format!("bytes={offset}-")) } else { request };
-        self.send(request, &file.url, &file.name)
+        let request = |client: &Client, url| {
+            if offset > 0 {
+                client.get(url).header(RANGE, format!("bytes={offset}-"))
+            } else {
+                client.get(url)
+            }
+        };
+        self.follow(request, &file.url, &file.name)
     }
 
     fn read<T: DeserializeOwned>(&self, url: Url, what: &str) -> Result<T, StoreError> {
-        self.send(self.client.get(url.clone()), &url, what)?
-            .json()
-            .map_err(|error| StoreError::network(url, &error))
+        self.follow(Client::get, &url, what)?.json().map_err(|error| StoreError::network(url, &error))
     }
 
-    fn send(&self, request: RequestBuilder, url: &Url, what: &str) -> Result<Response, StoreError> {
-        let request = if let Some(token) = &self.token { request.bearer_auth(token) } else { request };
-        let response = request.send().map_err(|error| StoreError::network(url, &error))?;
-        match response.status() {
-            status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => {
-                Err(StoreError::Denied { what: what.into(), status: status.as_u16() })
-            }
-            _ => response.error_for_status().map_err(|error| StoreError::network(url, &error.without_url())),
+    /// Asks the hub, and then without the token wherever that hands over to.
+    fn follow(
+        &self,
+        request: impl Fn(&Client, Url) -> RequestBuilder,
+        url: &Url,
+        what: &str,
+    ) -> Result<Response, StoreError> {
+        let response = self.ask_hub(request(&self.hub_only, url.clone()), url, what)?;
+        let location = response.headers().get(LOCATION).filter(|_| response.status().is_redirection());
+        match location
+            .and_then(|location| response.url().join(&String::from_utf8_lossy(location.as_bytes())).ok())
+        {
+            Some(next) => send(request(&self.anywhere, next), url, what),
+            None => Ok(response),
         }
+    }
+
+    fn ask_hub(&self, request: RequestBuilder, url: &Url, what: &str) -> Result<Response, StoreError> {
+        send(if let Some(token) = &self.token { request.bearer_auth(token) } else { request }, url, what)
     }
 
     fn url(&self, parts: &[&str]) -> Url {
@@ -173,6 +187,16 @@ impl Hub {
         let segments = parts.iter().flat_map(|part| part.split('/'));
         url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(segments);
         url
+    }
+}
+
+fn send(request: RequestBuilder, url: &Url, what: &str) -> Result<Response, StoreError> {
+    let response = request.send().map_err(|error| StoreError::network(url, &error))?;
+    match response.status() {
+        status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => {
+            Err(StoreError::Denied { what: what.into(), status: status.as_u16() })
+        }
+        _ => response.error_for_status().map_err(|error| StoreError::network(url, &error.without_url())),
     }
 }
 

@@ -1,21 +1,18 @@
 """`pull`, `list` and `rm` on GGUF repositories, against a hub of our own."""
 
 import contextlib
-import datetime
-import ipaddress
 import json
 import os
 import pty
+import resource
+import signal
 import ssl
 import threading
 from pathlib import Path
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
-from support import tiny_gguf
+from support import certificate, tiny_gguf
 from support.binary import NO_HUB, eventually
 from support.hub import Hub
 
@@ -102,21 +99,38 @@ def test_the_token_goes_to_the_hub_and_not_to_its_cdn(user, hub, repository, pla
     assert ["authorization" in request.headers for request in hub.downloads()] == [False]
 
 
+def test_the_token_follows_no_later_redirect_either(user, hub, repository):
+    hub.token, hub.cdn_hops = "hf_secret", 2
+    user.run("pull", NAME, env={"HF_TOKEN": "hf_secret"})
+    assert ["authorization" in request.headers for request in hub.downloads()] == [False] * 3
+
+
+@pytest.mark.parametrize("name", ["../../../../../m-Q4_0.gguf", "..\\..\\m-Q4_0.gguf", "{home}/m-Q4_0.gguf"])
+def test_no_name_on_the_hub_leads_out_of_the_models_folder(user, hub, name):
+    hub.add(NAME, {name.format(home=user.home): DATA})
+    user.run("pull", NAME)
+    assert list(user.home.rglob("*.gguf")) == [user.data / "models/org/repo-gguf/Q4_0/m-Q4_0.gguf"]
+
+
+def test_a_full_disk_is_named_and_the_next_pull_goes_on_from_there(user, hub, repository):
+    def fill_halfway():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(DATA) // 2,) * 2)
+
+    process = user.start("pull", NAME, preexec_fn=fill_halfway)
+    assert (".part: File too large" in process.communicate()[1], process.returncode) == (True, 1)
+    assert user.stored() == {}
+    user.run("pull", NAME)
+    assert (hub.downloads()[-1].headers["range"], content(user)) == (f"bytes={len(DATA) // 2}-", DATA)
+
+
 def test_a_proxy_carries_the_pull(user, hub, repository):
     user.run("pull", NAME, env={"HF_ENDPOINT": NO_HUB, "HTTP_PROXY": hub.url})
     assert hub.requests[0].headers["host"] == NO_HUB.removeprefix("http://")
 
 
 def test_a_hub_is_trusted_by_the_systems_roots(user):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=hub")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    pem, roots, secret = serialization.Encoding.PEM, user.home / "roots.pem", user.home / "key.pem"
-    roots.write_bytes(builder.add_extension(address, False).sign(key, hashes.SHA256()).public_bytes(pem))
-    secret.write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
+    roots, secret = certificate.write(user.home)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(roots, secret)
     with contextlib.closing(Hub(tls)) as hub:

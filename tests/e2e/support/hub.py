@@ -29,6 +29,8 @@ class Hub:
         self.token = None
         self.lists_digests = True
         self.honours_ranges = True
+        # How often the CDN redirects to itself.
+        self.cdn_hops = 0
         # Each download takes the next of these, which is given the bytes and a function that sends.
         self.faults = []
         self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in ("hub", "cdn")]
@@ -87,7 +89,15 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(200, body=json.dumps(self.listing(name, files)).encode())
         assert rest[:2] == ["resolve", COMMIT]
         file = "/".join(rest[2:])
-        data = files[file]
+        # A URL cannot hold every name that a listing can.
+        data = (
+            files[file]
+            if file in files
+            else next(data for name, data in files.items() if name.endswith(rest[-1]))
+        )
+        if route == "cdn" and hub.cdn_hops:
+            hub.cdn_hops -= 1
+            return self.answer(302, {"Location": self.path})
         if route == "cdn":
             return self.download(data)
         if not is_large(file):
