@@ -1,8 +1,9 @@
 //! An on-device inference server with the OpenAI API.
 //!
-//! [`main`] is the whole command line. To embed the server instead, call [`serve`]. It runs models
-//! in child processes, by starting [`Config::worker_program`] with the one argument `worker`; that
-//! program must then call [`run_worker`].
+//! [`main`] is the whole command line. To embed the server instead, call [`serve`], or
+//! [`Server::bind`] to choose when it stops. It runs models in child processes, by starting
+//! [`Config::worker_program`] with the one argument `worker`; that program must then call [`run_worker`].
+//! `deploy/embed.rs` is a whole example.
 
 // In layers: a module uses only those in the groups below its own.
 mod cli;
@@ -41,7 +42,7 @@ pub use cli::main;
 pub use config::Config;
 #[doc(hidden)]
 pub use engine::kernel_table;
-pub use server::serve;
+pub use server::{Server, serve};
 #[doc(hidden)]
 pub use worker::memory_bandwidth;
 pub use worker::run_worker;

@@ -128,17 +128,43 @@ pub(crate) fn clone_stdout() -> io::Result<File> {
     handle.map(File::from)
 }
 
-#[cfg(unix)]
-pub(crate) async fn stop_signal() -> io::Result<()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let mut terminate = signal(SignalKind::terminate())?;
-    tokio::select! {
-        interrupted = tokio::signal::ctrl_c() => interrupted,
-        _ = terminate.recv() => Ok(()),
+/// Has Linux end this child, and not the server or another program, when memory runs out.
+pub(crate) fn offer_to_oom_killer(pid: u32) {
+    if cfg!(any(target_os = "linux", target_os = "android")) {
+        _ = fs::write(format!("/proc/{pid}/oom_score_adj"), "1000");
     }
 }
 
-#[cfg(not(unix))]
-pub(crate) async fn stop_signal() -> io::Result<()> {
-    tokio::signal::ctrl_c().await
+/// Interrupts and requests to terminate. They no longer end the process once this is made.
+#[cfg(unix)]
+pub(crate) struct StopSignals([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl StopSignals {
+    pub(crate) fn new() -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    pub(crate) async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(windows)]
+pub(crate) struct StopSignals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl StopSignals {
+    pub(crate) fn new() -> io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    pub(crate) async fn next(&mut self) {
+        self.0.recv().await;
+    }
 }

@@ -13,10 +13,12 @@ use percent_encoding::percent_decode_str;
 use reqwest::{Url, redirect};
 use tokio::time::{Instant, timeout_at};
 
-use super::{body::MAX_BYTES, error::ApiError};
+use super::{
+    error::ApiError,
+    limits::{ATTACHMENTS, BODY_BYTES},
+};
 use crate::protocol::{Attachment, Medium};
 
-const MAX_ATTACHMENTS: usize = 256;
 /// For all of a request's downloads together, as is the limit on bytes.
 const TIME_LIMIT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 5;
@@ -73,9 +75,9 @@ impl Fetcher {
     ) -> Result<Attachment, ApiError> {
         self.count += 1;
         match bytes {
-            Ok(_) if self.count > MAX_ATTACHMENTS => Err(ApiError::invalid(
+            Ok(_) if self.count > ATTACHMENTS => Err(ApiError::invalid(
                 &param,
-                format_args!("is over the limit of {MAX_ATTACHMENTS} images and sounds"),
+                format_args!("is over the limit of {ATTACHMENTS} images and sounds"),
             )),
             Ok(bytes) => Ok(Attachment { param, medium, bytes }),
             Err(cause) => Err(ApiError::invalid(&param, format_args!("{cause:#}"))),
@@ -126,7 +128,7 @@ impl Fetcher {
         let (mut response, mut bytes) = (client.get(url).send().await?.error_for_status()?, Vec::new());
         while let Some(chunk) = response.chunk().await? {
             self.downloaded += chunk.len();
-            ensure!(self.downloaded <= MAX_BYTES, "a request may fetch {MAX_BYTES} bytes in all");
+            ensure!(self.downloaded <= BODY_BYTES, "a request may fetch {BODY_BYTES} bytes in all");
             bytes.extend(chunk);
         }
         Ok(bytes.into())
@@ -148,4 +150,33 @@ fn from_base64(text: &[u8]) -> Result<Bytes> {
     let lenient = GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
     let bytes = GeneralPurpose::new(&alphabet::STANDARD, lenient).decode(Vec::from_iter(standard));
     Ok(bytes.context("is not valid base64")?.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
+    use futures_util::FutureExt;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn read(url: &str) -> Option<Bytes> {
+        Fetcher::new([].into()).read(url).now_or_never().expect("nothing is fetched").ok()
+    }
+
+    proptest! {
+        #[test]
+        fn a_data_url_gives_its_bytes_however_it_is_written(bytes: Vec<u8>, kind in "(?i-u)data:(image/png)?;base64", width in 1..80_usize) {
+            for text in [BASE64_STANDARD.encode(&bytes), BASE64_URL_SAFE_NO_PAD.encode(&bytes)] {
+                let lines = Vec::from_iter(text.as_bytes().chunks(width).map(String::from_utf8_lossy));
+                let read = read(&format!("{kind},{}", lines.join("\r\n")));
+                prop_assert_eq!(read.as_deref(), Some(&bytes[..]));
+            }
+        }
+
+        #[test]
+        fn with_no_hosts_nothing_else_is_read(url in "(file:|http:|HTTPS:|ftp:|/|\\.\\./)/{0,3}(localhost|127.0.0.1)?\\PC{0,20}") {
+            prop_assert_eq!(read(&url), None);
+        }
+    }
 }

@@ -2,13 +2,14 @@
 
 use std::time::Instant;
 
-use axum::{Json, extract::State};
+use axum::{Extension, Json, extract::State};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
     App,
+    access::Caller,
     body::{self, JsonBody, Undeclared, within},
     error::ApiError,
     target::{Need, TargetFields},
@@ -85,12 +86,13 @@ struct EmbeddingUsage {
 )]
 pub(super) async fn create(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     JsonBody(request): JsonBody<EmbeddingRequest>,
 ) -> Result<Json<EmbeddingList>, ApiError> {
     let arrived = Instant::now();
     let target = body::from_fields::<TargetFields>(request.rest)?.validate(|_, _| false)?;
     let drafts = request.input.drafts("input", MAX_INPUTS, |param, text| Draft::Plain { param, text })?;
-    let (model, plan) = app.plan(target, Need::Embeddings).await?;
+    let (model, plan) = app.plan(target, caller, Need::Embeddings).await?;
     let all = plan.model.info.dimensions.unwrap_or_default();
     let dimensions = within("dimensions", request.dimensions, 1..=all, all)?;
 

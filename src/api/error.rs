@@ -4,9 +4,7 @@ use std::{any::Any, fmt::Display};
 
 use axum::{
     Json,
-    body::Bytes,
-    extract::rejection::BytesRejection,
-    http::{HeaderValue, Method, StatusCode, Uri, header::RETRY_AFTER},
+    http::{HeaderValue, Method, StatusCode, Uri, header},
     response::{IntoResponse, Response},
 };
 use serde::Serialize;
@@ -22,6 +20,8 @@ pub(super) struct Reason(pub &'static str);
 pub(super) struct ApiError {
     #[serde(skip)]
     status: StatusCode,
+    #[serde(skip)]
+    closes: bool,
     error: ErrorDetail,
 }
 
@@ -43,7 +43,11 @@ impl ApiError {
             _ if status.is_server_error() => "server_error",
             _ => "invalid_request_error",
         };
-        Self { status, error: ErrorDetail { message: message.to_string(), r#type, param: None, code } }
+        Self {
+            status,
+            closes: false,
+            error: ErrorDetail { message: message.to_string(), r#type, param: None, code },
+        }
     }
 
     /// A 400 whose message is the field's name, followed by `complaint`.
@@ -53,6 +57,16 @@ impl ApiError {
 
     pub(super) fn unsupported(param: &str) -> Self {
         Self::invalid(param, "is not supported").coded("unsupported_parameter")
+    }
+
+    pub(super) fn needs_admin(what: impl Display) -> Self {
+        let message = format_args!("{what} needs a key that the server was given as --admin-key");
+        Self::new(StatusCode::FORBIDDEN, Some("insufficient_permissions"), message)
+    }
+
+    /// For a request whose body is left unread, so that its client sends no other on that connection.
+    pub(super) fn closing(self) -> Self {
+        Self { closes: true, ..self }
     }
 
     pub(super) fn coded(mut self, code: &'static str) -> Self {
@@ -79,17 +93,11 @@ impl ApiError {
     }
 }
 
-impl From<PoolError> for ApiError {
-    fn from(error: PoolError) -> Self {
-        Self::of_pool(error, "compute")
-    }
-}
-
 impl From<BenchError> for ApiError {
     fn from(error: BenchError) -> Self {
         let new = |code, param| Self::new(StatusCode::BAD_REQUEST, code, &error).about(param);
         match &error {
-            BenchError::Pool(error) => Self::of_pool(error.clone(), "device"),
+            BenchError::Pool(error) => Self::from(error.clone()).renamed("compute", "device"),
             BenchError::Invalid { param, .. } => new(None, param),
             BenchError::Embeds => new(Some("model_not_supported"), "model"),
             BenchError::TooLong { .. } => new(Some("context_length_exceeded"), "n_prompt"),
@@ -97,13 +105,12 @@ impl From<BenchError> for ApiError {
     }
 }
 
-impl ApiError {
-    /// `compute` is the name of the field in which this route takes a device.
-    pub(super) fn of_pool(error: PoolError, compute: &str) -> Self {
+impl From<PoolError> for ApiError {
+    fn from(error: PoolError) -> Self {
         let new = |status, code| Self::new(status, Some(code), &error);
         match &error {
-            PoolError::Compute(cause) => Self::invalid(compute, cause),
-            PoolError::Absent(cause) => Self::invalid(compute, cause).coded("device_unavailable"),
+            PoolError::Compute(cause) => Self::invalid("compute", cause),
+            PoolError::Absent(cause) => Self::invalid("compute", cause).coded("device_unavailable"),
             PoolError::Unsupported { param, .. } => {
                 new(StatusCode::BAD_REQUEST, "unsupported_parameter").about(param)
             }
@@ -113,11 +120,17 @@ impl ApiError {
             PoolError::DeviceFailed { error: cause, .. } => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, Self::from(*cause.clone()).error.code, &error)
             }
+            PoolError::MayNotPull(model) => {
+                Self::needs_admin(format_args!("`{model}` is not stored, and a download")).about("model")
+            }
+            PoolError::Stopping => new(StatusCode::SERVICE_UNAVAILABLE, "shutting_down"),
             PoolError::StillFetching(_) => new(StatusCode::SERVICE_UNAVAILABLE, "not_ready"),
             PoolError::NoDevice { .. } | PoolError::NoEncoder(_) => {
                 new(StatusCode::INTERNAL_SERVER_ERROR, "device_unavailable")
             }
-            PoolError::Load { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "model_load_failed"),
+            PoolError::Load { .. } | PoolError::Damaged { .. } => {
+                new(StatusCode::INTERNAL_SERVER_ERROR, "model_load_failed")
+            }
             PoolError::Refused(refusal) => {
                 let code = match refusal.param.split('[').next().unwrap_or_default() {
                     "messages" => Some("invalid_messages"),
@@ -127,7 +140,10 @@ impl ApiError {
                 Self::new(StatusCode::BAD_REQUEST, code, &error).about(&refusal.param)
             }
             PoolError::Unguided(_) => new(StatusCode::INTERNAL_SERVER_ERROR, "format_failed"),
-            PoolError::PromptTooLong { .. } => {
+            PoolError::TooMuchText { param, .. } => {
+                new(StatusCode::BAD_REQUEST, "limit_exceeded").about(param)
+            }
+            PoolError::PromptTooLong { .. } | PoolError::FarTooLong { .. } => {
                 new(StatusCode::BAD_REQUEST, "context_length_exceeded").about("messages")
             }
             PoolError::QueueFull(_) => new(StatusCode::TOO_MANY_REQUESTS, "queue_full"),
@@ -141,8 +157,14 @@ impl ApiError {
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let mut response = (self.status, Json(&self)).into_response();
-        if matches!(self.status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE) {
-            response.headers_mut().insert(RETRY_AFTER, HeaderValue::from_static("1"));
+        let mut set = |name, value| _ = response.headers_mut().insert(name, HeaderValue::from_static(value));
+        match self.status {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => set(header::RETRY_AFTER, "1"),
+            StatusCode::UNAUTHORIZED => set(header::WWW_AUTHENTICATE, "Bearer"),
+            _ => {}
+        }
+        if self.closes {
+            set(header::CONNECTION, "close");
         }
         let uncoded = if self.status.is_server_error() { "server_error" } else { "invalid_request" };
         response.extensions_mut().insert(Reason(self.error.code.unwrap_or(uncoded)));
@@ -150,15 +172,12 @@ impl IntoResponse for ApiError {
     }
 }
 
-/// A body that was left unread would close the connection under the client's next request.
-type Drained = Result<Bytes, BytesRejection>;
-
-pub(super) async fn no_route(method: Method, uri: Uri, _: Drained) -> ApiError {
+pub(super) async fn no_route(method: Method, uri: Uri) -> ApiError {
     let message = format!("there is no route {method} {}; /docs lists the routes", uri.path());
     ApiError::new(StatusCode::NOT_FOUND, Some("unknown_url"), message)
 }
 
-pub(super) async fn wrong_method(method: Method, uri: Uri, _: Drained) -> ApiError {
+pub(super) async fn wrong_method(method: Method, uri: Uri) -> ApiError {
     ApiError::new(StatusCode::METHOD_NOT_ALLOWED, None, format!("{} does not take {method}", uri.path()))
 }
 

@@ -2,14 +2,14 @@
 
 use std::time::Instant;
 
-use axum::{Json, extract::State};
+use axum::{Extension, Json, extract::State};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
     App,
+    access::Caller,
     body::{self, JsonBody, Undeclared},
-    caller::Caller,
     error::ApiError,
     target::{Need, TargetFields},
 };
@@ -63,13 +63,13 @@ struct LogitsRow {
 ))]
 pub(super) async fn create(
     State(app): State<App>,
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     JsonBody(request): JsonBody<LogitsRequest>,
 ) -> Result<Json<Logits>, ApiError> {
     let (arrived, param) = (Instant::now(), "input_ids");
     let target = body::from_fields::<TargetFields>(request.rest)?.validate(|_, _| false)?;
     let scope = target.scope(caller);
-    let (model, plan) = app.plan(target, Need::Text).await?;
+    let (model, plan) = app.plan(target, caller, Need::Text).await?;
     let vocab_size = plan.model.info.vocabulary_size as usize;
     let (top_n, of_prompt) = (request.top_n.unwrap_or(20).min(vocab_size), request.last_only != Some(true));
     let tokens = request.input_ids;

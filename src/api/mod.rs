@@ -1,9 +1,9 @@
 //! The HTTP routes. Each is declared once, for both the router and the OpenAPI document.
 
+mod access;
 mod attachments;
 mod bench;
 mod body;
-mod caller;
 mod chat;
 mod completions;
 mod devices;
@@ -11,6 +11,8 @@ mod embeddings;
 mod engines;
 mod error;
 mod health;
+mod intake;
+mod limits;
 mod logits;
 mod logprobs;
 mod metrics;
@@ -30,17 +32,24 @@ mod usage;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{Router, extract::DefaultBodyLimit, middleware, routing::get};
+use axum::{Router, middleware, routing::get};
 use tower_http::catch_panic::CatchPanicLayer;
-use utoipa::OpenApi;
+use utoipa::{
+    OpenApi,
+    openapi::security::{Http, HttpAuthScheme, SecurityScheme},
+};
 use utoipa_axum::{router::OpenApiRouter, routes};
 use utoipa_swagger_ui::SwaggerUi;
 
-use self::attachments::Fetcher;
-use crate::{config::Config, pool::Pool};
+pub(crate) use self::{
+    access::Access,
+    intake::{Surplus, slow_head},
+};
+use self::{attachments::Fetcher, intake::Intake};
+use crate::pool::Pool;
 
 #[derive(OpenApi)]
-#[openapi(info(title = "snapserve"))]
+#[openapi(info(title = "snapserve"), security((), ("api_key" = [])))]
 struct Document;
 
 #[derive(Clone)]
@@ -50,29 +59,35 @@ struct App {
     media_hosts: Arc<[String]>,
 }
 
-pub(crate) fn router(pool: Arc<Pool>, config: &Config) -> Router {
+pub(crate) fn router(pool: Arc<Pool>, access: Access) -> Router {
+    let config = &pool.config;
     let (router, document) = documented().split_for_parts();
     // With no validator the viewer asks nothing of the network.
     let viewer = utoipa_swagger_ui::Config::from("/openapi.json").validator_url("none");
-    router
+    let router = router
         // An id may come with its slash unescaped, which OpenAPI cannot describe.
         .route("/v1/models/{id}/{*rest}", get(models::retrieve))
         .merge(SwaggerUi::new("/docs").url("/openapi.json", document).config(viewer))
         .merge(page::routes())
         .fallback(error::no_route)
         .method_not_allowed_fallback(error::wrong_method)
-        .layer(DefaultBodyLimit::max(body::MAX_BYTES))
+        .layer(middleware::from_fn_with_state(Arc::new(Intake::new(config)), intake::receive));
+    access
+        .guard(router)
         .layer(CatchPanicLayer::custom(error::panicked))
         .layer(middleware::from_fn_with_state(pool.metrics.clone(), observer::observe))
         .with_state(App {
-            pool,
             ping_interval: config.ping_interval,
             media_hosts: config.media_hosts.clone().into(),
+            pool,
         })
 }
 
 fn documented() -> OpenApiRouter<App> {
-    OpenApiRouter::with_openapi(Document::openapi())
+    let mut document = Document::openapi();
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("api_key", bearer);
+    OpenApiRouter::with_openapi(document)
         .routes(routes!(chat::create))
         .routes(routes!(completions::create))
         .routes(routes!(responses::create))

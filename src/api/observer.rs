@@ -14,7 +14,7 @@ use tracing::Instrument;
 use super::{error::Reason, reply::new_id};
 use crate::metrics::Metrics;
 
-const HEADER: &str = "x-request-id";
+pub(super) const HEADER: &str = "x-request-id";
 
 pub(super) async fn observe(State(metrics): State<Arc<Metrics>>, request: Request, next: Next) -> Response {
     let is_plain = |id: &&str| {

@@ -1,11 +1,12 @@
-//! The routes that prepare a prompt and do not run it. They load no weights, and take a prompt of any length.
+//! The routes that prepare a prompt and do not run it. They load no weights, and take a prompt beyond the context.
 
-use axum::{Json, extract::State, http::HeaderMap};
+use axum::{Extension, Json, extract::State, http::HeaderMap};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
     App,
+    access::Caller,
     body::JsonBody,
     chat::ChatRequest,
     error::ApiError,
@@ -40,10 +41,11 @@ pub(super) struct InputTokens {
 )]
 pub(super) async fn render(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     headers: HeaderMap,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Json<RenderedPrompt>, ApiError> {
-    let prompt = prepare(&app, request.validate(&headers, app.fetcher()).await?).await?;
+    let prompt = prepare(&app, caller, request.validate(&headers, app.fetcher()).await?).await?;
     let token_ids = prompt.tokens.into_iter().map(|token| (!is_stand_in(token)).then_some(token)).collect();
     Ok(Json(RenderedPrompt { prompt: prompt.text, token_ids }))
 }
@@ -58,10 +60,11 @@ pub(super) async fn render(
 )]
 pub(super) async fn count_chat(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     headers: HeaderMap,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Json<InputTokens>, ApiError> {
-    Ok(count(prepare(&app, request.validate(&headers, app.fetcher()).await?).await?))
+    Ok(count(prepare(&app, caller, request.validate(&headers, app.fetcher()).await?).await?))
 }
 
 /// Count the tokens of a response's input
@@ -74,14 +77,15 @@ pub(super) async fn count_chat(
 )]
 pub(super) async fn count_response(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     JsonBody(request): JsonBody<ResponseRequest>,
 ) -> Result<Json<InputTokens>, ApiError> {
     let (generation, _) = request.validate(app.fetcher()).await?;
-    prepare(&app, generation).await.map(count).map_err(responses::in_own_terms)
+    prepare(&app, caller, generation).await.map(count).map_err(responses::in_own_terms)
 }
 
-async fn prepare(app: &App, generation: Generation) -> Result<Prompt, ApiError> {
-    let (_, plan) = app.plan(generation.settings.target, Need::Text).await?;
+async fn prepare(app: &App, caller: Caller, generation: Generation) -> Result<Prompt, ApiError> {
+    let (_, plan) = app.plan(generation.settings.target, caller, Need::Text).await?;
     Ok(app.pool.prepare(&plan, generation.drafts).await?.remove(0))
 }
 

@@ -10,14 +10,11 @@ use std::{
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::{App, caller::Caller, error::ApiError, settings::Settings, target::Need};
+use super::{App, access::Caller, error::ApiError, settings::Settings, target::Need};
 use crate::{
     pool::{Outcome, Progress, Ticket},
     protocol::{Draft, Job, Logprobs, Part, Readout, Sampling, Wants},
 };
-
-/// Of all prompts together.
-pub(super) const MAX_CHOICES: usize = 128;
 
 #[derive(Debug)]
 pub(super) struct Generation {
@@ -77,11 +74,13 @@ impl App {
         arrived: Instant,
     ) -> Result<Reply, ApiError> {
         let Generation { settings, drafts, n, max_tokens, wants } = generation;
-        let Settings { mut target, sampling, stop, ignore_eos, prediction, .. } = settings;
+        let Settings { mut target, sampling, stop, ignore_eos, prediction, stream, .. } = settings;
         let scope = target.scope(caller);
         // As in GenieX, a token limit raises the context that was asked for.
         target.nctx = target.nctx.map(|nctx| nctx.max(max_tokens.unwrap_or(0)));
-        let (model, plan) = self.plan(target, Need::Text).await?;
+        let (model, mut plan) = self.plan(target, caller, Need::Text).await?;
+        plan.is_held_back = !stream;
+        drafts.iter().try_for_each(|draft| plan.check_size(draft))?;
         let size = plan.model.info.vocabulary_size;
         if let Some((token, _)) = sampling.bias.iter().find(|(token, _)| *token >= size) {
             return Err(ApiError::invalid(

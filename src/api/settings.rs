@@ -9,12 +9,10 @@ use utoipa::ToSchema;
 use super::{
     body::{self, Undeclared, within},
     error::ApiError,
+    limits::{STOP_BYTES, STOPS},
     target::{Target, TargetFields},
 };
 use crate::protocol::{Answer, Chat, Sampling, Token};
-
-const MAX_STOPS: usize = 64;
-const MAX_STOP_BYTES: usize = 1024;
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct SettingsFields {
@@ -164,10 +162,10 @@ impl Stop {
             Self::One(stop) => vec![stop],
             Self::Many(stops) => stops,
         };
-        if stops.len() > MAX_STOPS || stops.iter().any(|stop| !(1..=MAX_STOP_BYTES).contains(&stop.len())) {
+        if stops.len() > STOPS || stops.iter().any(|stop| !(1..=STOP_BYTES).contains(&stop.len())) {
             return Err(ApiError::invalid(
                 "stop",
-                format_args!("takes up to {MAX_STOPS} strings of 1 to {MAX_STOP_BYTES} bytes"),
+                format_args!("takes up to {STOPS} strings of 1 to {STOP_BYTES} bytes"),
             ));
         }
         Ok(stops)

@@ -6,8 +6,8 @@ use utoipa::ToSchema;
 
 use super::{
     App,
+    access::Caller,
     body::{Undeclared, refuse_undeclared, within},
-    caller::Caller,
     error::ApiError,
 };
 use crate::{
@@ -55,8 +55,8 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub(super) fn scope(&self, Caller(scope): Caller) -> Scope {
-        scope.within(self.cache_salt.as_bytes())
+    pub(super) fn scope(&self, caller: Caller) -> Scope {
+        caller.scope.within(self.cache_salt.as_bytes())
     }
 }
 
@@ -121,12 +121,19 @@ impl App {
     }
 
     /// Gives the name to answer under too.
-    pub(super) async fn plan(&self, target: Target, need: Need) -> Result<(String, Plan), ApiError> {
+    pub(super) async fn plan(
+        &self,
+        target: Target,
+        caller: Caller,
+        need: Need,
+    ) -> Result<(String, Plan), ApiError> {
         let Target { model, compute, mut choice, nctx, .. } = target;
         let compute = compute.filter(|compute| !compute.is_empty()).map(|compute| compute.parse());
         choice.compute = compute.transpose().map_err(PoolError::Compute)?;
+        choice.may_not_pull = !caller.is_admin;
         let name = self.model_name(model)?;
         let mut plan = self.pool.plan(&name, choice).await?;
+        plan.is_held_back = true;
         nctx.map_or(Ok(()), |nctx| plan.set_context(nctx))?;
         let complaint = match (need, plan.model.info.dimensions) {
             (Need::Text, Some(_)) => {

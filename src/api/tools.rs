@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use crate::{
-    api::error::ApiError,
+    api::{error::ApiError, limits},
     protocol::{Answer, Tool},
 };
 
@@ -85,11 +85,19 @@ pub(super) fn validate(
     schema: Option<Value>,
     grammar: Option<String>,
 ) -> Result<(Vec<Tool>, Answer), ApiError> {
+    let schema = schema.map(|schema| schema.to_string());
+    for (param, bytes) in [
+        ("tools", tools.iter().map(|tool| tool.parameters.len()).sum()),
+        ("response_format", schema.as_ref().map_or(0, String::len)),
+        ("grammar", grammar.as_ref().map_or(0, String::len)),
+    ] {
+        limits::at_most(param, bytes, limits::SCHEMA_BYTES, "bytes of rules")?;
+    }
     let text = match (schema, grammar.filter(|grammar| !grammar.is_empty())) {
         (Some(_), Some(_)) => {
             return Err(ApiError::invalid("grammar", "cannot be combined with `response_format`"));
         }
-        (Some(schema), None) => Answer::Schema(schema.to_string()),
+        (Some(schema), None) => Answer::Schema(schema),
         (None, grammar) => grammar.map_or(Answer::Free, Answer::Grammar),
     };
     let refuse = |complaint: &str| Err(ApiError::invalid("tool_choice", complaint));
@@ -123,6 +131,7 @@ impl ChatTool {
 impl Function {
     /// `param` is the request field that holds it.
     pub(super) fn validate(self, param: String, earlier: &[Tool]) -> Result<Tool, ApiError> {
+        limits::at_most("tools", earlier.len() + 1, limits::TOOLS, "functions or more")?;
         let name = self.name;
         let refuse = |complaint| Err(ApiError::invalid(&format!("{param}.name"), complaint));
         if !(1..=128).contains(&name.len())

@@ -84,9 +84,9 @@ impl Cell {
         let choice = Choice {
             compute: compute.transpose().map_err(PoolError::Compute)?,
             ngl: self.ngl,
-            nctx: None,
             threads: self.threads,
             drafting: Drafting { spec_type, ..self.drafting.clone() },
+            ..Choice::default()
         };
         let plan = pool.plan(&self.model, choice).await?;
         let (info, is_bundle) = (&plan.model.info, plan.model.file.runtime() == Runtime::Qairt);

@@ -56,14 +56,17 @@ pub(crate) struct BenchParams {
     pub n_depth: usize,
     pub concurrency: usize,
     #[serde(flatten)]
+    #[schema(value_type = BenchSpeculation)]
     speculation: Option<BenchSpeculation>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
 struct BenchSpeculation {
+    #[schema(required = false)]
     spec_type: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     draft_model: Option<String>,
+    #[schema(required = false)]
     draft_tokens: usize,
 }
 

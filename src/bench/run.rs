@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use crate::{
     device::Meter,
     pool::{Hold, Outcome, Placement, Plan, Pool, PoolError, Progress},
-    protocol::{Completion, FinishReason, Job, Part},
+    protocol::{Completion, FinishReason, Job, Part, rate},
 };
 
 const METER_INTERVAL: Duration = Duration::from_millis(100);
@@ -110,9 +110,6 @@ impl BenchRun {
         let first_token = times(|one| one.time_to_first_token).sum::<Duration>() / outcomes.len() as u32;
         let media: Duration = times(|one| one.completion.encoding).sum();
         let (prefill, decode) = ((turn - start).saturating_sub(media), end - turn);
-        let rate = |tokens: usize, time: Duration| {
-            if time.is_zero() { 0.0 } else { tokens as f64 / time.as_secs_f64() }
-        };
         let run = Self {
             ttft_us: (first_token - start).as_micros() as u64,
             media_us: media.as_micros() as u64,

@@ -36,9 +36,9 @@ impl Infer {
         let name = Source::parse(&self.model)?.served_name(&self.model);
         config.model_nctx.extend(nctx.map(|nctx| (name.to_lowercase(), nctx)));
         (config.models, config.parallel, config.keepalive) = (vec![self.model], 1, None);
-        let pool = Arc::new(Pool::new(config.clone())?);
+        let pool = Arc::new(Pool::new(config)?);
         pool.start().await?;
-        let router = api::router(pool.clone(), &config);
+        let router = api::router(pool.clone(), api::Access::default());
         terminal::chat(self.chat, serde_json::json!({}), async |body| {
             let response =
                 router.clone().oneshot(Request::post(terminal::ROUTE).body(Body::from(body))?).await?;

@@ -1,6 +1,7 @@
 //! The command line: one file a command.
 
 mod bench;
+mod completions;
 mod devices;
 mod doctor;
 mod infer;
@@ -10,6 +11,7 @@ mod markdown;
 mod pull;
 mod rm;
 mod run;
+mod serve;
 mod terminal;
 
 use std::{io, process::ExitCode};
@@ -17,14 +19,12 @@ use std::{io, process::ExitCode};
 use anyhow::Result;
 use clap::Parser;
 
-use crate::config::Options;
-
 /// An on-device inference server with the OpenAI API
 #[derive(Parser)]
 #[command(name = "snapserve", version)]
 enum Command {
     /// Serve the OpenAI API
-    Serve(Options),
+    Serve(Box<serve::Serve>),
     /// Download or import models
     Pull(pull::Pull),
     /// List the stored models
@@ -34,7 +34,7 @@ enum Command {
     #[command(visible_alias = "remove")]
     Rm(rm::Rm),
     /// Chat in the terminal, without a server
-    Infer(infer::Infer),
+    Infer(Box<infer::Infer>),
     /// Chat in the terminal, through a running server
     Run(run::Run),
     /// Measure prefill and decode, as geniex-bench does
@@ -43,6 +43,8 @@ enum Command {
     Devices(devices::Devices),
     /// Try every device, and print a report for a bug tracker
     Doctor(doctor::Doctor),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
     #[command(hide = true)]
     Worker,
 }
@@ -67,12 +69,7 @@ pub fn main() -> ExitCode {
         _ => logs::init("info", false),
     }
     let outcome = match command {
-        Command::Serve(options) => block_on(async {
-            let config = options.resolve()?;
-            logs_json = config.logs_json()?;
-            logs::init("info", logs_json);
-            crate::serve(config).await
-        }),
+        Command::Serve(serve) => block_on(serve.run(&mut logs_json)),
         Command::Bench(bench) => block_on(bench.run()),
         Command::Pull(pull) => pull.run(),
         Command::List(list) => list.run(),
@@ -81,6 +78,7 @@ pub fn main() -> ExitCode {
         Command::Run(run) => block_on(run.run()),
         Command::Devices(devices) => block_on(devices.run()),
         Command::Doctor(doctor) => block_on(doctor.run()),
+        Command::Completions(completions) => completions.run(),
         Command::Worker => return crate::run_worker(),
     };
     match outcome {

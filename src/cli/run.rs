@@ -15,6 +15,15 @@ pub(super) struct Run {
     /// The server's address and port, or its URL
     #[arg(long, env = "SNAPSERVE_HOST", default_value = DEFAULT_HOST, value_name = "ADDRESS:PORT")]
     host: String,
+    /// The server's API key; of several, the first is sent
+    #[arg(
+        long,
+        env = "SNAPSERVE_API_KEY",
+        hide_env_values = true,
+        value_name = "KEY",
+        value_delimiter = ','
+    )]
+    api_key: Vec<String>,
     /// The device, as for `serve` [default: the server's choice]
     #[arg(short, long, value_name = "DEVICE")]
     compute: Option<String>,
@@ -34,8 +43,11 @@ impl Run {
         let client = reqwest::Client::builder().no_proxy().build()?;
         let fields = json!({"model": self.model, "compute": self.compute, "ngl": self.ngl});
         terminal::chat(self.chat, fields, async |body| {
-            let sent = client.post(&url).header(CONTENT_TYPE, "application/json").body(body).send().await;
-            let response = sent.map_err(|error| {
+            let mut request = client.post(&url).header(CONTENT_TYPE, "application/json").body(body);
+            if let Some(key) = self.api_key.first() {
+                request = request.bearer_auth(key.trim());
+            }
+            let response = request.send().await.map_err(|error| {
                 let error = anyhow::Error::from(error);
                 anyhow!(
                     "no server answers at {server} ({}); `snapserve serve` starts one",

@@ -1,5 +1,6 @@
 //! The server's settings: defaults < TOML file < environment < flags.
 
+mod file;
 mod options;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
@@ -20,6 +21,31 @@ pub struct Config {
     pub models: Vec<String>,
     /// The address and port to listen on.
     pub host: String,
+    /// The keys of which a request must carry one. With none, it needs none.
+    pub api_keys: Vec<String>,
+    /// Keys that may also run benchmarks and have models downloaded. With no key of either kind, anyone may.
+    pub admin_keys: Vec<String>,
+    /// Whether `/metrics` needs no key.
+    pub public_metrics: bool,
+    /// The web origins whose pages may call the server. `*` is any.
+    pub origins: Vec<String>,
+    /// The names that the server may be called by, besides `localhost` and addresses. `*` is any, and
+    /// so is an empty list beyond loopback.
+    pub allowed_hosts: Vec<String>,
+    /// Whether to serve over TLS.
+    pub https: bool,
+    /// The certificate and its chain, in PEM.
+    pub certfile: PathBuf,
+    /// Its private key, in PEM.
+    pub keyfile: PathBuf,
+    /// The connections that may be open. `None` is 256 more than [`Self::max_queue`].
+    pub max_connections: Option<usize>,
+    /// How long a client may take over its request, or leave its reply unread.
+    pub client_timeout: Duration,
+    /// How long an engine may take over one step before it is replaced. `None` is for ever.
+    pub step_timeout: Option<Duration>,
+    /// How long requests get to finish when the server is told to stop.
+    pub drain_timeout: Duration,
     /// Where models are stored.
     pub data_dir: PathBuf,
     /// The chipset that bundles are pulled for, by AI Hub's name or an alias. `None` is this machine's.
@@ -94,6 +120,18 @@ impl Default for Config {
         Self {
             models: Vec::new(),
             host: DEFAULT_HOST.into(),
+            api_keys: Vec::new(),
+            admin_keys: Vec::new(),
+            public_metrics: false,
+            origins: Vec::new(),
+            allowed_hosts: Vec::new(),
+            https: false,
+            certfile: "cert.pem".into(),
+            keyfile: "key.pem".into(),
+            max_connections: None,
+            client_timeout: Duration::from_secs(60),
+            step_timeout: Some(Duration::from_secs(300)),
+            drain_timeout: Duration::from_secs(5),
             data_dir: dirs::cache_dir().unwrap_or_else(|| ".cache".into()).join("snapserve"),
             chipset: None,
             nctx: None,
@@ -143,10 +181,12 @@ pub(crate) enum ConfigError {
     Prefix(String),
     #[error("`rpc` takes each server once, as HOST:PORT, and not `{0}`")]
     Server(String),
-    #[error(
-        "`media_hosts` takes host names or addresses, with no scheme, port or path, or `*`, and not `{0}`"
-    )]
-    MediaHost(String),
+    #[error("`{key}` takes host names or addresses, with no scheme, port or path, or `*`, and not `{host}`")]
+    Host { key: &'static str, host: String },
+    #[error("`origins` takes SCHEME://HOST[:PORT], with no path or wildcard, or `*` alone, and not `{0}`")]
+    Origin(String),
+    #[error("`{0}` must be printable ASCII, with no space, and not empty")]
+    Key(&'static str),
     #[error("`{key}` takes {} on this machine, and not `{value}`", choices.join(", "))]
     Choice { key: &'static str, choices: Vec<&'static str>, value: String },
 }
@@ -164,6 +204,10 @@ impl Config {
 
     pub(crate) fn cache_type(&self) -> Result<CacheType, ConfigError> {
         one_of("cache_type", &self.cache_type, CacheType::ALL.map(|kind| (kind.name(), kind)).into())
+    }
+
+    pub(crate) fn max_connections(&self) -> usize {
+        self.max_connections.unwrap_or(self.max_queue + 256)
     }
 
     pub(crate) fn logs_json(&self) -> Result<bool, ConfigError> {
@@ -191,6 +235,8 @@ impl Config {
             ("parallel", Some(self.parallel), 1, 256),
             ("draft_min", Some(self.draft_min), 0, longest_draft),
             ("max_queue", Some(self.max_queue), 1, 1 << 20),
+            ("max_connections", self.max_connections, 1, 1 << 24),
+            ("client_timeout", Some(self.client_timeout.as_secs() as usize), 1, 86_400),
         ];
         let models = self.model_nctx.values().map(|&nctx| ("model_nctx", Some(nctx), 2, 1 << 24));
         for (key, value, min, max) in ranges.into_iter().chain(models) {
@@ -198,14 +244,29 @@ impl Config {
                 return Err(ConfigError::OutOfRange { key, min, max, value });
             }
         }
+        self.validate_names()
+    }
+
+    fn validate_names(&self) -> Result<(), ConfigError> {
+        let is_key = |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
+        for (name, keys) in [("api_key", &self.api_keys), ("admin_key", &self.admin_keys)] {
+            if !keys.iter().all(is_key) {
+                return Err(ConfigError::Key(name));
+            }
+        }
+        if let Some(text) = self.origins.iter().find(|text| *text != "*" && origin(text).is_none()) {
+            return Err(ConfigError::Origin(text.clone()));
+        }
         let is_host = |host: &&String| {
             let url = reqwest::Url::parse(&format!("http://{host}")).ok();
             *host == "*"
                 || !host.contains('*')
                     && url.is_some_and(|url| url.host_str().is_some_and(|own| own.eq_ignore_ascii_case(host)))
         };
-        if let Some(host) = self.media_hosts.iter().find(|host| !is_host(host)) {
-            return Err(ConfigError::MediaHost(host.clone()));
+        for (key, hosts) in [("media_hosts", &self.media_hosts), ("allowed_hosts", &self.allowed_hosts)] {
+            if let Some(host) = hosts.iter().find(|host| !is_host(host)) {
+                return Err(ConfigError::Host { key, host: host.clone() });
+            }
         }
         for (index, server) in self.rpc.iter().enumerate() {
             let has_port = server
@@ -217,6 +278,14 @@ impl Config {
         }
         Ok(())
     }
+}
+
+/// A web origin as a browser sends it: in lower case, with no default port and no last slash.
+pub(crate) fn origin(text: &str) -> Option<String> {
+    let url = reqwest::Url::parse(text).ok().filter(|url| matches!(url.path(), "" | "/"))?;
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    let host = url.host_str().filter(|host| !host.contains('*'))?;
+    Some(format!("{}://{host}{port}", url.scheme()).to_lowercase())
 }
 
 fn one_of<T>(key: &'static str, value: &str, choices: Vec<(&'static str, T)>) -> Result<T, ConfigError> {

@@ -1,19 +1,11 @@
 //! Settings as users give them. Each is a flag, a `SNAPSERVE_*` variable and a TOML key.
 
-use std::{
-    collections::BTreeMap,
-    fmt::Display,
-    path::{Path, PathBuf},
-    str::FromStr,
-    time::Duration,
-};
+use std::{collections::BTreeMap, fmt::Display, path::PathBuf, str::FromStr, time::Duration};
 
 use bytesize::ByteSize;
 use clap::{Args, builder::BoolishValueParser};
-use serde::de::DeserializeOwned;
 
 use super::{Config, ConfigError};
-use crate::text_file;
 
 /// The settings of every command that opens the store.
 #[derive(Debug, Default, Args)]
@@ -111,6 +103,49 @@ pub(crate) struct EngineOptions {
     pub cache_disk: Option<ByteSize>,
 }
 
+/// The settings that say who may use a server.
+#[derive(Debug, Default, Args)]
+pub(crate) struct AccessOptions {
+    /// A key that requests must carry. Repeat it, or separate keys by commas [default: none is needed]
+    #[arg(
+        long,
+        env = "SNAPSERVE_API_KEY",
+        hide_env_values = true,
+        value_name = "KEY",
+        value_delimiter = ','
+    )]
+    pub api_key: Option<Vec<String>>,
+    /// A key that may also run benchmarks and have models downloaded
+    #[arg(
+        long,
+        env = "SNAPSERVE_ADMIN_KEY",
+        hide_env_values = true,
+        value_name = "KEY",
+        value_delimiter = ','
+    )]
+    pub admin_key: Option<Vec<String>>,
+    /// Give /metrics without a key
+    #[arg(long, env = "SNAPSERVE_PUBLIC_METRICS", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub public_metrics: Option<bool>,
+    /// The web origins whose pages may call the server, such as http://localhost:3000; * is any [default: none]
+    #[arg(long, env = "SNAPSERVE_ORIGINS", value_name = "ORIGIN", value_delimiter = ',')]
+    pub origins: Option<Vec<String>>,
+    /// The names that the server may be called by, besides localhost; * is any [default: on loopback none, else any]
+    #[arg(long, env = "SNAPSERVE_ALLOWED_HOSTS", value_name = "HOST", value_delimiter = ',')]
+    pub allowed_hosts: Option<Vec<String>>,
+    /// Serve over TLS [default: if --certfile or --keyfile is given]
+    #[arg(long, env = "SNAPSERVE_HTTPS", value_name = "BOOL", value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub https: Option<bool>,
+    /// The certificate and its chain, in PEM [default: cert.pem]
+    #[arg(long, env = "SNAPSERVE_CERTFILE", value_name = "FILE")]
+    pub certfile: Option<PathBuf>,
+    /// Its private key, in PEM [default: key.pem]
+    #[arg(long, env = "SNAPSERVE_KEYFILE", value_name = "FILE")]
+    pub keyfile: Option<PathBuf>,
+}
+
 #[derive(Debug, Default, Args)]
 pub(crate) struct Options {
     /// Models to fetch and load at start: org/repo[:QUANT], a .gguf file or a folder
@@ -119,6 +154,8 @@ pub(crate) struct Options {
     /// The address and port to listen on [default: 127.0.0.1:18181]
     #[arg(long, env = "SNAPSERVE_HOST", value_name = "ADDRESS:PORT")]
     pub host: Option<String>,
+    #[command(flatten)]
+    pub access: AccessOptions,
     #[command(flatten)]
     pub store: StoreOptions,
     #[command(flatten)]
@@ -147,6 +184,18 @@ pub(crate) struct Options {
     /// The requests that may wait; one more gets a 429 [default: 256]
     #[arg(long, env = "SNAPSERVE_MAX_QUEUE", value_name = "N")]
     pub max_queue: Option<usize>,
+    /// The connections that may be open; one more gets a 503 [default: 256 more than --max-queue]
+    #[arg(long, env = "SNAPSERVE_MAX_CONNECTIONS", value_name = "N")]
+    pub max_connections: Option<usize>,
+    /// How long a client may take over its request, or leave its reply unread [default: 60]
+    #[arg(long, env = "SNAPSERVE_CLIENT_TIMEOUT", value_name = "SECONDS")]
+    pub client_timeout: Option<u32>,
+    /// How long an engine may take over one step before it is replaced; 0 is for ever [default: 300]
+    #[arg(long, env = "SNAPSERVE_STEP_TIMEOUT", value_name = "SECONDS")]
+    pub step_timeout: Option<u32>,
+    /// How long requests get to finish when the server is told to stop [default: 5]
+    #[arg(long, env = "SNAPSERVE_DRAIN_TIMEOUT", value_name = "SECONDS")]
+    pub drain_timeout: Option<u32>,
     /// How long an idle model stays loaded; -1 is for ever [default: 300]
     #[arg(long, env = "SNAPSERVE_KEEPALIVE", value_name = "SECONDS", allow_negative_numbers = true)]
     pub keepalive: Option<i32>,
@@ -171,7 +220,7 @@ pub(crate) struct Options {
     pub sysfs: Option<PathBuf>,
 }
 
-fn for_model<T: FromStr<Err: Display>>(text: &str) -> Result<(String, T), String> {
+pub(super) fn for_model<T: FromStr<Err: Display>>(text: &str) -> Result<(String, T), String> {
     let (id, value) = text.rsplit_once('=').ok_or("it needs a model's id, then `=`, then the value")?;
     Ok((id.trim().into(), value.trim().parse().map_err(|error: T::Err| error.to_string())?))
 }
@@ -201,6 +250,20 @@ impl Options {
         let seconds = |seconds: u32| Duration::from_secs(seconds.into());
         set(&mut config.models, self.models);
         set(&mut config.host, self.host);
+        let trimmed = |list: Option<Vec<String>>| Some(list?.iter().map(|item| item.trim().into()).collect());
+        set(&mut config.api_keys, trimmed(self.access.api_key));
+        set(&mut config.admin_keys, trimmed(self.access.admin_key));
+        set(&mut config.public_metrics, self.access.public_metrics);
+        set(&mut config.origins, trimmed(self.access.origins));
+        set(&mut config.allowed_hosts, trimmed(self.access.allowed_hosts));
+        let has_file = self.access.certfile.is_some() || self.access.keyfile.is_some();
+        set(&mut config.https, self.access.https.or(has_file.then_some(true)));
+        set(&mut config.certfile, self.access.certfile);
+        set(&mut config.keyfile, self.access.keyfile);
+        set(&mut config.max_connections, self.max_connections.map(Some));
+        set(&mut config.client_timeout, self.client_timeout.map(seconds));
+        set(&mut config.step_timeout, self.step_timeout.map(|time| (time > 0).then(|| seconds(time))));
+        set(&mut config.drain_timeout, self.drain_timeout.map(seconds));
         set(&mut config.data_dir, self.store.data_dir);
         set(&mut config.chipset, self.store.chipset.map(Some));
         set(&mut config.nctx, self.engine.nctx.map(Some));
@@ -233,151 +296,5 @@ impl Options {
         set(&mut config.sysfs, self.sysfs);
         set(&mut config.auto_pull, self.auto_pull);
         set(&mut config.ping_interval, self.ping_interval.map(|time| (time > 0).then(|| seconds(time))));
-    }
-
-    fn read(path: &Path) -> Result<Self, String> {
-        Self::parse(&text_file::read(path).map_err(|error| error.to_string())?)
-    }
-
-    fn parse(text: &str) -> Result<Self, String> {
-        fn set<T: DeserializeOwned>(option: &mut Option<T>, value: toml::Value) -> Result<(), String> {
-            let value = value.try_into().map_err(|error: toml::de::Error| error.message().to_owned())?;
-            option.replace(value).map_or(Ok(()), |_| Err("given twice".into()))
-        }
-        fn set_table<T: DeserializeOwned>(
-            option: &mut Option<Vec<(String, T)>>,
-            value: toml::Value,
-        ) -> Result<(), String> {
-            let mut table = option.take().map(BTreeMap::from_iter);
-            set(&mut table, value).map(|()| *option = table.map(Vec::from_iter))
-        }
-        let mut options = Self::default();
-        for (key, value) in text.parse::<toml::Table>().map_err(|error| error.to_string())? {
-            match key.to_lowercase().replace('-', "_").as_str() {
-                "models" => set(&mut options.models, value),
-                "host" => set(&mut options.host, value),
-                "data_dir" => set(&mut options.store.data_dir, value),
-                "chipset" => set(&mut options.store.chipset, value),
-                "nctx" => set(&mut options.engine.nctx, value),
-                "compute" => set(&mut options.engine.device.compute, value),
-                "rpc" => set(&mut options.engine.device.rpc, value),
-                "ngl" => set(&mut options.engine.ngl, value),
-                "spec_type" => set(&mut options.engine.draft.spec_type, value),
-                "draft_model" => set(&mut options.engine.draft.draft_model, value),
-                "draft_tokens" => set(&mut options.engine.draft.draft_tokens, value),
-                "draft_min" => set(&mut options.engine.draft.draft_min, value),
-                "draft_p_min" => set(&mut options.engine.draft.draft_p_min, value),
-                "cache_memory" => set(&mut options.engine.cache_memory, value),
-                "cache_disk" => set(&mut options.engine.cache_disk, value),
-                "model_compute" => set_table(&mut options.model_compute, value),
-                "model_ngl" => set_table(&mut options.model_ngl, value),
-                "model_nctx" => set_table(&mut options.model_nctx, value),
-                "threads" => set(&mut options.engine.threads, value),
-                "kernels" => set(&mut options.engine.kernels, value),
-                "cache_type" => set(&mut options.engine.cache_type, value),
-                "memory_budget" => set(&mut options.engine.memory_budget, value),
-                "encoder_compute" => set(&mut options.encoder_compute, value),
-                "image_pixels" => set(&mut options.image_pixels, value),
-                "media_hosts" => set(&mut options.media_hosts, value),
-                "parallel" => set(&mut options.parallel, value),
-                "max_queue" => set(&mut options.max_queue, value),
-                "keepalive" => set(&mut options.keepalive, value),
-                "auto_pull" => set(&mut options.auto_pull, value),
-                "ping_interval" => set(&mut options.ping_interval, value),
-                "worker_program" => set(&mut options.worker_program, value),
-                "metrics_prefix" => set(&mut options.metrics_prefix, value),
-                "log_format" => set(&mut options.log_format, value),
-                "sysfs" => set(&mut options.sysfs, value),
-                _ => Err("no such setting; `snapserve serve --help` lists them".into()),
-            }
-            .map_err(|cause| format!("`{key}`: {cause}"))?;
-        }
-        // No shell has seen the file, so nothing has expanded a `~` in it.
-        if let (Some(dir), Some(home)) = (&mut options.store.data_dir, dirs::home_dir())
-            && let Ok(rest) = dir.strip_prefix("~")
-        {
-            *dir = home.join(rest);
-        }
-        Ok(options)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const EXAMPLE: &str = include_str!("../../config/snapserve.toml");
-
-    fn resolve(file: &[u8], mut options: Options) -> Result<Config, ConfigError> {
-        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
-        std::fs::write(&path, file).unwrap();
-        options.store.config = Some(path.to_path_buf());
-        options.resolve()
-    }
-
-    #[test]
-    fn flags_override_the_file_and_the_file_overrides_defaults() {
-        let flags = Options { parallel: Some(2), ..Options::default() };
-        let config = resolve(b"parallel = 4\nkeepalive = -1\nmemory_budget = '2 GiB'", flags).unwrap();
-        let expected =
-            Config { parallel: 2, keepalive: None, memory_budget: Some(2 << 30), ..Config::default() };
-        assert_eq!(config, expected);
-    }
-
-    #[test]
-    fn a_flag_for_one_model_leaves_the_other_models_of_the_file() {
-        let flags =
-            Options { model_ngl: Some(vec![for_model("ORG/a:Q4_0 = -1").unwrap()]), ..Options::default() };
-        let config = resolve(b"[model_ngl]\n'org/A:q4_0' = 1\nb = 2", flags).unwrap();
-        assert_eq!(config.model_ngl, [("org/a:q4_0".into(), -1), ("b".into(), 2)].into());
-    }
-
-    #[test]
-    fn files_read_the_same_however_they_were_saved() {
-        let text = "\u{feff}\r\nMax-Queue = 7\r\n\r\nNCTX = 64\r\n";
-        let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        for file in [text.as_bytes(), &utf16] {
-            let config = resolve(file, Options::default()).unwrap();
-            assert_eq!((config.max_queue, config.nctx), (7, Some(64)));
-        }
-    }
-
-    #[test]
-    fn a_bad_setting_is_named() {
-        for (file, cause) in [
-            ("nctxx = 1", "`nctxx`: no such setting"),
-            ("nctx = 'many'", "`nctx`: invalid type"),
-            ("NCTX = 64\nnctx = 65", "given twice"),
-            ("rpc = ['gpu-box']", "not `gpu-box`"),
-            ("media_hosts = ['https://example.com']", "not `https://example.com`"),
-            ("model_nctx.m = 1", "`model_nctx` must be from 2"),
-            ("kernels = 'sse'", "`kernels` takes auto, off"),
-            ("cache_type = 'q4_0'", "`cache_type` takes f16, q8_0"),
-            ("draft_p_min = 2", "`draft_p_min` must be from 0 to 1, not 2"),
-            ("draft_tokens = 4\ndraft_min = 5", "`draft_min` must be from 0 to 4, not 5"),
-            ("metrics_prefix = 'my-app'", "not `my-app`"),
-            ("log_format = 'xml'", "`log_format` takes text, json"),
-            ("parallel = 0", "`parallel` must be from 1 to 256, not 0"),
-        ] {
-            let error = resolve(file.as_bytes(), Options::default()).unwrap_err().to_string();
-            assert!(error.contains(cause), "{error}");
-        }
-    }
-
-    #[test]
-    fn every_flag_is_a_variable_and_a_key_in_the_example() {
-        let uncommented: String = EXAMPLE
-            .lines()
-            .filter_map(|line| line.strip_prefix('#'))
-            .filter(|line| !line.starts_with(' '))
-            .collect::<Vec<_>>()
-            .join("\n");
-        Options::parse(&uncommented).unwrap();
-        let keys: toml::Table = uncommented.parse().unwrap();
-        for flag in Options::augment_args(clap::Command::new("serve")).get_arguments() {
-            let key = flag.get_id().as_str();
-            assert_eq!(flag.get_env().unwrap(), &*format!("SNAPSERVE_{}", key.to_uppercase()));
-            assert!(key == "config" || keys.contains_key(key), "{key} is not in the example");
-        }
     }
 }

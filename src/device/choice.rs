@@ -16,6 +16,8 @@ pub(crate) struct Choice {
     pub drafting: Drafting,
     /// For a benchmark.
     pub threads: Option<usize>,
+    /// Its caller lacks the right to have a missing model downloaded.
+    pub may_not_pull: bool,
 }
 
 /// How replies are drafted.
@@ -48,6 +50,7 @@ impl Choice {
             nctx: self.nctx.or(other.nctx),
             drafting: self.drafting.or(&other.drafting),
             threads: self.threads.or(other.threads),
+            may_not_pull: self.may_not_pull,
         }
     }
 }
@@ -69,6 +72,7 @@ impl Choices {
             ngl: config.ngl,
             nctx: None,
             threads: None,
+            may_not_pull: false,
             drafting: Drafting {
                 spec_type: Some(config.spec_type.parse().map_err(|cause| anyhow!("`spec_type` {cause}"))?),
                 model: config.draft_model.clone().filter(|model| !model.is_empty()),

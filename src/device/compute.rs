@@ -192,6 +192,8 @@ fn candidates(available: &[Accelerator], layers: Option<u32>) -> Vec<Lane> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
     use crate::protocol::Backend;
 
@@ -259,6 +261,18 @@ mod tests {
     fn what_names_no_device_is_refused() {
         for choice in ["tpu", "gpu+", "cpu,gpu", ",", "onnx:cpu", "split+cpu", "gpu+npu+cpu", "0"] {
             assert!(choice.parse::<Compute>().unwrap_err().contains(choice));
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_choice_is_refused_by_quoting_it_or_reads_the_same_within_spaces(
+            text in r"(llama_cpp|qairt|cpu|GPU|npu|hybrid|split|auto|HTP[0-9]|RPC0|[:+, é]|\PC){0,5}",
+        ) {
+            match text.parse::<Compute>() {
+                Ok(compute) => prop_assert_eq!(format!(" {text} ").parse(), Ok(compute)),
+                Err(cause) => prop_assert!(cause.contains(&text)),
+            }
         }
     }
 }

@@ -91,6 +91,20 @@ mod tests {
 
     proptest! {
         #[test]
+        fn a_damaged_image_is_refused_or_ends_within_the_limits(
+            format in prop::sample::select(&[ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP, ImageFormat::Gif][..]),
+            at: prop::sample::Index,
+            byte: u8,
+        ) {
+            let mut file = Cursor::new(Vec::new());
+            RgbImage::from_fn(20, 10, |x, y| Rgb([x as u8, y as u8, 9])).write_to(&mut file, format)?;
+            *at.get_mut(file.get_mut()) = byte;
+            if let Ok(image) = decode(file.get_ref(), 4096, Some(16)) {
+                prop_assert!((1..=16).contains(&image.width()) && (1..=16).contains(&image.height()));
+            }
+        }
+
+        #[test]
         fn any_shape_ends_within_the_limits(width in 1..400_u32, height in 1..400_u32, side in prop::option::of(16..200_u32)) {
             let (new_width, new_height) = shrink(RgbImage::new(width, height), 4096, side).dimensions();
             let (long, short) = (new_width.max(new_height), new_width.min(new_height));

@@ -124,14 +124,24 @@ impl Catalog {
         if let Some(named) = self.named.iter().find(is_wanted) {
             return named.file();
         }
-        self.read_store(move |store| store.find(&wanted, &modules)).await.ok_or_else(unknown)
+        let found =
+            self.read_store(move |store| store.find(&wanted, &modules).ok_or_else(|| store.damage(&wanted)));
+        found.await.map_err(|damage| {
+            damage.map_or_else(unknown, |damage| PoolError::Damaged {
+                model: name.into(),
+                cause: damage.to_string(),
+            })
+        })
     }
 
     /// Like [`Self::find`], but downloads a missing model where the configuration allows it.
     pub(super) async fn resolve(&self, name: &str, choice: &Choice) -> Result<LocalModel, PoolError> {
         let target = self.target(&choice.clone().or(&self.choices.of(name)));
         match (self.find_for(name, target.modules.clone()).await, HubModel::parse(name)) {
-            (Err(PoolError::UnknownModel(_)), Ok(model)) if self.auto_pull => {
+            (Err(PoolError::UnknownModel(_) | PoolError::Damaged { .. }), Ok(model)) if self.auto_pull => {
+                if choice.may_not_pull {
+                    return Err(PoolError::MayNotPull(name.into()));
+                }
                 // As a URL, it cannot be taken for a folder that happens to have that name.
                 self.fetch(&format!("hf.co/{model}"), target.clone()).await?;
                 self.find_for(name, target.modules).await

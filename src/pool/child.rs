@@ -23,6 +23,7 @@ use crate::{
 
 /// How long a child that has closed its pipe gets to end by itself, so that its own status is seen.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
+const LOOK_LIMIT: Duration = Duration::from_secs(180);
 
 #[derive(Clone)]
 pub(super) struct Launcher {
@@ -33,6 +34,22 @@ pub(super) struct Launcher {
 impl Launcher {
     pub(super) fn new(program: PathBuf, logs_json: bool) -> Self {
         Self { program: Arc::new(program), logs_json }
+    }
+
+    /// Starts a child that only looks at a file, and gives its first answer. One that dies is started once more.
+    pub(super) async fn ask<T: DeserializeOwned>(
+        &self,
+        assignment: &Assignment,
+    ) -> Result<(Child, Result<T, String>), String> {
+        let attempt = async || {
+            let mut child = self.start(assignment).await?;
+            child.answer().await.map(|answer| (child, answer))
+        };
+        let attempts =
+            async { if let Ok(answered) = attempt().await { Ok(answered) } else { attempt().await } };
+        timeout(LOOK_LIMIT, attempts)
+            .await
+            .map_err(|_| format!("the worker did not answer within {LOOK_LIMIT:?}"))?
     }
 
     pub(super) async fn start(&self, assignment: &Assignment) -> Result<Child, String> {
@@ -53,10 +70,12 @@ impl Launcher {
         if let Some(dir) = npu_code(assignment).filter(|_| std::env::var_os("ADSP_LIBRARY_PATH").is_none()) {
             command.env("ADSP_LIBRARY_PATH", dir);
         }
+        command.env_remove("SNAPSERVE_API_KEY").env_remove("SNAPSERVE_ADMIN_KEY");
         platform::shield_from_interrupts(&mut command);
 
         let mut process =
             command.spawn().map_err(|error| format!("cannot start {}: {error}", self.program.display()))?;
+        process.id().into_iter().for_each(platform::offer_to_oom_killer);
         let mut child = Child {
             input: Input(process.stdin.take().expect("it is piped")),
             output: Output(BufReader::new(process.stdout.take().expect("it is piped"))),

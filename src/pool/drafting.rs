@@ -94,7 +94,7 @@ impl Pool {
                 kind,
                 sizing: Sizing { context: Some(model.info.context), ..self.sizing },
             };
-            pairs.insert(key.clone(), self.launcher.start(&assignment).await?.answer().await?);
+            pairs.insert(key.clone(), self.launcher.ask(&assignment).await?.1);
         }
         pairs[&key].clone()
     }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use tokio::{
-    sync::{Notify, mpsc},
+    sync::{Notify, mpsc, oneshot},
     time::timeout,
 };
 
@@ -18,12 +18,30 @@ pub(super) enum News {
     Spawned { pid: Option<u32> },
     Loaded(Loaded),
     Report(Report),
-    Exited { cause: String },
+    Exited(Exit),
+}
+
+pub(super) struct Exit {
+    pub cause: String,
+    /// Whether it crashed, was killed or hung at work, which may not happen again. A refusal would.
+    pub has_died: bool,
+}
+
+impl Exit {
+    fn refusal(cause: String) -> Self {
+        Self { cause, has_died: false }
+    }
+
+    fn death(cause: String) -> Self {
+        Self { cause, has_died: true }
+    }
 }
 
 /// Dropping it ends the process.
 pub(super) struct EngineProcess {
     commands: mpsc::UnboundedSender<Command>,
+    /// Apart from the commands, which a process that hangs does not read.
+    end: oneshot::Sender<String>,
     /// Of an engine that keeps prefixes on disk. It is notified when the process ends, too.
     flushed: Option<Arc<Notify>>,
 }
@@ -36,27 +54,31 @@ impl EngineProcess {
         tell: impl Fn(News) + Send + Sync + 'static,
     ) -> Self {
         let (sender, commands) = mpsc::unbounded_channel();
+        let (end, ended) = oneshot::channel();
         let notify = Arc::new(Notify::new());
         let flushed = spec.prefix_folder.is_some().then(|| notify.clone());
         let tell = move |news: News| {
-            if matches!(news, News::Report(Report { is_flushed: true, .. }) | News::Exited { .. }) {
+            if matches!(news, News::Report(Report { is_flushed: true, .. }) | News::Exited(_)) {
                 notify.notify_waiters();
             }
             tell(news);
         };
         tokio::spawn(async move {
-            let cause = match launcher.start(&Assignment::Generate(spec.into())).await {
+            let exit = match launcher.start(&Assignment::Generate(spec.into())).await {
                 Ok(mut child) => {
                     tell(News::Spawned { pid: child.pid() });
-                    let cause = watch(&mut child, load_limit.unwrap_or(Duration::MAX), commands, &tell).await;
+                    let exit = tokio::select! {
+                        exit = watch(&mut child, load_limit.unwrap_or(Duration::MAX), commands, &tell) => exit,
+                        cause = ended => Exit::death(cause.unwrap_or_else(|_| "unloaded".into())),
+                    };
                     child.kill().await;
-                    cause
+                    exit
                 }
-                Err(cause) => cause,
+                Err(cause) => Exit::death(cause),
             };
-            tell(News::Exited { cause });
+            tell(News::Exited(exit));
         });
-        Self { commands: sender, flushed }
+        Self { commands: sender, end, flushed }
     }
 
     pub(super) fn send(&self, command: Command) {
@@ -74,6 +96,10 @@ impl EngineProcess {
         }
     }
 
+    pub(super) fn kill(self, cause: String) {
+        _ = self.end.send(cause);
+    }
+
     pub(super) fn unload(self) {
         tokio::spawn(async move {
             self.flush().await;
@@ -87,17 +113,19 @@ async fn watch(
     load_limit: Duration,
     mut commands: mpsc::UnboundedReceiver<Command>,
     tell: impl Fn(News),
-) -> String {
-    match timeout(load_limit, child.answer()).await.map(Result::flatten) {
-        Ok(Ok(loaded)) => tell(News::Loaded(loaded)),
-        Ok(Err(cause)) => return cause,
-        Err(_) => return format!("the device was not ready after {load_limit:?}"),
+) -> Exit {
+    match timeout(load_limit, child.answer()).await {
+        Ok(Ok(Ok(loaded))) => tell(News::Loaded(loaded)),
+        Ok(Ok(Err(cause))) => return Exit::refusal(cause),
+        Ok(Err(cause)) => return Exit::death(cause),
+        Err(_) => return Exit::refusal(format!("the device was not ready after {load_limit:?}")),
     }
     let writing = async {
         while let Some(command) = commands.recv().await {
             // A broken pipe shows on the reading side too, after the reports that precede it.
             _ = child.input.send(&command).await;
         }
+        std::future::pending().await
     };
     let reading = async {
         while let Ok(report) = child.output.receive().await {
@@ -105,7 +133,7 @@ async fn watch(
         }
     };
     tokio::select! {
-        () = writing => "unloaded".into(),
-        () = reading => child.cause_of_death().await,
+        never = writing => never,
+        () = reading => Exit::death(child.cause_of_death().await),
     }
 }

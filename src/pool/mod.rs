@@ -9,30 +9,37 @@ mod engine_process;
 mod error;
 mod gauges;
 mod hold;
+mod model;
 mod plan;
 mod preparer;
 mod ticket;
+mod timeline;
 
 use std::{
     collections::{HashMap, HashSet},
     io,
-    path::PathBuf,
     sync::{
         Arc, Mutex, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, Instant},
 };
 
-use bytesize::ByteSize;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
 
-use self::{catalog::Catalog, child::Launcher, discovery::Discovery, driver::Driver, preparer::Preparer};
+use self::{
+    catalog::Catalog,
+    child::Launcher,
+    discovery::Discovery,
+    driver::Driver,
+    model::{EngineKey, ModelKey},
+};
 pub(crate) use self::{
     discovery::{Device, Devices},
     driver::EngineStatus,
     error::PoolError,
     hold::Hold,
+    model::Model,
     plan::Plan,
     ticket::{Outcome, Placement, Progress, Ticket},
 };
@@ -40,38 +47,13 @@ use crate::{
     config::Config,
     device::{self, Choice, Cpu, Mode, Place, Sensors},
     metrics::Metrics,
-    protocol::{
-        Class, Draft, DraftKind, DraftModel, Job, JobId, Lane, ModelInfo, Prompt, Purpose, Runtime, Sizing,
-    },
-    scheduler::{EngineId, Policy, Route},
+    protocol::{Class, Draft, Job, JobId, Prompt, Sizing},
+    scheduler::{Policy, Route},
     store::LocalModel,
 };
 
-/// A model that requests can run on. Its engines are loaded and unloaded behind it.
-pub(crate) struct Model {
-    pub file: LocalModel,
-    pub info: ModelInfo,
-    preparer: Preparer,
-    engines: tokio::sync::Mutex<HashMap<EngineKey, EngineId>>,
-    /// What each draft model that was asked for is to it, or why it is of no use.
-    pairs: tokio::sync::Mutex<HashMap<PairKey, Result<DraftModel, String>>>,
-    /// Held by the request that has its engines calibrated.
-    calibrating: tokio::sync::Mutex<()>,
-}
-
-impl Model {
-    /// The least job that loads every engine of a route, and pages its weights in.
-    fn warm_up(&self) -> Job {
-        let prompt = vec![self.info.bos.unwrap_or(0); 2.min(self.info.context - 1)];
-        Job { purpose: Purpose::Probe, ..Job::new(prompt, 1) }
-    }
-}
-
-/// Two names for one file share their engines. A file that was replaced is another model.
-type ModelKey = (PathBuf, SystemTime);
-/// The last is a number of threads that a benchmark chose.
-type EngineKey = (Lane, Option<DraftModel>, Option<usize>);
-type PairKey = (Option<ModelKey>, Option<DraftKind>);
+/// Of one request. A model's other requests wait while it is tokenised.
+const TEXT_BYTES: usize = 8 << 20;
 
 pub(crate) struct Pool {
     pub metrics: Arc<Metrics>,
@@ -103,7 +85,12 @@ impl Pool {
         let memory_budget = config.memory_budget.unwrap_or_else(|| device::total_memory() / 4 * 3);
         let program = config.worker_program.clone().map_or_else(std::env::current_exe, io::Result::Ok)?;
         let launcher = Launcher::new(program, config.logs_json()?);
-        let policy = Policy { max_queue: config.max_queue, memory_budget, keepalive: config.keepalive };
+        let policy = Policy {
+            max_queue: config.max_queue,
+            memory_budget,
+            keepalive: config.keepalive,
+            step_timeout: config.step_timeout,
+        };
         let shares = config.models.len().max(1) as u64 + 1;
         let metrics = Arc::new(Metrics::new(&config.metrics_prefix));
         let work_dir = tempfile::Builder::new().prefix("snapserve-").tempdir()?;
@@ -205,6 +192,11 @@ impl Pool {
     }
 
     pub(crate) async fn prepare(&self, plan: &Plan, drafts: Vec<Draft>) -> Result<Vec<Prompt>, PoolError> {
+        let bytes = drafts.iter().map(|draft| draft.text().1).sum();
+        if let Some(draft) = drafts.first().filter(|_| bytes > TEXT_BYTES) {
+            let param = draft.text().0.split('[').next().unwrap_or_default().into();
+            return Err(PoolError::TooMuchText { param, bytes, limit: TEXT_BYTES });
+        }
         let _permit = self.admit(plan)?;
         let prompts = plan.model.preparer.prompts(drafts).await?;
         prompts.iter().for_each(|prompt| tracing::trace!(target: "prompts", text = prompt.text));
@@ -233,6 +225,11 @@ impl Pool {
         arrived: Instant,
     ) -> Result<Ticket, PoolError> {
         self.queue(plan, job, arrived, Some(first.id)).await
+    }
+
+    /// Fails every job, and any that comes later.
+    pub(crate) fn close(&self) {
+        self.driver.close();
     }
 
     /// Returns once the engines have written what was reused to disk.
@@ -289,41 +286,6 @@ impl Pool {
             return Ok(());
         }
         self.pairs(&compute, self.config.ngl.and_then(|ngl| ngl.try_into().ok())).await.map(drop)
-    }
-
-    async fn open(&self, file: LocalModel, nctx: Option<usize>) -> Result<Arc<Model>, PoolError> {
-        if file.runtime() == Runtime::Qairt
-            && let Some(cause) = self.discovery.genie().await.complaint()
-        {
-            return Err(PoolError::NoDevice { model: file.id, cause });
-        }
-        let sizing = Sizing { context: nctx.or(self.sizing.context), ..self.sizing };
-        let (preparer, info) = Preparer::start(self.launcher.clone(), &file, sizing, &self.config).await?;
-        let name = &file.id;
-        tracing::info!("{name}: a context of {} tokens, in {}", info.context, ByteSize(info.memory));
-        if sizing.context.is_some_and(|nctx| nctx > info.context) {
-            tracing::warn!("{name} allows no more than {} tokens, so --nctx is cut to that", info.context);
-        }
-        if info.cache_memory > 0 && sizing.cache_memory > Some(info.cache_memory) {
-            tracing::warn!(
-                "{name}: --cache-memory is cut to the {} that the budget leaves",
-                ByteSize(info.cache_memory)
-            );
-        }
-        if let Some(Err(cause)) = &info.projection {
-            tracing::warn!("{name} serves text alone, because its projector cannot be used: {cause}");
-        }
-        if !info.has_template && info.dimensions.is_none() {
-            tracing::warn!("{name} has no chat template, so chats are rendered as ChatML");
-        }
-        Ok(Arc::new(Model {
-            file,
-            info,
-            preparer,
-            engines: Default::default(),
-            pairs: Default::default(),
-            calibrating: Default::default(),
-        }))
     }
 
     /// For a text that every request would repeat. It must hold nothing that a request chose.

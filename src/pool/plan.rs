@@ -10,7 +10,9 @@ use crate::{
     device::{self, Choice, Compute, Cpu, Mode, Pair, Place, Unmet},
     metrics::EngineMetrics,
     platform,
-    protocol::{Class, DraftModel, EngineSpec, Lane, Module, PrefixFolder, Runtime, SpecType, Speculation},
+    protocol::{
+        Class, Draft, DraftModel, EngineSpec, Lane, Module, PrefixFolder, Runtime, SpecType, Speculation,
+    },
     scheduler::{EngineId, Route},
     store::{self, Calibration, LocalModel},
 };
@@ -25,6 +27,8 @@ pub(crate) struct Plan {
     pub context: usize,
     /// For a reply that may be drafted.
     pub speculation: Option<Speculation>,
+    /// Whether its client sees nothing before the end. Such a job can be run again at any point.
+    pub is_held_back: bool,
     /// Never empty.
     pub(super) routes: Vec<Route>,
     /// What is done otherwise than was asked.
@@ -50,6 +54,16 @@ impl Plan {
         }
         self.context = self.context.min(nctx);
         Ok(())
+    }
+
+    /// Spares the tokenising of a text that is far beyond the context. Real text has some 4 bytes a token.
+    pub(crate) fn check_size(&self, draft: &Draft) -> Result<(), PoolError> {
+        let (bytes, limit) = (draft.text().1, (64 * self.context).max(1 << 20));
+        if bytes > limit {
+            Err(PoolError::FarTooLong { bytes, limit, context: self.context })
+        } else {
+            Ok(())
+        }
     }
 
     /// Cuts a token limit to the room that the prompt leaves in the context.
@@ -133,7 +147,15 @@ impl Pool {
         warnings.iter().for_each(|warning| self.warn_once(format!("{}: {warning}", model.file.id)));
         warnings.extend(passed_over);
         let metrics = self.metrics.engine(&model.file.id, &self.label(&model, &pairs[0][0]).await);
-        Ok(Plan { context: model.info.context, speculation, model, routes, warnings, metrics })
+        Ok(Plan {
+            context: model.info.context,
+            speculation,
+            is_held_back: false,
+            model,
+            routes,
+            warnings,
+            metrics,
+        })
     }
 
     /// For a GGUF model.

@@ -72,35 +72,30 @@ impl Task {
     }
 
     async fn open(&self) -> Result<(Child, ModelInfo), PoolError> {
-        let opened = async {
-            let mut child = self.launcher.start(&self.assignment).await?;
-            let info = child.answer().await??;
-            Ok((child, info))
-        };
-        opened.await.map_err(|cause| PoolError::Load { model: self.model.clone(), cause })
+        let opened = self.launcher.ask(&self.assignment).await.and_then(|(child, info)| Ok((child, info?)));
+        opened.map_err(|cause| PoolError::Load { model: self.model.clone(), cause })
     }
 
-    /// Gives the child that has the drafts.
-    async fn send(&self, kept: Option<Child>, drafts: &[Draft]) -> Result<Child, PoolError> {
-        // A child that died while idle refuses the write, and that is no fault of this request.
-        if let Some(mut child) = kept
-            && child.input.send(&drafts).await.is_ok()
-        {
-            return Ok(child);
-        }
-        let (mut child, _) = self.open().await?;
-        // If this one is dead too, the wait for its answer finds out why.
-        _ = child.input.send(&drafts).await;
-        Ok(child)
-    }
-
+    /// A child may have died while idle, or be killed at work, so a second one is tried.
     async fn prompts(&self, kept: &mut Option<Child>, drafts: &[Draft]) -> Result<Vec<Prompt>, PoolError> {
-        let mut child = self.send(kept.take(), drafts).await?;
-        let answer = timeout(TIME_LIMIT, child.answer()).await.map(Result::flatten);
-        let answer = answer.unwrap_or_else(|_| Err(format!("the prompt was not ready after {TIME_LIMIT:?}")));
-        let answer: Result<Vec<Prompt>, Refusal> =
-            answer.map_err(|cause| PoolError::WorkerDied { model: self.model.clone(), cause })?;
-        *kept = Some(child);
-        answer.map_err(PoolError::Refused)
+        let died = |cause| PoolError::WorkerDied { model: self.model.clone(), cause };
+        let mut has_retried = false;
+        loop {
+            let mut child = if let Some(child) = kept.take() { child } else { self.open().await?.0 };
+            let exchange = async {
+                // If the child is dead, the wait for its answer finds out why.
+                _ = child.input.send(&drafts).await;
+                child.answer::<Result<Vec<Prompt>, Refusal>>().await.flatten()
+            };
+            match timeout(TIME_LIMIT, exchange).await {
+                Ok(Ok(answer)) => {
+                    *kept = Some(child);
+                    return answer.map_err(PoolError::Refused);
+                }
+                Ok(Err(_)) if !has_retried => has_retried = true,
+                Ok(Err(cause)) => return Err(died(cause)),
+                Err(_) => return Err(died(format!("the prompt was not ready after {TIME_LIMIT:?}"))),
+            }
+        }
     }
 }

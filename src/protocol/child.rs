@@ -128,6 +128,18 @@ pub(crate) enum Draft {
     },
 }
 
+impl Draft {
+    /// The bytes that there are to tokenise, and the field that has them, or most of them.
+    pub(crate) fn text(&self) -> (&str, usize) {
+        match self {
+            Self::Chat(chat) => ("messages", chat.text_bytes()),
+            Self::Raw { param, text } | Self::Plain { param, text } => (param, text.len()),
+            Self::Prediction(text) => ("prediction", text.len()),
+            Self::Tokens { param, .. } => (param, 0),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Prompt {
     pub tokens: Vec<Token>,

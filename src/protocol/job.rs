@@ -215,6 +215,7 @@ impl Completion {
     }
 }
 
-fn rate(tokens: usize, time: Duration) -> f64 {
+/// Tokens a second; 0 if they took no time.
+pub(crate) fn rate(tokens: usize, time: Duration) -> f64 {
     if time.is_zero() { 0.0 } else { tokens as f64 / time.as_secs_f64() }
 }

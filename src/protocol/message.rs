@@ -99,6 +99,18 @@ pub(crate) struct Chat {
     pub variables: String,
 }
 
+impl Chat {
+    pub(super) fn text_bytes(&self) -> usize {
+        let messages = self.messages.iter().flat_map(|message| {
+            let calls = message.tool_calls.iter().flat_map(|call| [&call.id, &call.name, &call.arguments]);
+            let rest = [&message.name, &message.reasoning_content, &message.tool_call_id];
+            calls.chain(rest.into_iter().flatten()).chain([&message.content])
+        });
+        let tools = self.tools.iter().flat_map(|tool| [&tool.description, &tool.parameters]);
+        messages.chain(tools).chain([&self.variables]).map(String::len).sum()
+    }
+}
+
 /// Why a prompt cannot be prepared.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Refusal {

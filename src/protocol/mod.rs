@@ -22,7 +22,7 @@ pub(crate) use child::{
 pub(crate) use costs::Costs;
 pub(crate) use cpu::{CacheType, KernelChoice, Setup, Tuning};
 pub(crate) use form::{Form, Gbnf, Guide, Lead, Part, Rule};
-pub(crate) use job::{Completion, Event, FinishReason, Job, JobId, Purpose, Sampling, Stage, Token};
+pub(crate) use job::{Completion, Event, FinishReason, Job, JobId, Purpose, Sampling, Stage, Token, rate};
 pub(crate) use lane::{Accelerator, Backend, Lane};
 pub(crate) use media::{Attachment, Media, Medium, Projection, Span, is_stand_in};
 pub(crate) use message::{Answer, Chat, Message, Refusal, Role, Tool, ToolCall};

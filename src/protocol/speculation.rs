@@ -122,6 +122,8 @@ pub(crate) struct Acceptance {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -134,6 +136,17 @@ mod tests {
             [("ngram", "not `ngram`"), ("none,auto", "chain"), ("draft-mtp,draft-simple", "one `draft-`")]
         {
             assert!(text.parse::<SpecType>().unwrap_err().contains(cause));
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn a_type_that_parses_reads_back_as_it_is_printed(
+            text in r"(( ?(auto|NONE|draft_mtp|draft-simple|ngram-mod|ngram-cache|\PC)?),?){0,4}",
+        ) {
+            if let Ok(parsed) = text.parse::<SpecType>() {
+                prop_assert_eq!(parsed.to_string().parse(), Ok(parsed));
+            }
         }
     }
 }

@@ -7,6 +7,7 @@
 //! A hold waits in the same line. Once all that came before it has ended, it is granted, and until it
 //! is removed the machine does nothing but its jobs. Devices share memory and heat, so it covers all.
 
+mod health;
 mod placement;
 mod profile;
 #[cfg(test)]
@@ -18,6 +19,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use self::health::Health;
 pub(crate) use self::placement::{Placer, Route};
 use crate::protocol::JobId;
 
@@ -29,6 +31,8 @@ pub(crate) struct Policy {
     pub max_queue: usize,
     pub memory_budget: u64,
     pub keepalive: Option<Duration>,
+    /// How long an engine that has jobs may be silent.
+    pub step_timeout: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -37,6 +41,8 @@ pub(crate) enum Action {
     Load(EngineId),
     /// End it. Answer with `handle_exit`.
     Unload(EngineId),
+    /// The same, at once: it has hung.
+    Kill(EngineId),
     Send(JobId, EngineId),
     /// The hold has the machine.
     Grant(JobId),
@@ -74,6 +80,7 @@ struct Engine {
     draining: bool,
     /// It is to be loaded without waiting for a job, if that evicts nothing.
     wanted: bool,
+    health: Health,
 }
 
 #[derive(Debug)]
@@ -113,6 +120,7 @@ impl Scheduler {
             idle_since: None,
             draining: false,
             wanted: false,
+            health: Health::default(),
         });
         self.engines.len() - 1
     }
@@ -159,15 +167,25 @@ impl Scheduler {
         self.engines[engine].jobs.entry(job).and_modify(|started| *started = true);
     }
 
+    /// Any report shows that the engine has not hung.
+    pub(crate) fn handle_report(&mut self, engine: EngineId) {
+        self.engines[engine].health.handle_report();
+    }
+
+    pub(crate) fn handle_finished(&mut self, engine: EngineId) {
+        self.engines[engine].health.handle_finished();
+    }
+
     pub(crate) fn handle_loaded(&mut self, engine: EngineId) {
         self.engines[engine].state = State::Ready;
     }
 
     /// The engine's process has ended, for whatever reason. Gives the jobs that fail with it: those
     /// that had started, or, if it could not load, those that waited for it.
-    pub(crate) fn handle_exit(&mut self, id: EngineId) -> Vec<JobId> {
+    pub(crate) fn handle_exit(&mut self, id: EngineId, now: Instant) -> Vec<JobId> {
         let engine = &mut self.engines[id];
         let state = mem::replace(&mut engine.state, State::Unloaded);
+        engine.health.handle_exit(state == State::Unloading, now);
         // An engine that dies again before its next job would be restarted for ever.
         engine.wanted = engine.newest_job.take().is_some() && state == State::Ready;
         engine.idle_since = None;
@@ -181,7 +199,10 @@ impl Scheduler {
     }
 
     pub(crate) fn poll(&mut self, now: Instant) -> Vec<Action> {
+        self.check_health(now);
         let blocked = self.serve_queue() || !self.holds.is_empty();
+        // For the jobs that were just sent.
+        self.check_health(now);
         for id in 0..self.engines.len() {
             let engine = &mut self.engines[id];
             let idle = engine.state == State::Ready && engine.jobs.is_empty();
@@ -199,9 +220,11 @@ impl Scheduler {
         mem::take(&mut self.actions)
     }
 
-    /// When an idle engine is next due to be unloaded.
+    /// When an engine is next due to be unloaded, started again or given up.
     pub(crate) fn next_deadline(&self) -> Option<Instant> {
-        (0..self.engines.len()).filter_map(|id| self.expiry(id)).min()
+        let health =
+            self.engines.iter().filter_map(|engine| engine.health.next_deadline(self.policy.step_timeout));
+        (0..self.engines.len()).filter_map(|id| self.expiry(id)).chain(health).min()
     }
 
     pub(crate) fn status(&self, id: EngineId) -> Status {
@@ -209,6 +232,14 @@ impl Scheduler {
         let running = engine.jobs.values().filter(|&&started| started).count();
         let queued = self.queue.values().filter(|&&engine| engine == id).count();
         Status { state: engine.state, running, waiting: queued + engine.jobs.len() - running }
+    }
+
+    fn check_health(&mut self, now: Instant) {
+        for (id, engine) in self.engines.iter_mut().enumerate() {
+            if engine.health.poll(!engine.jobs.is_empty(), self.policy.step_timeout, now) {
+                self.actions.push(Action::Kill(id));
+            }
+        }
     }
 
     /// Goes through the queue in order. Tells whether a job waits for its turn to load an engine.
@@ -221,9 +252,11 @@ impl Scheduler {
                 self.engines[id].jobs.insert(job, false);
                 self.engines[id].newest_job = Some(job);
                 self.actions.push(Action::Send(job, id));
-            } else if !blocked && self.can_load(id) {
+            } else if blocked || self.engines[id].health.rests() {
+                continue;
+            } else if self.can_load(id) {
                 self.load(id);
-            } else if !blocked && matches!(self.engines[id].state, State::Unloaded | State::Unloading) {
+            } else if matches!(self.engines[id].state, State::Unloaded | State::Unloading) {
                 self.evict_for(id);
                 blocked = true;
             }
@@ -274,6 +307,7 @@ impl Scheduler {
     /// Engines load one at a time, and memory counts as free only once its process has ended.
     fn can_load(&self, id: EngineId) -> bool {
         self.engines[id].state == State::Unloaded
+            && !self.engines[id].health.rests()
             && self.engines.iter().all(|engine| engine.state != State::Loading)
             && (0..self.engines.len()).all(|other| {
                 self.engines[other].state == State::Unloaded || !self.exclude_each_other(id, other)

@@ -7,7 +7,8 @@ use proptest::prelude::*;
 use super::*;
 
 const TICK: Duration = Duration::from_secs(1);
-const POLICY: Policy = Policy { max_queue: 4, memory_budget: 10, keepalive: None };
+const POLICY: Policy =
+    Policy { max_queue: 4, memory_budget: 10, keepalive: None, step_timeout: Some(Duration::from_secs(3)) };
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum End {
@@ -22,6 +23,8 @@ enum End {
 struct Process {
     loaded: bool,
     ending: bool,
+    hangs: bool,
+    is_killed: bool,
     /// The ticks that each job has run.
     jobs: BTreeMap<JobId, u32>,
 }
@@ -89,9 +92,16 @@ impl World {
 
     fn exit(&mut self, engine: EngineId) {
         if self.processes.remove(&engine).is_some() {
-            self.scheduler.handle_exit(engine).into_iter().for_each(|job| self.end(job, End::Failed));
+            self.scheduler
+                .handle_exit(engine, self.now)
+                .into_iter()
+                .for_each(|job| self.end(job, End::Failed));
             self.poll();
         }
+    }
+
+    fn hang(&mut self, engine: EngineId) {
+        self.processes.entry(engine).and_modify(|process| process.hangs = true);
     }
 
     fn run(&mut self, ticks: u32) {
@@ -108,21 +118,26 @@ impl World {
 
     fn tick(&mut self, engine: EngineId) {
         let process = self.processes.get_mut(&engine).unwrap();
-        if process.ending || self.broken.contains(&engine) {
+        if process.ending || process.is_killed || self.broken.contains(&engine) {
             return self.exit(engine);
         }
         if !mem::replace(&mut process.loaded, true) {
             self.scheduler.handle_loaded(engine);
             return self.poll();
         }
+        if process.hangs {
+            return;
+        }
+        self.scheduler.handle_report(engine);
         process.jobs.keys().for_each(|&job| self.scheduler.handle_started(engine, job));
         process.jobs.values_mut().for_each(|ticks| *ticks += 1);
         let done = process.jobs.extract_if(.., |job, ticks| *ticks >= self.lengths[job.0 as usize]);
         for (job, _) in done.collect::<Vec<_>>() {
             self.scheduler.remove(job);
+            self.scheduler.handle_finished(engine);
             self.end(job, End::Finished);
-            self.poll();
         }
+        self.poll();
     }
 
     fn end(&mut self, job: JobId, end: End) {
@@ -145,6 +160,11 @@ impl World {
                     let process = self.processes.get_mut(&engine).unwrap();
                     assert!(process.jobs.is_empty(), "unloaded in use");
                     process.ending = true;
+                }
+                Action::Kill(engine) => {
+                    let process = self.processes.get_mut(&engine).unwrap();
+                    assert!(process.hangs, "killed though it reports");
+                    process.is_killed = true;
                 }
                 Action::Grant(_) => {
                     let rests = |process: &Process| process.loaded && process.jobs.is_empty();
@@ -263,6 +283,40 @@ fn a_dead_engine_is_restarted_but_not_in_a_loop() {
 }
 
 #[test]
+fn an_engine_that_keeps_dying_rests_ever_longer_and_holds_up_no_other() {
+    let mut world = World::new(POLICY, &[10, 10]);
+    let ticks_to_answer = |world: &mut World, engine| {
+        let job = world.submit(engine, 1);
+        (1..).find(|_| {
+            world.run(1);
+            world.ends.contains_key(&job)
+        })
+    };
+    world.broken.insert(0);
+    let waits = [0; 10].map(|engine| ticks_to_answer(&mut world, engine).unwrap());
+    assert_eq!(waits, [1, 1, 2, 2, 2, 3, 5, 9, 17, 17]);
+    world.broken.clear();
+    world.submit(0, 1);
+    assert_eq!(ticks_to_answer(&mut world, 1), Some(2));
+
+    world.run(20);
+    world.exit(0);
+    assert_eq!(world.resident(), [0], "a finished job ends the backoff");
+}
+
+#[test]
+fn an_engine_that_hangs_is_replaced_even_if_its_client_has_given_up() {
+    let mut world = World::new(POLICY, &[5]);
+    let job = world.submit(0, 99);
+    world.run(9);
+    world.hang(0);
+    world.run(2);
+    world.cancel(job);
+    world.run(2);
+    assert_eq!(world.log[2..], [Action::Kill(0), Action::Load(0)]);
+}
+
+#[test]
 fn a_failed_load_fails_the_jobs_of_that_engine_alone() {
     let mut world = World::new(POLICY, &[10, 10]);
     world.broken.insert(0);
@@ -317,6 +371,7 @@ enum Input {
     Submit(EngineId, u32),
     Cancel(prop::sample::Index),
     Kill(EngineId),
+    Hang(EngineId),
     Run(u32),
 }
 
@@ -326,6 +381,7 @@ fn any_input() -> impl Strategy<Value = Input> {
         1 => any::<prop::sample::Index>().prop_map(Input::Cancel),
         1 => Just(Input::Hold),
         1 => (0..4_usize).prop_map(Input::Kill),
+        1 => (0..4_usize).prop_map(Input::Hang),
         4 => (1..4_u32).prop_map(Input::Run),
     ]
 }
@@ -348,6 +404,7 @@ proptest! {
                 Input::Cancel(job) => world.cancel(JobId(job.index(world.lengths.len()) as u64)),
                 Input::Hold => _ = world.hold(),
                 Input::Kill(engine) => world.exit(engine),
+                Input::Hang(engine) => world.hang(engine),
                 Input::Run(ticks) => world.run(ticks),
             }
         }

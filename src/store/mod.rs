@@ -133,6 +133,11 @@ impl Store {
         best.map(|stored| stored.model)
     }
 
+    /// What is wrong with a model that is in our own cache, and is left out.
+    pub(crate) fn damage(&self, wanted: &HubModel) -> Option<StoreError> {
+        self.shelf.damage(&wanted.repository, wanted.quant.as_deref())
+    }
+
     /// Gives a loadable model, and uses the network only if there is no other way.
     pub(crate) fn fetch(&self, source: &Source, target: &Target) -> Result<LocalModel, StoreError> {
         match source {

@@ -57,7 +57,10 @@ impl PrefixFolder {
     /// Each file that has a whole label, with the size of its state. The least recently used is first.
     pub(crate) fn list(&self) -> Vec<(PathBuf, Prefix, u64)> {
         let labelled = |(path, _): (PathBuf, u64)| {
-            let (prefix, size, _) = self.read_label(&mut File::open(&path).ok()?).ok()?;
+            let (prefix, size, _) = self
+                .read_label(&mut File::open(&path).ok()?)
+                .inspect_err(|error| tracing::warn!("{}: {error}, so it is passed over", path.display()))
+                .ok()?;
             Some((path, prefix, size))
         };
         self.by_age(&self.key).into_iter().filter_map(labelled).collect()
@@ -72,7 +75,10 @@ impl PrefixFolder {
             file.read_exact(&mut state)?;
             (crc32fast::hash(&state) == checksum).then_some(state).ok_or_else(damaged)
         };
-        read().inspect_err(|_| _ = fs::remove_file(path))
+        read().map_err(|error: io::Error| {
+            _ = fs::remove_file(path);
+            io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+        })
     }
 
     /// Notes that a file was of use, so that it is among the last to go.

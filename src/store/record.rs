@@ -14,7 +14,12 @@ fn json(path: &Path) -> Option<Value> {
 
 /// `None` if it is missing, damaged or of another version.
 pub(super) fn read<T: DeserializeOwned>(path: &Path, version: u64) -> Option<T> {
-    serde_json::from_value(json(path).filter(|record| record["version"] == version)?).ok()
+    let text = path.exists().then(|| text_file::read(path))?;
+    let read = || {
+        let record: Value = text.at(path)?.parse().at(path)?;
+        (record["version"] == version).then(|| serde_json::from_value(record).at(path)).transpose()
+    };
+    read().inspect_err(|error| tracing::warn!("{error}; it is damaged, and will be measured again")).ok()?
 }
 
 /// Leaves alone what a later release stored.

@@ -45,6 +45,12 @@ impl Shelf {
         dirs.filter_map(read).collect()
     }
 
+    pub(super) fn damage(&self, repository: &str, quant: Option<&str>) -> Option<StoreError> {
+        let mut dirs = children(&self.dir("models", repository));
+        dirs.retain(|(name, dir)| quant.is_none_or(|quant| quant == name) && Manifest::exists(dir));
+        dirs.into_iter().find_map(|(_, dir)| Manifest::read(&dir).err())
+    }
+
     /// Waits until no other process is changing the repository.
     pub(super) fn lock(&self, repository: &str) -> Result<Locked, StoreError> {
         let path = self.dir("locks", repository).with_added_extension("lock");

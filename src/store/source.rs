@@ -146,6 +146,8 @@ fn is_quant(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -191,5 +193,19 @@ mod tests {
     #[test]
     fn a_missing_file_is_reported_as_a_file() {
         assert!(matches!(Source::parse("models/missing.GGUF"), Err(StoreError::File { .. })));
+    }
+
+    proptest! {
+        #[test]
+        fn an_id_that_parses_is_safe_as_a_path_and_reads_back(
+            text in r"(https://hf\.co/|HF\.CO/)?([a-cQ._-]{1,3}|\.\.|\\|é|%2F|)(/([a-c._-]{1,3}|\.\.|blob/main|)){0,3}(:[a-zQ0-9_./]{0,4}|/m-Q4_0\.gguf|\?\PC{0,3})?",
+        ) {
+            if let Ok(model) = HubModel::parse(&text) {
+                let path = Path::new(&model.repository).join(model.quant.as_deref().unwrap_or("Q"));
+                let plain = path.components().filter(|part| matches!(part, std::path::Component::Normal(_)));
+                prop_assert_eq!((plain.count(), path.components().count()), (3, 3));
+                prop_assert_eq!(HubModel::parse(&model.to_string())?, HubModel { file: None, ..model });
+            }
+        }
     }
 }

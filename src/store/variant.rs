@@ -74,7 +74,8 @@ pub(super) fn variants(files: &[(String, u64)], modules: &[Module]) -> Vec<Varia
     let size_of = |name: &String| files.iter().find(|file| file.0 == *name).map(|file| file.1);
     let variant = |(name, _): &(String, u64)| {
         let files = Some(parts(name)).filter(|parts| parts[0] == *name)?;
-        Some(Variant { quant: quant_of(name)?, size: files.iter().map(size_of).sum::<Option<u64>>()?, files })
+        let size = files.iter().try_fold(0, |size: u64, file| Some(size.saturating_add(size_of(file)?)))?;
+        Some(Variant { quant: quant_of(name)?, size, files })
     };
     let mut variants: Vec<_> = files.iter().filter_map(variant).collect();
     // Of two with one quantisation, the shorter name is the plain model and the other a derivative.
@@ -105,6 +106,8 @@ pub(super) fn choose(
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -154,5 +157,18 @@ mod tests {
         assert_eq!(best(&[Module::Hexagon]), "UD-Q2_K_XL");
         assert_eq!(best(&[Module::OpenCl]), "Q5_0");
         assert_eq!(best(&[Module::OpenCl, Module::Hexagon]), "Q6_K");
+    }
+
+    proptest! {
+        #[test]
+        fn whatever_a_hub_lists_is_stored_under_plain_names(
+            names in prop::collection::vec(r"(\.\./|/|\\|C:|Q4_0/|ß|[a-z.-]){0,5}(-q8_0)?(-0000[0-2]-of-0000[0-2])?(\.gguf|\.GGUF|/\.\.)", 1..8),
+        ) {
+            for variant in variants(&Vec::from_iter(names.into_iter().map(|name| (name, u64::MAX))), &[]) {
+                for name in variant.files.iter().map(|file| base_name(file)).chain([variant.quant.as_str()]) {
+                    prop_assert!(!name.contains(['/', '\\', ':']) && !["", ".", ".."].contains(&name), "{name}");
+                }
+            }
+        }
     }
 }

@@ -31,7 +31,12 @@ impl Output {
         if report == Report::default() { Ok(()) } else { self.send(&report) }
     }
 
-    fn send(&self, value: &impl Serialize) -> io::Result<()> {
+    /// Tells the server that this engine has not hung.
+    pub(super) fn beat(&self) {
+        _ = self.send(&Report::default());
+    }
+
+    pub(super) fn send(&self, value: &impl Serialize) -> io::Result<()> {
         self.0.lock().expect("no panic under this lock").write_all(&frame::encode(value)?)
     }
 }

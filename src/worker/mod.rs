@@ -101,7 +101,7 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
     let mut reference = None;
     if !spec.lane.is_cpu() {
         let cpu = Turns::open(&spec.turn_dir, &Lane::default().units())?;
-        let _turn = cpu.take()?;
+        let _turn = cpu.take(|| {})?;
         let Some(canary) = channel.or_refuse(engine::reference(spec))? else { return Ok(()) };
         reference = Some(canary);
     }
@@ -118,11 +118,11 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
         Loaded { time: began.elapsed(), costs: None, check, setup: Setup { kernels, tuning: None } };
     let turns = Turns::open(&spec.turn_dir, &spec.units())?;
     if let Some(file) = &spec.tuning_file {
-        let _turn = turns.take()?;
+        let _turn = turns.take(|| {})?;
         loaded.setup.tuning = Some(tuning::tune(&mut *engine, spec, file, &model.sample_text())?);
     }
     if spec.calibrate {
-        let _turn = turns.take()?;
+        let _turn = turns.take(|| {})?;
         loaded.costs = Some(calibration::measure(&mut *engine, &model.sample_text())?);
     }
     channel.answer(Ok::<_, String>(loaded))?;
@@ -137,38 +137,40 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
     let archive = Archive::open(engine.limits().reuse, spec.cache_memory, spec.prefix_folder.clone())?;
     let mut runner = Runner::new(engine, Some(Guides::new(model.model())), archive);
     channel.output.report(Report { cached: Some(runner.digests()), ..Report::default() })?;
-    let mut reading = Reading::start(channel.output.clone())?;
+    let output = &channel.output;
+    let mut reading = Reading::start(output.clone())?;
     loop {
         let first =
             runner.is_idle().then(|| channel.receive_after(LULL, || runner.flush(false))).transpose()?;
-        let mut _turn = turns.take()?;
+        let mut _turn = turns.take(|| output.beat())?;
         for command in first.into_iter().chain(channel.drain()?) {
             let is_flushed = matches!(command, Command::Flush);
             reading.observe(&command);
             runner.handle(command);
-            channel.output.report(Report { is_flushed, ..Report::default() })?;
+            output.report(Report { is_flushed, ..Report::default() })?;
         }
         let (step, started) = runner.plan(Instant::now);
         // Sent before the step, so that the server knows whose work it was if it kills the process.
-        channel.output.report(started)?;
+        output.report(started)?;
         if step.span.is_some() {
             drop(_turn);
-            _turn = with_encoder.take()?;
+            _turn = with_encoder.take(|| output.beat())?;
         }
         let mut report = runner.run(step, Instant::now)?;
         reading.divert(&mut report);
-        channel.output.report(report)?;
+        // Even an empty one: the server waits for a report after every command.
+        output.send(&report)?;
     }
 }
 
 fn embed(channel: &Channel, mut engine: Box<dyn Engine>, turns: &Turns) -> Result<()> {
-    let mut embedder = Embedder::new(engine.limits());
+    let (mut embedder, output) = (Embedder::new(engine.limits()), &channel.output);
     loop {
         let first = embedder.is_idle().then(|| channel.receive()).transpose()?;
-        let _turn = turns.take()?;
+        let _turn = turns.take(|| output.beat())?;
         first.into_iter().chain(channel.drain()?).for_each(|command| embedder.handle(command));
         let (step, started) = embedder.plan(Instant::now());
-        channel.output.report(started)?;
-        channel.output.report(embedder.run(step, &mut *engine, Instant::now)?)?;
+        output.report(started)?;
+        output.send(&embedder.run(step, &mut *engine, Instant::now)?)?;
     }
 }

@@ -4,7 +4,16 @@
 //! spin while waiting for a thread that the other has displaced. File locks order the steps, and
 //! the system frees them if their holder dies.
 
-use std::{fs::File, io, path::Path};
+use std::{
+    fs::File,
+    io,
+    path::Path,
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
+
+const HEARTBEAT: Duration = Duration::from_millis(250);
 
 pub(super) struct Turns(Vec<Unit>);
 
@@ -28,14 +37,29 @@ impl Turns {
         units.iter().map(open).collect::<io::Result<_>>().map(Self)
     }
 
-    pub(super) fn take(&self) -> io::Result<Turn<'_>> {
+    /// Calls `beat` while it waits, so that this engine is not taken for the one that has hung.
+    pub(super) fn take(&self, beat: impl Fn() + Sync) -> io::Result<Turn<'_>> {
         for unit in &self.0 {
-            unit.next.lock()?;
-            unit.current.lock()?;
+            lock(&unit.next, &beat)?;
+            lock(&unit.current, &beat)?;
             unit.next.unlock()?;
         }
         Ok(Turn(self))
     }
+}
+
+fn lock(file: &File, beat: &(impl Fn() + Sync)) -> io::Result<()> {
+    file.try_lock().or_else(|_| {
+        thread::scope(|scope| {
+            let (_waiting, waited) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                while waited.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                    beat();
+                }
+            });
+            file.lock()
+        })
+    })
 }
 
 impl Drop for Turn<'_> {

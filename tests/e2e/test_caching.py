@@ -167,7 +167,7 @@ def test_a_file_that_is_damaged_or_of_another_layout_or_model_is_a_miss(user):
     file.write_bytes(saved[:-999] + bytes([saved[-999] ^ 1]) + saved[-998:])
     server = user.serve(model)
     assert ask(server, "how") == expected
-    assert "it is damaged" in server.log.read_text() and not file.exists()
+    assert f"{file}: it is damaged" in server.log.read_text() and not file.exists()
 
     file.write_bytes(saved)
     assert ask(user.serve(tiny_gguf.write(model, "qwen3")), "how")[0] == 0

@@ -5,7 +5,6 @@ import http.client
 import json
 import re
 import shutil
-import socket
 import subprocess
 import urllib.parse
 from pathlib import Path
@@ -15,7 +14,7 @@ import psutil
 import pytest
 
 from support import sysfs
-from support.binary import eventually
+from support.binary import eventually, spare_port
 
 MONITORING = Path(__file__).parents[2] / "deploy/monitoring"
 SECRET = "marmalade"
@@ -130,8 +129,7 @@ def start_prometheus(user, server):
     config.write_text(
         re.sub(r": 1?5s", ": 500ms", config.read_text().replace("127.0.0.1:18181", server.host))
     )
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        host = f"127.0.0.1:{spare.getsockname()[1]}"
+    host = f"127.0.0.1:{spare_port()}"
     flags = [f"--config.file={config}", f"--storage.tsdb.path={folder}/data", f"--web.listen-address={host}"]
     user.processes.append(subprocess.Popen(["prometheus", *flags], stderr=subprocess.DEVNULL))
 

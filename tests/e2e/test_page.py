@@ -127,3 +127,23 @@ def test_a_benchmark_across_devices_is_drawn_to_scale_in_either_scheme_and_width
     assert page.evaluate("document.documentElement.scrollWidth") == width
     red = page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0]")
     assert (int(red) < 128) == (scheme == "dark")
+
+
+def test_the_page_asks_for_a_key_and_another_origins_page_is_shut_out(user, tiny, server, browser):
+    locked = user.serve(tiny, "--api-key", "secret")
+    page = browser.new_page()
+    page.goto(f"http://{locked.host}/")
+    expect(page.locator("#status")).to_have_text("locked")
+    page.get_by_label("API key").fill("secret")
+    expect(page.locator("#status")).to_have_text("ready")
+    greedy(page, max_tokens=3)
+    expect(say(page, "hi")).to_contain_text("cpu")
+
+    welcoming = user.serve(tiny, "--api-key", "secret", "--origins", f"http://{server.host}")
+    page.goto(f"http://{server.host}/health")
+    ask = (
+        "url => fetch(url, {headers: {authorization: 'Bearer secret'}}).then(r => r.status, () => 'blocked')"
+    )
+    answers = [page.evaluate(ask, f"http://{each.host}/v1/models") for each in (welcoming, locked)]
+    assert answers == [200, "blocked"]
+    page.context.close()

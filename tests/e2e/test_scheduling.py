@@ -1,7 +1,5 @@
-"""The queue, the memory budget and the worker processes."""
+"""The queue and the memory budget."""
 
-import json
-import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,21 +8,7 @@ import psutil
 import pytest
 
 from support import tiny_gguf
-from support.binary import eventually, text_of
-from support.dynamic import listens
-
-
-def endless(server, stream=True, text="Count."):
-    """The connection of a request that runs for minutes."""
-    body = {"messages": [{"role": "user", "content": text}], "ignore_eos": True, "stream": stream}
-    return server.send("POST", "/v1/chat/completions", body | {"model": "smol"})
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+from support.binary import eventually, is_gone, listens, spare_port
 
 
 @pytest.fixture
@@ -38,7 +22,7 @@ def three_models(user, hub, tiny):
 
 def test_a_short_request_joins_the_batch_of_a_long_one(user, smol):
     server = user.serve(smol)
-    long = endless(server)
+    long = server.endless()
     eventually(lambda: server.load() == (1, 0))
     assert "Paris" in server.say("What is the capital of France?")
     assert server.load() == (1, 0)
@@ -47,19 +31,18 @@ def test_a_short_request_joins_the_batch_of_a_long_one(user, smol):
 
 def test_a_stream_comes_through_nginx_at_its_defaults_unbuffered(user, smol):
     server = user.serve(smol, "--parallel", 1, "--ping-interval", 1)
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = spare_port()
     paths = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     proxy = f"server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://{server.host}; }} }}"
     main = "daemon off; master_process off; pid pid; events {}"
     (user.home / "nginx.conf").write_text(f"{main} http {{ access_log off; {paths} {proxy} }}")
     user.processes.append(subprocess.Popen(["nginx", "-p", user.home, "-c", "nginx.conf", "-e", "stderr"]))
     eventually(lambda: listens(port))
-    running = endless(server)
+    running = server.endless()
     eventually(lambda: server.load() == (1, 0))
     # This one only waits, and its pings would not fill a buffer.
     direct, server.host = server.host, f"127.0.0.1:{port}"
-    waiting = endless(server).getresponse()
+    waiting = server.endless().getresponse()
     assert waiting.readline().startswith(b":")
     server.host = direct
     assert server.load() == (1, 1)
@@ -68,9 +51,9 @@ def test_a_stream_comes_through_nginx_at_its_defaults_unbuffered(user, smol):
 
 def test_a_full_queue_refuses_with_retry_after_and_loses_nothing(user, smol):
     server = user.serve(smol, "--parallel", 1, "--max-queue", 1, "--ping-interval", 1)
-    running = endless(server)
+    running = server.endless()
     eventually(lambda: server.load() == (1, 0))
-    waiting = endless(server).getresponse()
+    waiting = server.endless().getresponse()
     assert waiting.readline() == b":\n", "a waiting stream is kept alive"
     assert [server.metric(f"num_requests_{state}") for state in ("running", "waiting")] == [1, 1]
 
@@ -87,9 +70,9 @@ def test_a_full_queue_refuses_with_retry_after_and_loses_nothing(user, smol):
 @pytest.mark.parametrize("stream", [True, False])
 def test_a_client_that_leaves_frees_its_place(user, smol, stream):
     server = user.serve(smol, "--parallel", 1)
-    decoding = endless(server, stream)
+    decoding = server.endless(stream)
     eventually(lambda: server.metric("generation_tokens_total") > 0)
-    queued = endless(server, stream)
+    queued = server.endless(stream)
     eventually(lambda: server.load() == (1, 1))
     queued.close()
     eventually(lambda: server.load() == (1, 0))
@@ -97,43 +80,13 @@ def test_a_client_that_leaves_frees_its_place(user, smol, stream):
     eventually(lambda: server.load() == (0, 0))
 
     long = "word " * 7000
-    prefilling = endless(server, stream, long)
+    prefilling = server.endless(stream, long)
     eventually(lambda: server.load() == (1, 0))
     prefilling.close()
     eventually(lambda: server.metric("request_cancellations_total") == 3)
     # The worker stopped too: it never got further into the prompt than its first steps.
     usage = server.chat("word " * 1600, max_tokens=1).usage
     assert 0 < usage.prompt_tokens_details.cached_tokens <= 1536
-
-
-def test_a_killed_worker_fails_only_its_running_request_and_is_restarted(user, smol, tiny):
-    server = user.serve(smol, tiny, "--parallel", 1)
-    before = server.engines()
-    running = server.chat("Count.", model="smol", stream=True, extra={"ignore_eos": True})
-    next(running)
-    queued = server.chat("What is the capital of France?", model="smol", stream=True)
-    assert server.say("hi", model="tiny", max_tokens=5), "another engine gets its turn meanwhile"
-    psutil.Process(before["smol"]["pid"]).kill()
-
-    with pytest.raises(openai.APIError, match="SIGKILL"):
-        list(running)
-    assert "Paris" in text_of(queued)
-    after = server.engines()
-    assert (after["smol"]["pid"] != before["smol"]["pid"], after["tiny"]["pid"]) == (
-        True,
-        before["tiny"]["pid"],
-    )
-
-
-def test_idle_children_that_are_killed_cost_no_request(user, tiny):
-    server = user.serve(tiny)
-    children = psutil.Process(server.process.pid).children()
-    assert len(children) == 2
-    for child in children:
-        child.kill()
-    pids = {child.pid for child in children} | {None}
-    eventually(lambda: server.engines().get("tiny", {}).get("pid") not in pids)
-    assert server.say("hi", max_tokens=1)
 
 
 def test_an_idle_model_is_unloaded_but_one_in_use_is_not(user, smol):
@@ -186,14 +139,3 @@ def test_a_model_that_cannot_load_fails_its_requests_alone(user, hub, tiny):
 def test_a_model_that_gives_no_numbers_does_not_start(user):
     model = tiny_gguf.write(user.home / "m.gguf", output=float("nan"))
     assert "logits are not numbers" in user.fail("serve", model, "--host", "127.0.0.1:0")
-
-
-@pytest.mark.parametrize(("signal", "status"), [("terminate", 0), ("kill", -9)])
-def test_no_child_outlives_the_server(user, smol, signal, status):
-    server = user.serve(smol)
-    response = endless(server).getresponse()
-    assert json.loads(response.readline().removeprefix(b"data: "))
-    children = psutil.Process(server.process.pid).children()
-    getattr(server.process, signal)()
-    assert server.process.wait() == status
-    eventually(lambda: children and all(map(is_gone, children)))

@@ -8,7 +8,7 @@ mod response;
 use std::time::Instant;
 
 use axum::{
-    Json,
+    Extension, Json,
     extract::State,
     http::HeaderMap,
     response::{IntoResponse, Response, sse::Event},
@@ -22,8 +22,8 @@ pub(super) use self::{
 };
 use super::{
     App,
+    access::Caller,
     body::JsonBody,
-    caller::Caller,
     error::ApiError,
     reply::{Reply, Update},
     sse,
@@ -51,13 +51,13 @@ use crate::protocol::Wants;
 )]
 pub(super) async fn create(
     State(app): State<App>,
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     headers: HeaderMap,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
     if let Some(target) = request.warm_up(&headers)? {
-        app.pool.load(&app.plan(target, Need::Text).await?.1).await?;
+        app.pool.load(&app.plan(target, caller, Need::Text).await?.1).await?;
         return Ok(Json(()).into_response());
     }
     let generation = request.validate(&headers, app.fetcher()).await?;

@@ -11,8 +11,8 @@ use crate::{
         attachments::Fetcher,
         body::{Undeclared, within},
         error::ApiError,
-        logprobs, reasoning,
-        reply::{Generation, MAX_CHOICES},
+        limits, logprobs, reasoning,
+        reply::Generation,
         settings::{Settings, SettingsFields, token_limit},
         target::Target,
         tools::{self, ChatTool, ResponseFormat, ToolChoice},
@@ -80,7 +80,7 @@ impl ChatRequest {
     ) -> Result<Generation, ApiError> {
         geniex::drop_unset(headers, &mut self.rest);
         let settings = Settings::read(std::mem::take(&mut self.rest), is_harmless)?;
-        let n = within("n", self.n, 1..=MAX_CHOICES, 1)?;
+        let n = within("n", self.n, 1..=limits::CHOICES, 1)?;
         let max_tokens = token_limit("max_completion_tokens", self.max_completion_tokens)?
             .or(token_limit("max_tokens", self.max_tokens)?);
         let wants = match (self.logprobs, self.top_logprobs) {
@@ -95,6 +95,12 @@ impl ChatRequest {
     }
 
     async fn chat(self, mut fetcher: Fetcher) -> Result<Chat, ApiError> {
+        limits::at_most(
+            "messages",
+            self.messages.as_ref().map_or(0, Vec::len),
+            limits::MESSAGES,
+            "messages",
+        )?;
         let mut tools = Vec::new();
         for tool in self.tools.into_iter().flatten() {
             tools.push(tool.validate(&tools)?);

@@ -5,7 +5,7 @@ mod response;
 use std::time::Instant;
 
 use axum::{
-    Json,
+    Extension, Json,
     extract::State,
     response::{IntoResponse, Response},
 };
@@ -15,11 +15,11 @@ use utoipa::ToSchema;
 use self::response::{TextCompletion, Writer};
 use super::{
     App,
+    access::Caller,
     body::{JsonBody, Undeclared, within},
-    caller::Caller,
     error::ApiError,
-    logprobs,
-    reply::{Generation, MAX_CHOICES, Update},
+    limits, logprobs,
+    reply::{Generation, Update},
     settings::{Settings, SettingsFields, token_limit},
     sse,
     texts::Texts,
@@ -64,18 +64,20 @@ pub(super) struct CompletionRequest {
 )]
 pub(super) async fn create(
     State(app): State<App>,
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     JsonBody(request): JsonBody<CompletionRequest>,
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
-    let (n, echo) = (within("n", request.n, 1..=MAX_CHOICES, 1)?, request.echo == Some(true));
+    let (n, echo) = (within("n", request.n, 1..=limits::CHOICES, 1)?, request.echo == Some(true));
     let settings =
         Settings::read(request.rest, |name, value| name == "best_of" && (value == 1 || value == n))?;
     let (stream, include_usage, has_logprobs) =
         (settings.stream, settings.include_usage, request.logprobs.is_some());
     let generation = Generation {
         settings,
-        drafts: request.prompt.drafts("prompt", MAX_CHOICES / n, |param, text| Draft::Raw { param, text })?,
+        drafts: request
+            .prompt
+            .drafts("prompt", limits::CHOICES / n, |param, text| Draft::Raw { param, text })?,
         n,
         max_tokens: token_limit("max_tokens", request.max_tokens.or(Some(16)))?,
         wants: if has_logprobs {

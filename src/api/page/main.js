@@ -2,7 +2,7 @@
 
 import { offerForBench } from "./bench.js";
 import { offerForChat } from "./chat.js";
-import { get } from "./client.js";
+import { get, lacksKey } from "./client.js";
 import { find } from "./dom.js";
 import { showEngines } from "./engines.js";
 
@@ -40,7 +40,7 @@ async function refresh() {
 model.addEventListener("change", offerDevices);
 for (;;) {
   if (!document.hidden) {
-    const state = await refresh().catch(() => "offline");
+    const state = await refresh().catch(() => (lacksKey() ? "locked" : "offline"));
     if (state !== status.textContent) Object.assign(status, { textContent: state, className: `badge ${state}` });
   }
   await new Promise((resolve) => setTimeout(resolve, POLL_MS));

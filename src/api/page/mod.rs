@@ -23,6 +23,10 @@ const FILES: [(&str, &str, &str); 9] = [
 /// Whatever a model writes, the browser runs and fetches nothing but these files.
 const POLICY: &str = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'";
 
+pub(super) fn has(route: &str) -> bool {
+    FILES.iter().any(|(path, ..)| *path == route)
+}
+
 pub(super) fn routes() -> Router<App> {
     FILES.into_iter().fold(Router::new(), |router, (path, kind, text)| {
         let headers = [

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::tools::joined;
 use crate::{
-    api::{attachments::Fetcher, body, chat::role, error::ApiError},
+    api::{attachments::Fetcher, body, chat::role, error::ApiError, limits},
     protocol::{Message, Role, ToolCall},
 };
 
@@ -72,6 +72,7 @@ pub(super) async fn messages(
             return Err(ApiError::invalid("input", "must not be empty"));
         }
         Input::Items(items) => {
+            limits::at_most("input", items.len(), limits::MESSAGES, "items")?;
             for (index, item) in items.into_iter().enumerate() {
                 let path = format!("input[{index}]");
                 conversation.add(body::from_value(item, &path)?, &path).await?;

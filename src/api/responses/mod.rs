@@ -9,7 +9,7 @@ mod tools;
 use std::time::Instant;
 
 use axum::{
-    Json,
+    Extension, Json,
     extract::State,
     response::{IntoResponse, Response, sse::Event},
 };
@@ -19,7 +19,7 @@ use self::{
     events::{StreamEvent, Writer},
     output::ResponseObject,
 };
-use super::{App, body::JsonBody, caller::Caller, error::ApiError, sse};
+use super::{App, access::Caller, body::JsonBody, error::ApiError, sse};
 
 /// Create a response
 ///
@@ -37,7 +37,7 @@ use super::{App, body::JsonBody, caller::Caller, error::ApiError, sse};
 )]
 pub(super) async fn create(
     State(app): State<App>,
-    caller: Caller,
+    Extension(caller): Extension<Caller>,
     JsonBody(request): JsonBody<ResponseRequest>,
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();

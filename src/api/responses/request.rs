@@ -142,7 +142,8 @@ impl ResponseRequest {
             TextFormat::JsonSchema { schema, .. } => Some(schema.into()),
         };
         let Toolbox { tools, namespaces, warnings } = Toolbox::new(self.tools.unwrap_or_default())?;
-        let (tools, answer) = tools::validate(tools, self.tool_choice.map(Into::into), schema, None)?;
+        let (tools, answer) = tools::validate(tools, self.tool_choice.map(Into::into), schema, None)
+            .map_err(super::in_own_terms)?;
         let (think, variables) = reasoning::validate(effort, self.enable_think, self.chat_template_kwargs)?;
         let has_logprobs =
             self.top_logprobs > Some(0) || self.include.iter().flatten().any(|name| name == LOGPROBS);

@@ -66,6 +66,8 @@ fn row(fields: &[String]) -> Result<Row> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn rows(text: &str) -> Vec<Result<Row, String>> {
@@ -85,5 +87,19 @@ mod tests {
         assert_eq!(read[0], Err("matrix line 2: need at least 4 tab-separated fields, got 1".into()));
         assert_eq!(read[1], Err("matrix line 3: the model is empty".into()));
         assert_eq!(read[2], Ok(Row { id: Some("c".into()), model: "m".into(), ..Row::default() }));
+    }
+
+    proptest! {
+        #[test]
+        fn any_cells_read_the_same_however_a_spreadsheet_quotes_them_and_ends_its_lines(
+            lines in prop::collection::vec(prop::collection::vec("([a-z]([ ,\"#é]?[a-z]){0,3})?", 1..10), 1..5),
+            ending in "\r\n|\r|\n",
+        ) {
+            let write = |field: fn(&String) -> String, ending: &str| {
+                Vec::from_iter(lines.iter().map(|line| Vec::from_iter(line.iter().map(field)).join("\t"))).join(ending)
+            };
+            let saved = write(|field| format!("\"{}\"", field.replace('"', "\"\"")), &ending);
+            prop_assert_eq!(rows(&saved), rows(&write(String::clone, "\n")));
+        }
     }
 }

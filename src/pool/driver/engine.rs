@@ -16,8 +16,8 @@ use crate::{
     store::Calibration,
 };
 
-/// An accelerator's driver may hang, and engines load one at a time. It gets this long, which must
-/// cover compiling its kernels, and a second more for so many bytes of the model.
+/// A load may hang, and engines load one at a time. It gets this long, which must cover compiling an
+/// accelerator's kernels, and a second more for so many bytes of the model.
 const LOAD_LIMIT: Duration = Duration::from_secs(180);
 const SLOWEST_READ: u64 = 10 << 20;
 /// The least time between two writes of a calibration that traffic is changing.
@@ -89,11 +89,15 @@ impl Engine {
         &mut self,
         launcher: Launcher,
         is_measured: bool,
+        step_timeout: Option<Duration>,
         tell: impl Fn(News) + Send + Sync + 'static,
     ) {
         let Registration { spec, size, calibration, .. } = &self.registration;
-        let limit = (!spec.lanes().into_iter().all(Lane::is_cpu))
-            .then(|| LOAD_LIMIT + Duration::from_secs(size / SLOWEST_READ));
+        // The CPU also times some steps as it loads, however slow they are.
+        let steps =
+            if spec.lanes().into_iter().all(Lane::is_cpu) { step_timeout } else { Some(Duration::ZERO) };
+        let limit =
+            steps.map(|steps| steps.saturating_add(LOAD_LIMIT + Duration::from_secs(size / SLOWEST_READ)));
         let spec = EngineSpec { calibrate: calibration.is_some() && !is_measured, ..spec.clone() };
         self.metrics.restarts.inc_by(std::mem::take(&mut self.has_failed).into());
         self.process = Some(EngineProcess::spawn(launcher, spec, limit, tell));

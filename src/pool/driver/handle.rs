@@ -16,6 +16,7 @@ pub(super) enum Input {
     Cancel(JobId),
     Unmeasured(Vec<Route>, oneshot::Sender<Option<EngineId>>),
     List(oneshot::Sender<Vec<EngineStatus>>),
+    Close,
     Flush(oneshot::Sender<()>),
     News(EngineId, News),
 }
@@ -50,6 +51,10 @@ impl Handle {
 
     pub(in crate::pool) async fn engines(&self) -> Vec<EngineStatus> {
         self.ask(Input::List).await
+    }
+
+    pub(in crate::pool) fn close(&self) {
+        _ = self.0.send(Input::Close);
     }
 
     pub(in crate::pool) async fn flush(&self) {

@@ -6,17 +6,17 @@ use tempfile::{NamedTempFile, TempPath};
 
 use super::Driver;
 use crate::{
-    pool::{
-        PoolError,
-        ticket::{Placement, Timeline},
-    },
+    pool::{PoolError, ticket::Placement, timeline::Timeline},
     protocol::{Command, Event, FinishReason, Job, JobId, Purpose, Stage},
     scheduler::{EngineId, Route},
 };
 
+/// A job that kills every engine before it has started would otherwise go round for ever.
+const MOST_SENDINGS: usize = 4;
+
 /// A job, from its acceptance to its end.
 pub(in crate::pool) struct Tracked {
-    /// Kept, to be sent again if its engine dies before it has given a token.
+    /// Kept, to be sent again if its engine dies before its client has seen anything.
     job: Job,
     routes: Vec<Route>,
     warnings: Vec<String>,
@@ -28,6 +28,10 @@ pub(in crate::pool) struct Tracked {
     engine: EngineId,
     /// A split job's sequence.
     file: Option<TempPath>,
+    /// Whether it may yet be run again on a route that has failed it.
+    may_retry: bool,
+    /// How often an engine has been given it.
+    sendings: usize,
 }
 
 impl Tracked {
@@ -45,6 +49,8 @@ impl Tracked {
             route: routes[0],
             engine: routes[0].prefill,
             file: None,
+            sendings: 0,
+            may_retry: job.purpose == Purpose::Answer,
             job,
             routes,
             warnings,
@@ -53,7 +59,8 @@ impl Tracked {
         }
     }
 
-    pub(super) fn command(&self, id: JobId) -> Command {
+    pub(super) fn command(&mut self, id: JobId) -> Command {
+        self.sendings += 1;
         let stage = match &self.file {
             None => Stage::Whole,
             Some(file) if self.engine == self.route.prefill => Stage::Prefill(file.to_path_buf()),
@@ -74,7 +81,7 @@ impl Driver {
         let open: Vec<Route> = job.routes.iter().copied().filter(is_open).collect();
         if open.is_empty() {
             self.engines[job.engine].metrics.rejections.inc();
-            return Err(PoolError::QueueFull(self.max_queue));
+            return Err(PoolError::QueueFull(self.policy.max_queue));
         }
         self.place(id, job, &open);
         for engine in open.iter().flat_map(|route| route.engines()) {
@@ -93,6 +100,17 @@ impl Driver {
         self.placer.remove(id);
         if let Some(engine) = self.scheduler.remove(id) {
             self.engines[engine].command(Command::Cancel(id));
+        }
+    }
+
+    pub(super) fn close(&mut self) {
+        self.is_closed = true;
+        for (id, job) in std::mem::take(&mut self.jobs) {
+            job.timeline.failed(PoolError::Stopping);
+            self.cancel(id);
+        }
+        for (_, reply) in std::mem::take(&mut self.holds) {
+            _ = reply.send(Err(PoolError::Stopping));
         }
     }
 
@@ -134,6 +152,7 @@ impl Driver {
             Event::Finished(completion) => {
                 let is_typical =
                     job.job.purpose == Purpose::Answer && completion.reason != FinishReason::Length;
+                self.scheduler.handle_finished(engine);
                 self.placer.handle_finished(engine, is_typical.then_some(completion.generated_tokens));
                 self.engines[engine].store(self.placer.profile(engine).usual(), true);
                 job.timeline.finished(completion);
@@ -143,13 +162,28 @@ impl Driver {
     }
 
     /// Finds other routes for the jobs that need a failed engine. Those in `failed` cannot wait for
-    /// it to start again.
-    pub(super) fn abandon(&mut self, engine: EngineId, failed: &[JobId], error: &PoolError) {
+    /// it to start again, unless it `has_died` and they have their one retry left.
+    pub(super) fn abandon(&mut self, engine: EngineId, failed: &[JobId], error: &PoolError, has_died: bool) {
         let ids: Vec<JobId> =
             self.jobs.iter().filter(|(_, job)| job.engine == engine).map(|(&id, _)| id).collect();
         for id in ids {
-            let error = failed.contains(&id).then(|| error.clone());
-            self.fall_back(id, |route| !route.engines().contains(&engine), error);
+            let job = &self.jobs[&id];
+            let has_failed = failed.contains(&id) || job.sendings >= MOST_SENDINGS;
+            let avoids = |route: &Route| !route.engines().contains(&engine);
+            if has_failed
+                && has_died
+                && job.may_retry
+                && !job.timeline.has_output()
+                && !job.routes.iter().any(avoids)
+            {
+                let mut job = self.forget(id);
+                job.may_retry = false;
+                job.warnings.push(format!("the request was run again: {error}"));
+                let routes = job.routes.clone();
+                self.place(id, job, &routes);
+            } else {
+                self.fall_back(id, avoids, has_failed.then(|| error.clone()));
+            }
         }
     }
 

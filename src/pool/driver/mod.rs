@@ -15,7 +15,7 @@ pub(super) use self::{engine::Registration, handle::Handle, jobs::Tracked};
 use super::{
     PoolError,
     child::Launcher,
-    engine_process::{EngineProcess, News},
+    engine_process::{EngineProcess, Exit, News},
 };
 use crate::{
     metrics::Metrics,
@@ -26,7 +26,8 @@ use crate::{
 pub(super) struct Driver {
     scheduler: Scheduler,
     placer: Placer,
-    max_queue: usize,
+    policy: Policy,
+    is_closed: bool,
     launcher: Launcher,
     metrics: Arc<Metrics>,
     work_dir: PathBuf,
@@ -48,7 +49,8 @@ impl Driver {
         let driver = Self {
             scheduler: Scheduler::new(policy),
             placer: Placer::default(),
-            max_queue: policy.max_queue,
+            policy,
+            is_closed: false,
             launcher,
             metrics,
             work_dir,
@@ -94,9 +96,13 @@ impl Driver {
                 ));
                 self.engines.push(Engine::new(*registration, &self.metrics));
             }
+            Input::Submit(.., reply) | Input::Hold(_, reply) if self.is_closed => {
+                _ = reply.send(Err(PoolError::Stopping));
+            }
+            Input::Close => self.close(),
             Input::Submit(id, job, reply) => _ = reply.send(self.submit(id, *job)),
             Input::Hold(_, reply) if self.scheduler.is_full() => {
-                _ = reply.send(Err(PoolError::QueueFull(self.max_queue)));
+                _ = reply.send(Err(PoolError::QueueFull(self.policy.max_queue)));
             }
             Input::Hold(id, reply) => {
                 self.scheduler.hold(id);
@@ -129,7 +135,7 @@ impl Driver {
             Input::News(engine, News::Spawned { pid }) => self.engines[engine].pid = pid,
             Input::News(engine, News::Loaded(loaded)) => self.handle_loaded(engine, loaded),
             Input::News(engine, News::Report(report)) => self.handle_report(engine, report),
-            Input::News(engine, News::Exited { cause }) => self.handle_exit(engine, cause),
+            Input::News(engine, News::Exited(exit)) => self.handle_exit(engine, exit),
         }
     }
 
@@ -160,6 +166,7 @@ impl Driver {
     }
 
     fn handle_report(&mut self, engine: EngineId, Report { events, step, cached, occupancy, .. }: Report) {
+        self.scheduler.handle_report(engine);
         self.engines[engine].occupancy = occupancy.unwrap_or(self.engines[engine].occupancy);
         if let Some((tokens, time)) = step {
             self.placer.handle_step(engine, tokens, time, Instant::now());
@@ -170,12 +177,12 @@ impl Driver {
         events.into_iter().for_each(|(id, event)| self.handle_event(engine, id, event));
     }
 
-    fn handle_exit(&mut self, id: EngineId, cause: String) {
+    fn handle_exit(&mut self, id: EngineId, Exit { cause, has_died }: Exit) {
         let (engine, state) = (&mut self.engines[id], self.scheduler.status(id).state);
         (engine.process, engine.pid, engine.occupancy) = (None, None, Default::default());
         engine.store(self.placer.profile(id).usual(), false);
         self.placer.handle_exit(id, state, Instant::now());
-        let failed = self.scheduler.handle_exit(id);
+        let failed = self.scheduler.handle_exit(id, Instant::now());
         if state == State::Unloading {
             return tracing::info!("{}: unloaded", engine.name());
         }
@@ -195,7 +202,7 @@ impl Driver {
         } else {
             PoolError::DeviceFailed { device, error: error.into() }
         };
-        self.abandon(id, &failed, &error);
+        self.abandon(id, &failed, &error, has_died);
     }
 
     fn act(&mut self, action: Action) {
@@ -210,12 +217,21 @@ impl Driver {
                 self.engines[id].spawn(
                     self.launcher.clone(),
                     self.placer.profile(id).usual().is_some(),
+                    self.policy.step_timeout,
                     tell,
                 );
             }
             Action::Unload(id) => self.engines[id].process.take().into_iter().for_each(EngineProcess::unload),
+            Action::Kill(id) => {
+                let limit = self.policy.step_timeout.unwrap_or_default();
+                let cause = format!("it hung: a step took longer than the --step-timeout of {limit:?}");
+                self.engines[id].process.take().into_iter().for_each(|process| process.kill(cause.clone()));
+            }
             Action::Grant(id) => _ = self.holds.remove(&id).map(|reply| reply.send(Ok(()))),
-            Action::Send(job, engine) => self.engines[engine].command(self.jobs[&job].command(job)),
+            Action::Send(job, engine) => {
+                let command = self.jobs.get_mut(&job).expect("it is tracked").command(job);
+                self.engines[engine].command(command);
+            }
         }
     }
 }

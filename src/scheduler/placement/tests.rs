@@ -44,7 +44,8 @@ struct World {
 impl World {
     /// Every engine is calibrated, and none is loaded. Each takes 1 of the memory.
     fn cold(devices: &[Device], slots: usize, memory_budget: u64) -> Self {
-        let mut scheduler = Scheduler::new(Policy { max_queue: 99, memory_budget, keepalive: None });
+        let mut scheduler =
+            Scheduler::new(Policy { max_queue: 99, memory_budget, keepalive: None, step_timeout: None });
         let (mut placer, mut truth) = (Placer::default(), Vec::new());
         for &(name, prefill, decode) in devices {
             // 512 tokens move in 30 ms.
@@ -156,13 +157,13 @@ impl World {
     fn poll(&mut self) {
         for action in self.scheduler.poll(self.now) {
             match action {
-                Action::Grant(_) => unreachable!("nothing takes a hold"),
+                Action::Grant(_) | Action::Kill(_) => unreachable!("nothing takes a hold"),
                 Action::Load(engine) => {
                     _ = self.busy.insert(engine, (self.now + Duration::from_secs_f64(LOAD), Vec::new()))
                 }
                 Action::Send(job, _) => _ = self.sent.insert(job),
                 Action::Unload(engine) => {
-                    self.scheduler.handle_exit(engine);
+                    self.scheduler.handle_exit(engine, self.now);
                     self.placer.handle_exit(engine, State::Unloading, self.now);
                     self.poll();
                 }

@@ -4,11 +4,13 @@ import http.client
 import json
 import os
 import re
+import socket
 import subprocess
 import time
 from pathlib import Path
 
 import openai
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 BINARY = os.environ["SNAPSERVE_TEST_BINARY"]
@@ -24,6 +26,23 @@ def eventually(probe, seconds=120):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return value
+
+
+def spare_port():
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        return spare.getsockname()[1]
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class User:
@@ -76,7 +95,7 @@ class Server:
         self.log = user.home / f"server-{len(user.processes)}.log"
         with self.log.open("w") as log:
             self.process = user.start("serve", "--host", "127.0.0.1:0", *arguments, env=env, stderr=log)
-        self.host = eventually(lambda: re.search(r"listening on http://([\d.:]+)", self.alive_log()))[1]
+        self.host = eventually(lambda: re.search(r"listening on https?://([\d.:]+)", self.alive_log()))[1]
         # Strict: every body and chunk must fit the SDK's own types.
         self.client = openai.OpenAI(
             base_url=f"http://{self.host}/v1", api_key="none", max_retries=0, _strict_response_validation=True
@@ -94,16 +113,21 @@ class Server:
         self.alive_log()
         return self.request("GET", "/ready").status == 200
 
-    def send(self, method, path, body=None):
+    def send(self, method, path, body=None, headers=None):
         """Sends a request, and gives the connection without waiting for the answer."""
         connection = http.client.HTTPConnection(self.host)
         # With the SDK's key, so that both share a cache.
-        headers = {"Authorization": f"Bearer {self.client.api_key}"}
+        headers = {"Authorization": f"Bearer {self.client.api_key}"} if headers is None else headers
         connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
         return connection
 
-    def request(self, method, path, body=None):
-        return self.send(method, path, body).getresponse()
+    def request(self, method, path, body=None, headers=None):
+        return self.send(method, path, body, headers).getresponse()
+
+    def endless(self, stream=True, text="Count.", model="smol"):
+        """The connection of a request that runs for minutes."""
+        body = {"messages": [{"role": "user", "content": text}], "ignore_eos": True, "stream": stream}
+        return self.send("POST", "/v1/chat/completions", body | {"model": model})
 
     def json(self, path, body=None):
         response = self.request("GET" if body is None else "POST", path, body)
@@ -117,6 +141,11 @@ class Server:
 
     def engines(self):
         return {engine["model"]: engine for engine in self.json("/v1/engines")["data"]}
+
+    def worker(self, model):
+        """The process of its engine, once that is ready."""
+        engine = eventually(lambda: (e := self.engines().get(model)) and e["state"] == "ready" and e)
+        return psutil.Process(engine["pid"])
 
     def load(self):
         """How many requests run, and how many wait."""
@@ -137,6 +166,12 @@ class Server:
 
     def say(self, messages, **fields):
         return self.chat(messages, **fields).choices[0].message.content
+
+
+def complaint(response):
+    """The status, the code and the message of an error."""
+    error = json.load(response)["error"]
+    return response.status, error["code"], error["message"]
 
 
 def text_of(stream):

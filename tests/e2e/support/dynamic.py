@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
 
-from support.binary import User, eventually
+from support.binary import User, eventually, listens, spare_port
 
 BUILD = Path(os.environ["SNAPSERVE_TEST_DYNAMIC"])
 HERE = Path(__file__).parent
@@ -29,11 +28,6 @@ def compile_stand_in(path):
     )
 
 
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 class Machine(User):
     """A user with a copy of the dynamic build, which has no modules until some are added."""
 
@@ -50,8 +44,7 @@ class Machine(User):
         shutil.copy(BUILD / f"modules/libggml-{module}.so", self.modules)
 
     def start_rpc_server(self):
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            port = spare.getsockname()[1]
+        port = spare_port()
         process = subprocess.Popen(
             [sys.executable, HERE / "rpc_server.py", BUILD, str(port)], stdout=subprocess.DEVNULL
         )
