@@ -31,5 +31,6 @@ fi
 
 PATH=$PATH:/usr/sbin
 has nginx || install_packages nginx-light nginx nginx
+has haproxy || install_packages haproxy haproxy haproxy
 has promtool || install_packages prometheus prometheus prometheus
 has chromium || has chromium-browser || install_packages "chromium fonts-dejavu-core" chromium chromium

@@ -116,6 +116,15 @@ def test_the_layers_really_go_to_the_device(machine, smol):
     assert held[1] - held[0] > size / 4 and held[2] - held[1] > size / 4
 
 
+def test_two_servers_each_hold_a_part_of_one_model(machine, smol):
+    machine.add_rpc(2)
+    servers = [psutil.Process(process.pid) for process in machine.rpc_servers]
+    empty = [server.memory_info().rss for server in servers]
+    assert "Paris" in machine.serve(smol, "--nctx", 64, "--compute", "RPC0,RPC1").say(QUESTION, max_tokens=7)
+    for server, before in zip(servers, empty, strict=True):
+        assert 0.25 < (server.memory_info().rss - before) / smol.stat().st_size < 0.9
+
+
 def test_a_request_overrides_its_model_and_that_the_server(machine, tiny):
     machine.add_rpc()
     machine.add_stand_in("HTP0")
