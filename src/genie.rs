@@ -40,7 +40,7 @@ fn meaning(status: Status) -> &'static str {
         4 => "the context is full",
         -3 => "out of memory",
         -4 | -9..=-7 => "genie_config.json is not valid for this version of Genie",
-        -1 => "as when a bundle is for another chipset, a later QAIRT or a smaller context",
+        -1 => "as when a bundle is damaged, or for another chipset, a later QAIRT or a smaller context",
         _ => "an internal error",
     }
 }

@@ -111,6 +111,8 @@ pub(crate) enum EngineError {
     Genie(#[from] crate::genie::GenieError),
     #[error(transparent)]
     Bundle(#[from] crate::store::StoreError),
+    #[error("{binaries}: {error}")]
+    Unopened { binaries: String, error: crate::genie::GenieError },
     #[error("the device failed its canary: {0}")]
     FailedCanary(String),
     #[error("this runtime cannot move a sequence")]

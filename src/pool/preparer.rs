@@ -2,7 +2,7 @@
 //!
 //! The child ends when idle, and is started again by the next request.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use tokio::{
     sync::{mpsc, oneshot},
@@ -37,7 +37,7 @@ impl Preparer {
     ) -> Result<(Self, ModelInfo), PoolError> {
         let assignment =
             Assignment::Prepare { path: file.path.clone(), projector: projector.clone(), sizing };
-        let task = Task { launcher, model: file.id.clone(), assignment };
+        let task = Task { launcher, model: file.id.clone(), path: file.path.clone(), assignment };
         let (child, info) = task.open().await?;
         let (sender, requests) = mpsc::channel(1);
         tokio::spawn(task.run(child, requests, keepalive.unwrap_or(Duration::MAX).max(LEAST_KEEPALIVE)));
@@ -55,6 +55,7 @@ impl Preparer {
 struct Task {
     launcher: Launcher,
     model: String,
+    path: PathBuf,
     assignment: Assignment,
 }
 
@@ -72,7 +73,11 @@ impl Task {
     }
 
     async fn open(&self) -> Result<(Child, ModelInfo), PoolError> {
-        let opened = self.launcher.ask(&self.assignment).await.and_then(|(child, info)| Ok((child, info?)));
+        // A child that llama.cpp aborts cannot say which file it was reading.
+        let asked = self.launcher.ask(&self.assignment).await;
+        let opened = asked
+            .map_err(|cause| format!("{}: {cause}", self.path.display()))
+            .and_then(|(child, info)| Ok((child, info?)));
         opened.map_err(|cause| PoolError::Load { model: self.model.clone(), cause })
     }
 

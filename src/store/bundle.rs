@@ -51,6 +51,7 @@ pub(crate) struct Bundle {
     dir: PathBuf,
     /// Its paths are absolute, since Genie is given only the text.
     dialog: Value,
+    binaries: Vec<PathBuf>,
     context: Context,
     prefill_width: usize,
 }
@@ -101,7 +102,12 @@ impl Bundle {
             ))
             .at(config);
         }
-        Ok(Self { dir, dialog, context, prefill_width })
+        Ok(Self { dir, dialog, binaries, context, prefill_width })
+    }
+
+    /// For an error of Genie's, which does not say which of them it was reading.
+    pub(crate) fn binaries(&self) -> String {
+        Vec::from_iter(self.binaries.iter().map(|path| path.display().to_string())).join(", ")
     }
 
     /// The context that it was compiled for.

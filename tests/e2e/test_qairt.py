@@ -244,6 +244,12 @@ def test_a_bundle_that_cannot_run_says_why(user, npu_bundle, change, cause):
     assert cause in user.fail("infer", path.parent, "-p", "hi", env=GENIE)
 
 
+def test_a_context_binary_that_was_cut_is_named(user, npu_bundle):
+    binary = next(shutil.copytree(npu_bundle, user.home / "cut").glob("*.bin"))
+    binary.write_bytes(binary.read_bytes()[:1000])
+    assert str(binary) in user.fail("infer", user.home / "cut", "-p", "hi", env=GENIE).splitlines()[-1]
+
+
 def test_devices_are_listed_with_the_remedy_for_a_missing_one(user, both, npu_bundle):
     assert [(d["id"], d["available"]) for d in both.json("/v1/devices")["data"][:2]] == [
         ("llama_cpp:cpu", True),

@@ -41,7 +41,8 @@ impl<'model> QairtEngine<'model> {
         let separator = model.vocab().eos().0;
         let config = bundle.dialog_config(genie::SAMPLER, separator);
         let session =
-            Session::open(Genie::load(&platform::genie_library())?, config, bundle.size(), separator)?;
+            Session::open(Genie::load(&platform::genie_library())?, config, bundle.size(), separator)
+                .map_err(|error| EngineError::Unopened { binaries: bundle.binaries(), error })?;
         let vocabulary = Vocabulary::new(model).with_end_tokens(bundle.end_tokens());
         let mut engine = Self {
             session,
