@@ -33,8 +33,10 @@ def test_the_sdk_parses_a_real_models_answer(server):
         model="", messages=messages, response_format=City, temperature=0
     )
     assert reply.choices[0].message.parsed.name == "Paris"
-    (choice,) = server.chat(messages, response_format={"type": "json_object"}, max_tokens=200).choices
-    assert choice.finish_reason == "stop" and isinstance(json.loads(choice.message.content), dict)
+    # Left to invent an object, so small a model meets ties, and after some of them never ends.
+    task = 'Repeat this JSON exactly: {"city": "Paris"}'
+    (choice,) = server.chat(task, response_format={"type": "json_object"}, max_tokens=200).choices
+    assert (choice.finish_reason, json.loads(choice.message.content)) == ("stop", {"city": "Paris"})
 
 
 def test_a_model_with_random_weights_is_held_to_every_keyword(user, tiny):
