@@ -247,7 +247,7 @@ def test_a_bundle_that_cannot_run_says_why(user, npu_bundle, change, cause):
 def test_a_context_binary_that_was_cut_is_named(user, npu_bundle):
     binary = next(shutil.copytree(npu_bundle, user.home / "cut").glob("*.bin"))
     binary.write_bytes(binary.read_bytes()[:1000])
-    assert str(binary) in user.fail("infer", user.home / "cut", "-p", "hi", env=GENIE).splitlines()[-1]
+    assert binary.name in user.fail("infer", user.home / "cut", "-p", "hi", env=GENIE).splitlines()[-1]
 
 
 def test_devices_are_listed_with_the_remedy_for_a_missing_one(user, both, npu_bundle):

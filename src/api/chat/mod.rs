@@ -40,7 +40,7 @@ use crate::protocol::Wants;
     request_body = ChatRequest,
     responses(
         (status = 200, description = "The reply; with `stream`, its chunks and then `[DONE]`", content(
-            (ChatCompletion = "application/json"),
+            (Option<ChatCompletion> = "application/json"),
             (ChatChunk = "text/event-stream"),
         )),
         (status = 400, description = "A bad field, or a prompt that is too long", body = ApiError),
