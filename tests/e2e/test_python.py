@@ -105,6 +105,12 @@ def test_a_typed_control_token_stays_text_and_errors_name_their_cause(python, ti
         assert cause in error
 
 
+def test_a_stream_keeps_its_model_loaded(python, tiny):
+    script = "load = AutoModelForCausalLM.from_pretrained\n"
+    script += 'tell(*load(sys.argv[1]).generate("a", 600, stream=True, ignore_eos=True, temperature=0))'
+    assert len("".join(python(script, tiny))) > 500
+
+
 def test_a_tool_is_called(python, granite):
     (call,) = python(
         """

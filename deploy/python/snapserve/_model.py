@@ -77,7 +77,7 @@ class Model:
         response = self._server.post(
             path, {**sampling, **fields, "max_tokens": max_new_tokens, "stream": True}
         )
-        streamer = TextIteratorStreamer(response, has_stops=bool(sampling.get("stop")))
+        streamer = TextIteratorStreamer(self._server, response, has_stops=bool(sampling.get("stop")))
         if stream:
             return streamer
         while streamer.output is None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ._server import SnapserveError, error_of
+from ._server import Server, SnapserveError, error_of
 
 
 @dataclass
@@ -47,8 +47,10 @@ class GenerateOutput:
 class TextIteratorStreamer(Iterator[str]):
     """The pieces of a reply's text. `output` is set once it has ended. Dropping it cancels the reply."""
 
-    def __init__(self, response: http.client.HTTPResponse, has_stops: bool) -> None:
+    def __init__(self, server: Server, response: http.client.HTTPResponse, has_stops: bool) -> None:
         self.output: GenerateOutput | None = None
+        # The reply may outlast the last reference to its model.
+        self._server = server
         self._response, self._has_stops = response, has_stops
         self._reply = GenerateOutput()
         self._is_cancelled = False

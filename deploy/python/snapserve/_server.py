@@ -72,7 +72,12 @@ def error_of(body: Mapping[str, Any]) -> SnapserveError:
 def _stop(process: "subprocess.Popen[bytes]") -> None:
     assert process.stdin
     process.stdin.close()
-    process.wait()
+    try:
+        process.wait(timeout=15)
+    except subprocess.TimeoutExpired:
+        # A fork of this process holds the pipe open.
+        process.kill()
+        process.wait()
 
 
 def _relay(log: IO[bytes], host: Future[str]) -> None:
