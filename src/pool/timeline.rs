@@ -1,6 +1,7 @@
 //! The driver's end of a job: passes its events to its client, and times them for the metrics and the log.
 
 use std::{
+    mem,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -32,6 +33,9 @@ pub(super) struct Timeline {
     /// What is kept from the client until the end.
     held: Option<Vec<Progress>>,
     has_output: bool,
+    /// A job that is run again starts twice, but is one request to the metrics.
+    has_ever_started: bool,
+    has_ever_generated: bool,
 }
 
 impl Timeline {
@@ -50,6 +54,8 @@ impl Timeline {
             last_token: None,
             held: is_held_back.then(Vec::new),
             has_output: false,
+            has_ever_started: false,
+            has_ever_generated: false,
         }
     }
 
@@ -64,8 +70,8 @@ impl Timeline {
     }
 
     pub(super) fn started(&mut self) {
-        if self.started.is_none() {
-            self.started = Some(Instant::now());
+        self.started.get_or_insert_with(Instant::now);
+        if !mem::replace(&mut self.has_ever_started, true) {
             self.record(|metrics| metrics.queue_time.observe(self.queued.elapsed().as_secs_f64()));
         }
     }
@@ -87,10 +93,10 @@ impl Timeline {
 
     pub(super) fn token(&mut self, text: String) {
         let now = Instant::now();
+        self.first_token.get_or_insert(now);
         if let Some(last) = self.last_token.replace(now) {
             self.record(|metrics| metrics.inter_token_latency.observe((now - last).as_secs_f64()));
-        } else {
-            self.first_token = Some(now);
+        } else if !mem::replace(&mut self.has_ever_generated, true) {
             self.record(|metrics| metrics.time_to_first_token.observe((now - self.arrived).as_secs_f64()));
         }
         self.record(|metrics| metrics.generation_tokens.inc());

@@ -84,6 +84,8 @@ def test_a_whole_reply_is_run_again_once_and_holds_nothing_twice(user, smol):
         and reply["choices"][0]["text"].count(" 4, 5, 6,") == 1
     )
     assert "was run again" in reply["warnings"][0]
+    for timed in ["request_queue_time", "time_to_first_token", "e2e_request_latency"]:
+        assert server.metric(f"{timed}_seconds_count") == 1
 
     doomed = count(server, stream=False, tokens=1000)
     kill_at_work(server)
