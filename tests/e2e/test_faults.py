@@ -95,18 +95,15 @@ def test_a_whole_reply_is_run_again_once_and_holds_nothing_twice(user, smol):
 
 
 def test_a_stream_that_has_sent_nothing_outlives_a_worker_that_runs_out_of_memory(user, smol):
-    server = user.serve(smol, "--nctx", 2048)
+    # With a fixed threshold, glibc keeps no large block that was freed.
+    server = user.serve(smol, "--nctx", 1024, env={"MALLOC_MMAP_THRESHOLD_": "65536"})
     worker = server.worker("smol")
     assert Path(f"/proc/{worker.pid}/oom_score_adj").read_text() == "1000\n"
+    server.json("/v1/completions", {"prompt": "first " * 600, "max_tokens": 1})
     worker.rlimit(psutil.RLIMIT_DATA, (1 << 20, 1 << 20))
-    body = {
-        "prompt": "word " * 600,
-        "max_tokens": 1,
-        "echo": True,
-        "stream": True,
-        "prediction": {"content": "a " * 4000},
-    }
-    lines = server.request("POST", "/v1/completions", body | {"n": 8}).read().decode()
+    # To make room for this prompt, it must copy the first to 13 MiB of new memory.
+    body = {"prompt": "word " * 600, "max_tokens": 1, "echo": True, "stream": True, "n": 8}
+    lines = server.request("POST", "/v1/completions", body).read().decode()
     assert (lines.count('"finish_reason":"length"'), '"error"' in lines, is_gone(worker)) == (8, False, True)
 
 
