@@ -28,13 +28,23 @@ impl Options {
         fn set_list(option: &mut Option<Vec<String>>, value: toml::Value) -> Result<(), String> {
             set(option, if value.is_str() { vec![value].into() } else { value })
         }
+        /// Serde would quote a value of the wrong type.
+        fn set_secrets(option: &mut Option<Vec<String>>, value: toml::Value) -> Result<(), String> {
+            let is_text =
+                value.as_array().map_or(value.is_str(), |list| list.iter().all(toml::Value::is_str));
+            if is_text {
+                set_list(option, value)
+            } else {
+                Err("takes a text in quotes, or a list of them".into())
+            }
+        }
         let mut options = Self::default();
-        for (key, value) in text.parse::<toml::Table>().map_err(|error| error.to_string())? {
+        for (key, value) in text.parse::<toml::Table>().map_err(|error| locate(&error, text))? {
             match key.to_lowercase().replace('-', "_").as_str() {
                 "models" => set_list(&mut options.models, value),
                 "host" => set(&mut options.host, value),
-                "api_key" => set_list(&mut options.access.api_key, value),
-                "admin_key" => set_list(&mut options.access.admin_key, value),
+                "api_key" => set_secrets(&mut options.access.api_key, value),
+                "admin_key" => set_secrets(&mut options.access.admin_key, value),
                 "public_metrics" => set(&mut options.access.public_metrics, value),
                 "origins" => set_list(&mut options.access.origins, value),
                 "allowed_hosts" => set_list(&mut options.access.allowed_hosts, value),
@@ -90,6 +100,16 @@ impl Options {
         }
         Ok(options)
     }
+}
+
+/// Says where a syntax error is. The library's own wording quotes the line, which may hold a key.
+fn locate(error: &toml::de::Error, text: &str) -> String {
+    let Some(before) = error.span().and_then(|span| text.get(..span.start)) else {
+        return error.message().into();
+    };
+    let line = before.matches('\n').count() + 1;
+    let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+    format!("line {line}, column {column}: {}", error.message())
 }
 
 #[cfg(test)]
@@ -160,6 +180,20 @@ mod tests {
         ] {
             let error = resolve(file.as_bytes(), Options::default()).unwrap_err().to_string();
             assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_beside_a_key_is_located_and_the_key_is_not_quoted() {
+        for (file, cause) in [
+            ("nctx = 64\r\n\r\napi_key = sk-4242", "line 3, column 11: "),
+            ("admin_key = [\n  'é', 'sk-4242\n]", "line 2, column 16: "),
+            ("api_key = 'a'\napi_key = 'sk-4242'", "line 2, column 1: duplicate key"),
+            ("api_key = 4242", "`api_key`: takes a text in quotes"),
+            ("admin_key = ['a', 4242]", "`admin_key`: takes a text in quotes"),
+        ] {
+            let error = Options::parse(file).err().unwrap();
+            assert!(error.starts_with(cause) && !error.contains("4242"), "{error}");
         }
     }
 
