@@ -7,7 +7,7 @@ use super::{
     drafting::Drafter, encoder::Encoder, fit, positions::Positions, vocabulary::Vocabulary,
 };
 use crate::{
-    llama::{Context, ContextShape, Mark, Model, Row, ThreadPool},
+    llama::{Context, ContextShape, Mark, Model, Row, ThreadPool, hook},
     protocol::{Attachment, CacheType, EngineSpec, LONGEST_DRAFT, Lane, Sizing, Span, Token},
 };
 
@@ -125,7 +125,10 @@ impl Engine for LlamaEngine<'_> {
             })
         });
         let rows = Vec::from_iter(rows);
-        self.context.decode(&rows)?;
+        // A reply's token may come with a prompt, in a draft or alone, as caches and timing have it. If each
+        // way rounded differently, the same request would get another reply now and then.
+        let sampled = |chunk: &Chunk| if chunk.has_draft { chunk.tokens.len() } else { chunk.outputs.min(1) };
+        hook::with_tail(chunks.iter().map(sampled).max().unwrap_or(0), || self.context.decode(&rows))?;
         if let Some(Drafter::Head(head, true)) = &mut self.drafter {
             head.follow(&rows);
         }

@@ -84,6 +84,20 @@ def test_every_kind_of_model_scores_prompts_that_share_a_batch_as_ggml_does(
     assert 0 < np.std(ours - theirs) < 0.1 * np.std(theirs)
 
 
+@pytest.mark.parametrize("sampling", [{"temperature": 0}, {"temperature": 1.5, "seed": 1}])
+def test_a_reply_is_the_same_to_the_last_bit_whether_it_is_cached_or_drafted(user, smol, sampling):
+    server = user.serve(smol, "--nctx", 512, "--threads", 2, "--kernels", best_instructions(user))
+
+    def story(spec_type):
+        fields = {"max_tokens": 60, "logprobs": True, "extra": {"spec_type": spec_type, "ignore_eos": True}}
+        return server.chat("Write a long story about a lighthouse.", **fields, **sampling)
+
+    fresh, cached, *drafted = map(story, ["none", "none", "auto", "auto", "auto", "auto"])
+    assert fresh.timings["cache_n"] < cached.timings["cache_n"]
+    assert drafted[-1].timings["draft_n_accepted"] > 30
+    assert all(reply.choices == fresh.choices for reply in [cached, *drafted])
+
+
 def test_a_q8_0_cache_takes_less_memory_and_answers_as_well(user, smol):
     half, full = (user.serve(smol, "--nctx", 8192, "--cache-type", kind) for kind in ("Q8_0", "f16"))
     # The cache is 180 MiB at F16.

@@ -37,6 +37,9 @@ impl<T> Grid<'_, T> {
 #[derive(Clone, Copy)]
 pub(crate) struct Attention<'a> {
     pub tokens: usize,
+    /// So many tokens at the end of each run are never tiled. They get the very bits that they would
+    /// get in a batch of one, from a team of the same size.
+    pub tail: usize,
     pub cells: usize,
     pub heads: usize,
     /// It divides `heads`.
@@ -87,11 +90,11 @@ impl<'a> Attention<'a> {
                 let sight = Sight::of(self);
                 for end in 1..=self.tokens {
                     if end == self.tokens || !sight.follows(end) {
-                        if end - start >= SHORTEST_RUN {
-                            runs.push(start..end)
-                        } else {
-                            singles.extend(start..end)
+                        if end - start >= SHORTEST_RUN + self.tail {
+                            runs.push(start..end - self.tail);
+                            start = end - self.tail;
                         }
+                        singles.extend(start..end);
                         start = end;
                     }
                 }

@@ -47,7 +47,7 @@ fn by_definition(sample: &AttentionSample) -> Vec<f64> {
     output
 }
 
-fn by_kernel(sample: &AttentionSample, isa: Isa, threads: usize) -> Vec<f32> {
+fn by_kernel(sample: &AttentionSample, isa: Isa, threads: usize, tail: usize) -> Vec<f32> {
     fn grid<T>(data: &[T], rows: usize, heads: usize) -> Grid<'_, T> {
         Grid { data, row_stride: data.len() / rows, head_stride: data.len() / rows / heads }
     }
@@ -76,6 +76,7 @@ fn by_kernel(sample: &AttentionSample, isa: Isa, threads: usize) -> Vec<f32> {
         |team, output| {
             let attention = Attention {
                 tokens,
+                tail,
                 cells,
                 heads,
                 kv_heads,
@@ -116,16 +117,36 @@ proptest! {
     fn attention_is_the_scalar_one_and_reads_no_cell_that_is_hidden_from_all(
         shape in attention_shapes(),
         threads in 1..5_usize,
+        tail in prop_oneof![0..2_usize, 0..33_usize],
         seed: u64,
     ) {
         let mut sample = AttentionSample::new(shape, seed);
         let expected = by_definition(&sample);
         poison(&mut sample);
         for isa in Isa::available() {
-            for (result, expected) in by_kernel(&sample, isa, threads).into_iter().zip(&expected) {
+            for (result, expected) in by_kernel(&sample, isa, threads, tail).into_iter().zip(&expected) {
                 let tolerance = 2e-5 * f64::from(shape.scale.max(1.0));
                 prop_assert!((f64::from(result) - expected).abs() < tolerance, "{isa:?}: {result} for {expected}");
             }
+        }
+    }
+}
+
+#[test]
+fn a_token_of_the_tail_gets_the_bits_that_it_would_get_alone() {
+    let (tokens, cells, tail) = (30, 300, 12);
+    let shape = AttentionShape::causal(tokens, cells, [6, 2, 64], CacheType::F16);
+    let (sample, width) = (AttentionSample::new(shape, 1), 6 * 64);
+    for isa in Isa::available() {
+        let together = by_kernel(&sample, isa, 2, tail);
+        for token in tokens - tail..tokens {
+            let alone = AttentionSample {
+                shape: AttentionShape { tokens: 1, ..shape },
+                queries: sample.queries[token * width..][..width].into(),
+                mask: sample.mask.as_ref().map(|mask| mask[token * cells..][..cells].into()),
+                ..AttentionSample::new(shape, 1)
+            };
+            assert_eq!(by_kernel(&alone, isa, 2, 0), together[token * width..][..width], "{isa:?}");
         }
     }
 }

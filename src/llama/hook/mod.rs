@@ -7,7 +7,7 @@ use std::{
     ptr, slice,
     sync::{
         OnceLock,
-        atomic::{AtomicPtr, Ordering},
+        atomic::{AtomicPtr, AtomicUsize, Ordering},
     },
 };
 
@@ -28,6 +28,8 @@ pub(crate) struct Selection {
 static SELECTION: AtomicPtr<Selection> = AtomicPtr::new(ptr::null_mut());
 /// The address of the buffer type that holds packed weights.
 static BUFFER_TYPE: OnceLock<usize> = OnceLock::new();
+/// See [`with_tail`].
+static TAIL: AtomicUsize = AtomicUsize::new(0);
 
 /// Whether ggml could be hooked: the dynamic build for Windows cannot.
 pub(crate) fn is_hooked() -> Result<bool, LlamaError> {
@@ -40,6 +42,15 @@ pub(crate) fn select(selection: Option<Selection>) {
         selection.map_or(ptr::null_mut(), |selection| Box::into_raw(selection.into())),
         Ordering::Release,
     );
+}
+
+/// Evaluates a batch in which the last `tokens` of each sequence are rounded as if each came alone.
+/// No other thread may evaluate meanwhile.
+pub(crate) fn with_tail<T>(tokens: usize, evaluate: impl FnOnce() -> T) -> T {
+    TAIL.store(tokens, Ordering::Relaxed);
+    let result = evaluate();
+    TAIL.store(0, Ordering::Relaxed);
+    result
 }
 
 fn selection() -> Option<&'static Selection> {

@@ -1,10 +1,10 @@
 //! Reads a node of ggml's graph as a call of a kernel, if it is one.
 
-use std::slice;
+use std::{slice, sync::atomic::Ordering};
 
 use llama_cpp_sys_2::{self as sys, ggml_tensor as Tensor};
 
-use super::{BUFFER_TYPE, selection};
+use super::{BUFFER_TYPE, TAIL, selection};
 use crate::{
     kernels::{Attention, Grid, Isa, Kernel, Matmul, Packing, Quant, Shared, Team},
     protocol::CacheType,
@@ -148,6 +148,7 @@ impl<'a> Node<'a> {
                     let (scale, softcap) = (parameter(self.op, 0), parameter(self.op, 2));
                     Attention {
                         tokens,
+                        tail: TAIL.load(Ordering::Relaxed),
                         cells,
                         heads,
                         kv_heads,
