@@ -36,8 +36,10 @@ def test_the_quick_start_model_comes_from_the_real_hub_and_answers(user):
 def test_a_repository_is_imported_at_q4_0_and_its_downloads_are_cleared(user, hub):
     hub.add_folder("Org/Small", checkpoints.llama_3(user.home / "source"))
     assert user.serve("org/small").chat("hi", max_tokens=3).usage.completion_tokens == 3
-    kept = [path.name for path in user.data.rglob("*") if path.is_file() and path.stat().st_size]
-    assert sorted(kept) == ["Small-Q4_0.gguf", "manifest.json"]
+    kept = [path for path in user.data.rglob("*") if path.is_file() and path.stat().st_size]
+    # A tuning is stored only if the machine was quiet.
+    names = sorted(path.name for path in kept if path.parent.name != "tuning")
+    assert names == ["Small-Q4_0.gguf", "manifest.json"]
 
 
 GRANITE_4 = {"architectures": ["GraniteMoeHybridForCausalLM"], "layer_types": ["attention"] * 2}
