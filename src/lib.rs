@@ -8,6 +8,7 @@
 // In layers: a module uses only those in the groups below its own.
 mod cli;
 
+mod seal;
 mod server;
 
 mod api;

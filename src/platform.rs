@@ -135,6 +135,13 @@ pub(crate) fn offer_to_oom_killer(pid: u32) {
     }
 }
 
+/// A worker's memory holds conversations, and many systems store the core dump of a process that aborts.
+pub(crate) fn keep_memory_out_of_core_dumps(pid: u32) {
+    if cfg!(any(target_os = "linux", target_os = "android")) {
+        _ = fs::write(format!("/proc/{pid}/coredump_filter"), "0");
+    }
+}
+
 /// Interrupts and requests to terminate. They no longer end the process once this is made.
 #[cfg(unix)]
 pub(crate) struct StopSignals([tokio::signal::unix::Signal; 2]);

@@ -100,12 +100,21 @@ pub(super) fn within<T: PartialOrd + Display>(
     range: RangeInclusive<T>,
     default: T,
 ) -> Result<T, ApiError> {
+    Ok(in_range(param, value, range)?.unwrap_or(default))
+}
+
+/// Refuses a value outside the range.
+pub(super) fn in_range<T: PartialOrd + Display>(
+    param: &str,
+    value: Option<T>,
+    range: RangeInclusive<T>,
+) -> Result<Option<T>, ApiError> {
     match value {
         Some(value) if !range.contains(&value) => Err(ApiError::invalid(
             param,
             format_args!("must be from {} to {}, not {value}", range.start(), range.end()),
         )),
-        value => Ok(value.unwrap_or(default)),
+        value => Ok(value),
     }
 }
 

@@ -24,6 +24,8 @@ const MAX_INPUTS: usize = 2048;
 pub(super) struct EmbeddingRequest {
     /// Up to 2,048 texts. Token ids must be the model's own, with those that begin and end a text.
     input: Texts,
+    /// Says that the token ids in `input` are the model's own. Without it, ids that may be OpenAI's are refused.
+    model_token_ids: Option<bool>,
     encoding_format: Option<Encoding>,
     /// Keep only the first so many. That suits a model that was trained for it.
     #[schema(minimum = 1)]
@@ -91,7 +93,12 @@ pub(super) async fn create(
 ) -> Result<Json<EmbeddingList>, ApiError> {
     let arrived = Instant::now();
     let target = body::from_fields::<TargetFields>(request.rest)?.validate(|_, _| false)?;
-    let drafts = request.input.drafts("input", MAX_INPUTS, |param, text| Draft::Plain { param, text })?;
+    let of_tokens = match request.model_token_ids {
+        Some(true) => |param, tokens| Draft::Tokens { param, tokens },
+        _ => |param, tokens| Draft::UnknownTokens { param, tokens },
+    };
+    let drafts =
+        request.input.drafts("input", MAX_INPUTS, |param, text| Draft::Plain { param, text }, of_tokens)?;
     let (model, plan) = app.plan(target, caller, Need::Embeddings).await?;
     let all = plan.model.info.dimensions.unwrap_or_default();
     let dimensions = within("dimensions", request.dimensions, 1..=all, all)?;

@@ -66,6 +66,7 @@ pub(super) async fn list(State(app): State<App>) -> Json<EngineList> {
 
 impl Engine {
     fn new(engine: EngineStatus) -> Option<Self> {
+        let decode_threads = engine.decode_threads();
         Some(Self {
             state: match engine.status.state {
                 scheduler::State::Unloaded => return None,
@@ -82,7 +83,7 @@ impl Engine {
             waiting: engine.status.waiting,
             context_length: engine.spec.context,
             threads: engine.spec.threads,
-            decode_threads: engine.setup.tuning.map_or(engine.spec.threads, |tuning| tuning.decode_threads),
+            decode_threads,
             batch: engine.setup.tuning.map(|tuning| tuning.batch),
             kernels: engine.setup.kernels,
             memory_bytes: engine.memory,

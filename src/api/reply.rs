@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 use super::{App, access::Caller, error::ApiError, settings::Settings, target::Need};
 use crate::{
     pool::{Outcome, Progress, Ticket},
-    protocol::{Draft, Job, Logprobs, Part, Readout, Sampling, Wants},
+    protocol::{Draft, Form, Job, Logprobs, Part, Readout, Sampling, Wants},
 };
 
 #[derive(Debug)]
@@ -58,6 +58,8 @@ pub(super) struct Choice {
 pub(super) struct Reply {
     /// Its device is known from the first update on.
     envelope: Envelope,
+    /// With the model's defaults where the request set nothing.
+    pub sampling: Sampling,
     /// The text of each prompt.
     pub prompts: Vec<String>,
     /// For each choice that has not finished.
@@ -74,11 +76,14 @@ impl App {
         arrived: Instant,
     ) -> Result<Reply, ApiError> {
         let Generation { settings, drafts, n, max_tokens, wants } = generation;
-        let Settings { mut target, sampling, stop, ignore_eos, prediction, stream, .. } = settings;
-        let scope = target.scope(caller);
-        // As in GenieX, a token limit raises the context that was asked for.
-        target.nctx = target.nctx.map(|nctx| nctx.max(max_tokens.unwrap_or(0)));
+        let Settings { target, sampling, bias, seed, stop, ignore_eos, prediction, stream, .. } = settings;
+        let (scope, nctx) = (target.scope(caller), target.nctx);
         let (model, mut plan) = self.plan(target, caller, Need::Text).await?;
+        let sampling = Sampling { bias, seed, ..sampling.or(plan.model.info.sampling).resolve() };
+        let mut warnings = Vec::new();
+        if let Some(nctx) = nctx.filter(|&nctx| max_tokens >= Some(nctx)) {
+            warnings.push(format!("the token limit is cut to the room that an `nctx` of {nctx} leaves"));
+        }
         plan.is_held_back = !stream;
         drafts.iter().try_for_each(|draft| plan.check_size(draft))?;
         let size = plan.model.info.vocabulary_size;
@@ -99,11 +104,12 @@ impl App {
         for prompt in self.pool.prepare(&plan, drafts).await? {
             let max_tokens = plan.token_limit(prompt.tokens.len(), max_tokens)?;
             prompts.push(prompt.text);
+            warnings.extend(prompt.warnings);
             jobs.push(Job {
                 sampling: sampling.clone(),
                 stop: [stop.clone(), prompt.stop].concat(),
                 ignore_eos,
-                form: prompt.form,
+                form: Form { is_streamed: stream, ..prompt.form },
                 media: prompt.media,
                 wants: wants.clone(),
                 scope,
@@ -122,7 +128,8 @@ impl App {
             }
         }
         Ok(Reply {
-            envelope: Envelope { id: new_id(prefix), created: now(), model, ..Envelope::default() },
+            envelope: Envelope { id: new_id(prefix), created: now(), model, warnings, ..Envelope::default() },
+            sampling,
             prompts,
             running: tickets.into_iter().map(|ticket| Some((ticket, Vec::new()))).collect(),
         })
@@ -149,7 +156,7 @@ impl Reply {
                 {
                     if self.envelope.device.is_empty() {
                         self.envelope.device.clone_from(&ticket.placement().device);
-                        self.envelope.warnings.clone_from(&ticket.placement().warnings);
+                        self.envelope.warnings.extend_from_slice(&ticket.placement().warnings);
                     }
                     let update = match progress {
                         Progress::Readout(Readout::Logprobs(token)) => {

@@ -7,34 +7,39 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{
-    body::{self, Undeclared, within},
+    body::{self, Undeclared, in_range, within},
     error::ApiError,
     limits::{STOP_BYTES, STOPS},
     target::{Target, TargetFields},
 };
-use crate::protocol::{Answer, Chat, Sampling, Token};
+use crate::protocol::{Answer, Chat, SamplingChoices, Token};
 
 #[derive(Deserialize, ToSchema)]
 pub(super) struct SettingsFields {
     stream: Option<bool>,
     stream_options: Option<StreamOptions>,
-    /// 0 is greedy, and so is a negative value, as in GenieX.
-    #[schema(default = 0.8, maximum = 2)]
+    /// 0 is greedy, and so is a negative value, as in GenieX. The default is the model's own, or 0.8.
+    #[schema(maximum = 2)]
     temperature: Option<f32>,
-    #[schema(default = 0.95, minimum = 0, maximum = 1)]
+    /// The default is the model's own, or 0.95.
+    #[schema(minimum = 0, maximum = 1)]
     top_p: Option<f32>,
-    /// 0 or -1 keeps every token.
-    #[schema(default = 40, minimum = -1)]
+    /// 0 or -1 keeps every token. The default is the model's own, or 40.
+    #[schema(minimum = -1)]
     top_k: Option<i32>,
-    #[schema(default = 0.05, minimum = 0, maximum = 1)]
+    /// The default is the model's own, or 0.05.
+    #[schema(minimum = 0, maximum = 1)]
     min_p: Option<f32>,
-    #[schema(default = 0, minimum = -2, maximum = 2)]
+    /// The default is the model's own, or 0.
+    #[schema(minimum = -2, maximum = 2)]
     presence_penalty: Option<f32>,
-    #[schema(default = 0, minimum = -2, maximum = 2)]
+    /// The default is the model's own, or 0.
+    #[schema(minimum = -2, maximum = 2)]
     frequency_penalty: Option<f32>,
-    /// Over the last 64 tokens of prompt and reply; 0 is none. Also read as `repeat_penalty`.
+    /// Over the last 64 tokens of prompt and reply; 0 is none. Also read as `repeat_penalty`. The default is
+    /// the model's own, or 1.
     #[serde(alias = "repeat_penalty")]
-    #[schema(default = 1, minimum = 0, maximum = 100)]
+    #[schema(minimum = 0, maximum = 100)]
     repetition_penalty: Option<f32>,
     /// From -100 to 100, by token id.
     logit_bias: Option<BTreeMap<String, f32>>,
@@ -83,7 +88,9 @@ struct PredictedPart {
 #[derive(Debug)]
 pub(super) struct Settings {
     pub target: Target,
-    pub sampling: Sampling,
+    pub sampling: SamplingChoices,
+    pub bias: Vec<(Token, f32)>,
+    pub seed: Option<u64>,
     pub stop: Vec<String>,
     pub ignore_eos: bool,
     pub prediction: Option<String>,
@@ -100,6 +107,8 @@ impl Settings {
         let fields: SettingsFields = body::from_fields(fields)?;
         Ok(Self {
             sampling: fields.sampling()?,
+            bias: fields.bias()?,
+            seed: fields.seed.map(i64::cast_unsigned),
             target: body::from_fields::<TargetFields>(fields.rest)?.validate(is_harmless)?,
             stop: fields.stop.map_or(Ok(Vec::new()), Stop::validate)?,
             ignore_eos: fields.ignore_eos.unwrap_or(false),
@@ -131,8 +140,7 @@ impl Settings {
 }
 
 impl SettingsFields {
-    fn sampling(&self) -> Result<Sampling, ApiError> {
-        let default = Sampling::default();
+    fn bias(&self) -> Result<Vec<(Token, f32)>, ApiError> {
         let bias = |(id, &bias): (&String, &f32)| {
             let token = id.parse().ok().filter(|&token: &Token| token >= 0);
             let token = token.ok_or_else(|| {
@@ -140,18 +148,22 @@ impl SettingsFields {
             })?;
             Ok::<_, ApiError>((token, within("logit_bias", Some(bias), -100.0..=100.0, 0.0)?))
         };
+        self.logit_bias.iter().flatten().map(bias).collect()
+    }
+
+    fn sampling(&self) -> Result<SamplingChoices, ApiError> {
         let temperature = self.temperature.map(|temperature| temperature.max(0.0));
-        let repetition_penalty = self.repetition_penalty.filter(|&penalty| penalty != 0.0);
-        Ok(Sampling {
-            temperature: within("temperature", temperature, 0.0..=2.0, default.temperature)?,
-            top_k: within("top_k", self.top_k, -1..=i32::MAX, default.top_k as i32)?.max(0) as usize,
-            top_p: within("top_p", self.top_p, 0.0..=1.0, default.top_p)?,
-            min_p: within("min_p", self.min_p, 0.0..=1.0, default.min_p)?,
-            presence_penalty: within("presence_penalty", self.presence_penalty, -2.0..=2.0, 0.0)?,
-            frequency_penalty: within("frequency_penalty", self.frequency_penalty, -2.0..=2.0, 0.0)?,
-            repetition_penalty: within("repetition_penalty", repetition_penalty, 0.01..=100.0, 1.0)?,
-            bias: self.logit_bias.iter().flatten().map(bias).collect::<Result<_, _>>()?,
-            seed: self.seed.map(i64::cast_unsigned),
+        let repetition_penalty =
+            self.repetition_penalty.map(|penalty| if penalty == 0.0 { 1.0 } else { penalty });
+        Ok(SamplingChoices {
+            temperature: in_range("temperature", temperature, 0.0..=2.0)?,
+            top_k: in_range("top_k", self.top_k, -1..=i32::MAX)?.map(|top_k| top_k.max(0) as usize),
+            top_p: in_range("top_p", self.top_p, 0.0..=1.0)?,
+            min_p: in_range("min_p", self.min_p, 0.0..=1.0)?,
+            presence_penalty: in_range("presence_penalty", self.presence_penalty, -2.0..=2.0)?,
+            frequency_penalty: in_range("frequency_penalty", self.frequency_penalty, -2.0..=2.0)?,
+            repetition_penalty: in_range("repetition_penalty", repetition_penalty, 0.01..=100.0)?,
+            repetition_window: None,
         })
     }
 }

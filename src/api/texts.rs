@@ -16,14 +16,14 @@ pub(super) enum Texts {
 }
 
 impl Texts {
-    /// From 1 to `most` drafts. `of_text` makes one from the name of its field and a string.
+    /// From 1 to `most` drafts. Each is made from the name of its field, and a string or token ids.
     pub(super) fn drafts(
         self,
         param: &str,
         most: usize,
         of_text: fn(String, String) -> Draft,
+        of_tokens: fn(String, Vec<Token>) -> Draft,
     ) -> Result<Vec<Draft>, ApiError> {
-        let of_tokens = |param, tokens: Vec<Token>| Draft::Tokens { param, tokens };
         let params = (0..).map(|index| format!("{param}[{index}]"));
         let drafts: Vec<_> = match self {
             Self::Text(text) => vec![of_text(param.into(), text)],

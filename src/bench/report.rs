@@ -51,7 +51,9 @@ pub(crate) struct BenchParams {
     temperature: f64,
     seed: u64,
     n_ctx: usize,
+    /// The threads that decoded. As in llama.cpp, `n_threads_batch` has those that prefilled.
     pub n_threads: usize,
+    pub n_threads_batch: usize,
     pub n_gpu_layers: i32,
     pub n_depth: usize,
     pub concurrency: usize,
@@ -119,6 +121,8 @@ impl BenchReport {
     ) -> Self {
         let (Model { file, info, .. }, agg) = (&*plan.model, BenchAggregates::of(&runs));
         let steps = agg.decode_tps.median / cell.concurrency as f64;
+        // A step of several tokens takes all threads. With speculation, the steps without a draft count.
+        let steps_have_one_token = cell.concurrency == 1;
         let throttled = runs.iter().filter(|run| run.throttled).count();
         let throttled =
             (throttled > 0).then(|| format!("{throttled} of {} runs were throttled by heat", runs.len()));
@@ -136,7 +140,8 @@ impl BenchReport {
                 temperature: (f64::from(cell.temperature) * 1e6).round() / 1e6,
                 seed: cell.seed,
                 n_ctx: info.context,
-                n_threads: engine.spec.threads,
+                n_threads: if steps_have_one_token { engine.decode_threads() } else { engine.spec.threads },
+                n_threads_batch: engine.spec.threads,
                 n_gpu_layers: placement.lane.ngl(),
                 n_depth: cell.depth,
                 concurrency: cell.concurrency,

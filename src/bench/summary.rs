@@ -25,6 +25,7 @@ pub(crate) struct Winner {
     pub cell_id: String,
     pub model: String,
     pub device: String,
+    /// The threads that this phase ran on.
     pub n_threads: usize,
     /// Its median.
     pub tps: f64,
@@ -35,7 +36,7 @@ impl BenchSummary {
         let shape =
             |BenchReport { params, .. }: &BenchReport| (params.n_prompt, params.n_depth, params.concurrency);
         let alike = || reports.iter().filter(|report| shape(report) == shape(&reports[0]));
-        let fastest = |rate: fn(&BenchReport) -> f64| {
+        let fastest = |rate: fn(&BenchReport) -> f64, threads: fn(&BenchReport) -> usize| {
             let best = alike()
                 .filter(|report| rate(report) > 0.0)
                 .max_by(|one, other| rate(one).total_cmp(&rate(other)))?;
@@ -43,7 +44,7 @@ impl BenchSummary {
                 cell_id: best.subject.cell_id.clone(),
                 model: best.model.clone(),
                 device: best.subject.device.clone(),
-                n_threads: best.params.n_threads,
+                n_threads: threads(best),
                 tps: rate(best),
             })
         };
@@ -54,8 +55,11 @@ impl BenchSummary {
         });
         Self {
             recommendation: Recommendation {
-                prefill: fastest(|report| report.agg.prefill_tps.median),
-                decode: fastest(|report| report.agg.decode_tps.median),
+                prefill: fastest(
+                    |report| report.agg.prefill_tps.median,
+                    |report| report.params.n_threads_batch,
+                ),
+                decode: fastest(|report| report.agg.decode_tps.median, |report| report.params.n_threads),
             },
             warnings: Vec::from_iter(unfair),
         }

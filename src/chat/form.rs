@@ -2,14 +2,49 @@
 
 use serde_json::{Value, json};
 
-use super::{Prompter, schema};
+use super::{
+    Prompter,
+    schema::{self, Lowered},
+};
 use crate::{
     llama::{Grammar, Rendered},
-    protocol::{Answer, Chat, Form, Gbnf, Guide, Lead, Refusal, Rule, Token},
+    protocol::{Answer, Chat, Form, Gbnf, Guide, Lead, Promises, Refusal, Rule, Token},
 };
 
+/// A warning names so many keywords, at most.
+const MOST_NAMED: usize = 4;
+
+/// Leaves in the `inputs` only what a grammar enforces of each tool's parameters. What is left out is
+/// a refusal for a strict tool, and a warning for any other.
+pub(super) fn lower_tools(chat: &Chat, inputs: &mut Value) -> Result<Option<String>, Refusal> {
+    let mut left_out = Vec::new();
+    for (index, tool) in chat.tools.iter().enumerate() {
+        let parameters = &mut inputs["tools"][index]["function"]["parameters"];
+        let Lowered { schema, unenforced } = Lowered::new(parameters, index);
+        *parameters = schema;
+        if let Some(path) = unenforced.first().filter(|_| tool.strict) {
+            let hint = if path.ends_with(".oneOf") { " unless its branches exclude each other" } else { "" };
+            let cause = format!("the tool `{}` is strict, and `{path}` cannot be enforced{hint}", tool.name);
+            return Err(Refusal::new(format!("{}.{path}", tool.param), cause));
+        }
+        left_out.extend(unenforced.iter().map(|path| format!("`{}.{path}`", tool.param)));
+    }
+    let more = if left_out.len() >= MOST_NAMED { ", among others" } else { "" };
+    left_out.truncate(MOST_NAMED);
+    Ok((!left_out.is_empty()).then(|| format!("calls are not held to {}{more}", left_out.join(", "))))
+}
+
+/// The schemas that the finished reply must validate against.
+pub(super) fn promises(chat: &Chat) -> Promises {
+    let strict = chat.tools.iter().filter(|tool| tool.strict);
+    Promises {
+        content: if let Answer::Schema(schema) = &chat.answer { Some(schema.clone()) } else { None },
+        arguments: strict.map(|tool| (tool.name.clone(), tool.parameters.clone())).collect(),
+    }
+}
+
 impl Prompter<'_> {
-    /// `rendered` is what the `inputs` gave without their tools' grammar.
+    /// `rendered` is what the `inputs` gave without their tools' grammar. The tools have been lowered since.
     pub(super) fn form(&self, chat: &Chat, inputs: Value, rendered: Rendered) -> Result<Form, Refusal> {
         let (rule, param) = match &chat.answer {
             Answer::Free if chat.tools.is_empty() => {
@@ -34,13 +69,6 @@ impl Prompter<'_> {
     /// With a `format`, the model may answer in that instead.
     fn calls(&self, chat: &Chat, mut inputs: Value, format: Option<Rule>) -> Result<Form, Refusal> {
         let refuse = |cause: String| Refusal::new("tools", format!("`tools` cannot be enforced: {cause}"));
-        for (index, tool) in chat.tools.iter().enumerate() {
-            let pruned = schema::prune(&mut inputs["tools"][index]["function"]["parameters"], "parameters");
-            if let Some(path) = pruned.first().filter(|_| tool.strict) {
-                let cause = format!("the tool `{}` is strict, and `{path}` cannot be enforced", tool.name);
-                return Err(Refusal::new(format!("{}.{path}", tool.param), cause));
-            }
-        }
         if let Answer::Call(Some(index)) = chat.answer {
             (inputs["tools"], inputs["parallel"]) = (json!([inputs["tools"][index]]), json!(false));
         }
@@ -106,14 +134,10 @@ impl Prompter<'_> {
         };
         let strict: Value =
             inputs["tools"].as_array().into_iter().flatten().filter(is_strict).cloned().collect();
-        let loosenings: [(_, fn(&mut Value)); 2] = [
-            ("a tool's parameters", |properties| *properties = json!({})),
-            ("`enum`, `const`, `format` or a length on a string parameter", schema::loosen_strings),
-        ];
-        for (what, loosen) in loosenings {
+        for (what, loosen) in schema::LOOSENINGS {
             let mut loose = strict.clone();
             let tools = loose.as_array_mut().into_iter().flatten();
-            tools.filter_map(|tool| tool.pointer_mut("/function/parameters/properties")).for_each(loosen);
+            tools.filter_map(|tool| tool.pointer_mut("/function/parameters")).for_each(loosen);
             if loose != strict && grammar(&loose)? == grammar(&strict)? {
                 return Err(Refusal::new(
                     "tools",
@@ -173,7 +197,7 @@ impl Prompter<'_> {
             return Form { guide, ..Form::default() };
         }
         let markers = rendered.preserved.iter().flat_map(|markup| self.control.within(markup)).collect();
-        Form { guide, syntax: Some(rendered.syntax), markers }
+        Form { guide, syntax: Some(rendered.syntax), markers, ..Form::default() }
     }
 }
 

@@ -2,12 +2,13 @@
 
 use serde_json::{Value, json};
 
+use super::schema;
 use crate::protocol::{Chat, Message, Role, Tool, ToolCall};
 
 /// All that the client wrote is in it as plain strings and keys, arguments too, so that it can be
 /// masked. A template that `knows_calls` gets earlier calls as such, and any other as text.
 pub(super) fn of(chat: &Chat, knows_calls: bool) -> Value {
-    let message = |message: &Message| to_json(message, &chat.messages, knows_calls);
+    let message = |message: &Message| to_json(message, knows_calls);
     json!({
         "messages": Vec::from_iter(chat.messages.iter().map(message)),
         "tools": Vec::from_iter(chat.tools.iter().map(declaration)),
@@ -21,8 +22,9 @@ fn parse(json: &str) -> Value {
 }
 
 fn declaration(tool: &Tool) -> Value {
-    let function =
-        json!({"name": tool.name, "description": tool.description, "parameters": parse(&tool.parameters)});
+    let mut parameters = parse(&tool.parameters);
+    schema::put_required_first(&mut parameters);
+    let function = json!({"name": tool.name, "description": tool.description, "parameters": parameters});
     json!({"type": "function", "function": function})
 }
 
@@ -35,7 +37,7 @@ fn arguments(call: &ToolCall) -> Value {
     }
 }
 
-fn to_json(message: &Message, all: &[Message], knows_calls: bool) -> Value {
+fn to_json(message: &Message, knows_calls: bool) -> Value {
     let function = |call: &ToolCall| json!({"name": call.name, "arguments": arguments(call)});
     let mut value = json!({"role": message.role, "content": message.content, "name": message.name});
     value["reasoning_content"] = json!(message.reasoning_content);
@@ -45,11 +47,6 @@ fn to_json(message: &Message, all: &[Message], knows_calls: bool) -> Value {
             (!message.tool_calls.is_empty()).then(|| Vec::from_iter(message.tool_calls.iter().map(call)))
         );
         value["tool_call_id"] = json!(message.tool_call_id);
-        // Some templates label a result with its tool's name, which clients leave out.
-        let mut calls = all.iter().flat_map(|message| &message.tool_calls);
-        if let Some(call) = calls.find(|call| Some(&call.id) == message.tool_call_id.as_ref()) {
-            value["name"] = json!(call.name);
-        }
     } else if message.role == Role::Tool {
         value["role"] = json!(Role::User);
     } else if !message.tool_calls.is_empty() {

@@ -1,11 +1,13 @@
 //! Turns a chat or a text into the tokens of a prompt, and reads the reply.
 
 mod attachments;
+mod conformance;
 mod control;
 mod form;
 mod inputs;
 mod raw;
 mod reader;
+mod results;
 mod schema;
 #[cfg(test)]
 mod tests;
@@ -15,12 +17,13 @@ use serde_json::{Value, json};
 
 use self::control::{ControlToken, ControlTokens, Mask, Segment};
 pub(crate) use self::{
+    conformance::Conformance,
     reader::Reader,
     schema::{Schemas, token_trie},
 };
 use crate::{
     llama::{LlamaError, Model, Projector, Rendered, Template},
-    protocol::{Answer, Chat, Draft, Media, Projection, Prompt, Refusal, Role, is_stand_in},
+    protocol::{Answer, Chat, Draft, Form, Media, Projection, Prompt, Refusal, Role, is_stand_in},
 };
 
 /// What stands for an image or a sound in a prompt's text. It is llama.cpp's marker.
@@ -60,6 +63,7 @@ impl<'model> Prompter<'model> {
             Draft::Prediction(text) => Ok(self.prediction(&text)),
             Draft::Plain { param, text } => self.plain(param, &text),
             Draft::Tokens { param, tokens } => self.given(param, tokens),
+            Draft::UnknownTokens { param, tokens } => self.recognised(param, tokens),
         }
     }
 
@@ -77,6 +81,7 @@ impl<'model> Prompter<'model> {
                 "the messages use every private-use character, and two are needed to render them",
             )
         })?;
+        results::pair_with_calls(&mut chat.messages);
         let mut prompt = Prompt::default();
         prompt.media.attachments = attachments::detach(&mut chat, label);
         let mut inputs = inputs::of(&chat, abilities.supports_tool_calls);
@@ -107,7 +112,10 @@ impl<'model> Prompter<'model> {
             }
         };
         self.fill(&mut prompt, &rendered.prompt, [mask, label])?;
-        Ok(Prompt { stop: rendered.stop.clone(), form: self.form(&chat, inputs, rendered)?, ..prompt })
+        prompt.stop.clone_from(&rendered.stop);
+        prompt.warnings.extend(form::lower_tools(&chat, &mut inputs)?);
+        prompt.form = Form { promises: form::promises(&chat), ..self.form(&chat, inputs, rendered)? };
+        Ok(prompt)
     }
 
     fn template(&self) -> Result<&Template, Refusal> {

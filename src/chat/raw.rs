@@ -1,9 +1,17 @@
 //! Prompts that no template renders: texts and tokens as the client gave them.
 
+use std::ops::RangeInclusive;
+
 use llama_cpp_2::token::LlamaToken;
 
 use super::Prompter;
 use crate::protocol::{Prompt, Refusal, Token};
+
+/// LangChain tokenises with OpenAI's `cl100k_base`, whose ids for text end below this one.
+const OPENAI_TOKENS: Token = 100_256;
+/// These ids of `cl100k_base` are bytes from the middle of a character, so no text begins with one.
+/// BERT's `[CLS]` is among them.
+const OPENAI_CONTINUATIONS: RangeInclusive<Token> = 94..=123;
 
 impl Prompter<'_> {
     pub(super) fn raw(&self, param: String, text: String) -> Result<Prompt, Refusal> {
@@ -25,14 +33,29 @@ impl Prompter<'_> {
         Prompt { tokens: tokens.iter().map(|token| token.0).collect(), ..Prompt::default() }
     }
 
+    /// Takes tokens as the model's own only if they cannot be OpenAI's, which would embed as nonsense.
+    pub(super) fn recognised(&self, param: String, tokens: Vec<Token>) -> Result<Prompt, Refusal> {
+        let is_telling = |added: &Token| {
+            *added >= OPENAI_TOKENS || OPENAI_CONTINUATIONS.contains(added) && tokens.first() == Some(added)
+        };
+        if self.is_framed(&tokens) && self.frame().iter().any(is_telling) {
+            return self.given(param, tokens);
+        }
+        let cause = format!(
+            "`{param}` has token ids that may be OpenAI's, which mean nothing to this model. Send the text; \
+             in LangChain, set `check_embedding_ctx_length=False`. If they are this model's own, set \
+             `model_token_ids` to true"
+        );
+        Err(Refusal::new(param, cause))
+    }
+
     pub(super) fn given(&self, param: String, tokens: Vec<Token>) -> Result<Prompt, Refusal> {
         let refuse = |complaint: &str| Err(Refusal::new(&param, format!("`{param}` {complaint}")));
-        // LangChain sends the tokens of OpenAI's tokenizer unless told not to, and they would embed as nonsense.
         if self.model.pooling().is_some() && !self.is_framed(&tokens) {
-            return refuse(
-                "lacks the tokens that this model's tokenizer puts around a text, so it seems to be another's. \
-                 Send the text; in LangChain, set `check_embedding_ctx_length=False`",
-            );
+            return refuse(&format!(
+                "lacks the tokens that this model puts around a text, {:?}",
+                self.frame()
+            ));
         }
         let (vocabulary, size) = (self.model.vocab(), self.model.n_vocab());
         if let Some(token) = tokens.iter().find(|token| !(0..size).contains(*token)) {
@@ -43,10 +66,13 @@ impl Prompter<'_> {
         Ok(Prompt { tokens: not_empty(param, tokens)?, text, ..Prompt::default() })
     }
 
-    /// Whether they begin or end with each token that the tokenizer adds to any text.
+    /// The tokens that the tokenizer adds to any text.
+    fn frame(&self) -> Vec<Token> {
+        self.model.vocab().tokenize(b"", true, false).iter().map(|token| token.0).collect()
+    }
+
     fn is_framed(&self, tokens: &[Token]) -> bool {
-        let frame = self.model.vocab().tokenize(b"", true, false);
-        frame.iter().all(|added| [tokens.first(), tokens.last()].contains(&Some(&added.0)))
+        self.frame().iter().all(|added| [tokens.first(), tokens.last()].contains(&Some(added)))
     }
 
     /// The token that the model wants a prompt to begin with, unless these do.

@@ -12,6 +12,8 @@ pub(crate) struct Reader {
     /// Where in it each token begins.
     tokens: Vec<usize>,
     given: Parsed,
+    /// Whether the calls that were given differ from those of the latest parse.
+    has_diverged: bool,
     /// Where in the text the model left its template's markup. The rest is content as it stands.
     plain_from: Option<usize>,
 }
@@ -27,6 +29,7 @@ impl Reader {
             text: String::new(),
             tokens: Vec::new(),
             given: Parsed::default(),
+            has_diverged: false,
             plain_from: None,
         }))
     }
@@ -45,6 +48,11 @@ impl Reader {
 
     pub(crate) fn has_calls(&self) -> bool {
         !self.given.calls.is_empty()
+    }
+
+    /// Whether the latest parse has calls or arguments that could not be given, or lacks some that were.
+    pub(crate) fn has_diverged(&self) -> bool {
+        self.has_diverged
     }
 
     /// What is new since the last call. It parses the whole text again. What may be the beginning of
@@ -81,17 +89,17 @@ impl Reader {
         let mut parts =
             Vec::from_iter(grow(&mut self.given.reasoning, &parsed.reasoning).map(Part::Reasoning));
         parts.extend(grow(&mut self.given.content, &parsed.content).map(Part::Content));
-        for (index, (name, arguments)) in
-            parsed.calls.into_iter().take_while(|(name, _)| !name.is_empty()).enumerate()
-        {
+        let calls = Vec::from_iter(parsed.calls.into_iter().take_while(|(name, _)| !name.is_empty()));
+        for (index, (name, arguments)) in calls.iter().enumerate() {
             if index == self.given.calls.len() {
                 parts.push(Part::Call(name.clone()));
-                self.given.calls.push((name, String::new()));
+                self.given.calls.push((name.clone(), String::new()));
             }
             parts.extend(
-                grow(&mut self.given.calls[index].1, &arguments).map(|new| Part::Arguments(index, new)),
+                grow(&mut self.given.calls[index].1, arguments).map(|new| Part::Arguments(index, new)),
             );
         }
+        self.has_diverged = self.given.calls != calls;
         parts
     }
 

@@ -2,11 +2,11 @@
 
 use std::{fs, path::PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Reader;
 use crate::{
-    llama::Template,
+    llama::{Parser, Template},
     protocol::{Form, Part},
 };
 
@@ -57,11 +57,14 @@ const REPLIES: &[(&str, &str, &str, &str, &[&str])] = &[
     ),
 ];
 
-fn form(template: &str) -> Form {
+fn templates() -> PathBuf {
     let cache =
         std::env::var_os("SNAPSERVE_TEST_CACHE").expect("tests/run sets it, and fetches the templates");
-    let source =
-        fs::read_to_string(PathBuf::from(cache).join(format!("templates/{template}.jinja"))).unwrap();
+    PathBuf::from(cache).join("templates")
+}
+
+fn form(template: &str) -> Form {
+    let source = fs::read_to_string(templates().join(format!("{template}.jinja"))).unwrap();
     let parameters =
         json!({"type": "object", "properties": {"sku": {"type": "string"}}, "required": ["sku"]});
     let tools = json!([{"type": "function", "function": {"name": "stock", "parameters": parameters}}]);
@@ -100,8 +103,7 @@ fn a_reply_reads_the_same_whole_and_a_character_at_a_time() {
         for pieces in [vec![reply], reply.split_inclusive(|_| true).collect()] {
             let read = read(&form, &pieces, true);
             assert_eq!((read.0.trim(), read.1.trim()), (reasoning, content), "{template}");
-            let arguments: Vec<serde_json::Value> =
-                read.2.iter().map(|json| json.parse().expect(json)).collect();
+            let arguments: Vec<Value> = read.2.iter().map(|json| json.parse().expect(json)).collect();
             assert_eq!(arguments, Vec::from_iter(skus.iter().map(|sku| json!({"sku": sku}))), "{template}");
         }
     }
@@ -136,4 +138,68 @@ fn text_that_only_looks_like_markup_is_not_lost() {
         let pieces: Vec<_> = reply.split_inclusive(|_| true).collect();
         assert_eq!(read(&form(template), &pieces, true).1, reply);
     }
+}
+
+/// A call with these arguments as a template writes it, up to where its parser has all of them.
+fn written_call(source: &str, parameters: &Value, arguments: &Value) -> Option<(Form, String)> {
+    let template = Template::of_source(source).ok()?;
+    let tools = json!([{"type": "function", "function": {"name": "stock", "description": "", "parameters": parameters}}]);
+    let render =
+        |messages| template.render(&json!({"messages": messages, "tools": tools, "choice": "auto"})).ok();
+    let question = json!({"role": "user", "content": "?"});
+    let call =
+        json!({"id": "abcdefghi", "type": "function", "function": {"name": "stock", "arguments": arguments}});
+    let result = json!({"role": "tool", "tool_call_id": "abcdefghi", "name": "stock", "content": "!"});
+    let asked = render(json!([question]))?;
+    let answered =
+        render(json!([question, {"role": "assistant", "content": "", "tool_calls": [call]}, result]))?;
+    let shared =
+        asked.prompt.bytes().zip(answered.prompt.bytes()).take_while(|(one, other)| one == other).count();
+    let rest = answered.prompt.get(shared..)?;
+
+    // Where the prompt opens the reasoning, a reply must close it.
+    let closed = asked.thinking_ends.first().map(|end| format!("{end}{rest}"));
+    let parser = Parser::new(&asked.syntax).unwrap();
+    let is_whole = |text: &&str| {
+        let calls = parser.parse(text, false).map(|parsed| parsed.calls).unwrap_or_default();
+        calls
+            .first()
+            .is_some_and(|(_, written)| written.parse::<Value>().is_ok_and(|written| written == *arguments))
+    };
+    let reply = [rest]
+        .into_iter()
+        .chain(closed.as_deref())
+        .find_map(|text| text.char_indices().map(|(end, _)| &text[..end]).find(is_whole).map(String::from))?;
+    Some((Form { syntax: Some(asked.syntax), ..Form::default() }, reply))
+}
+
+#[test]
+fn every_template_streams_all_of_a_calls_arguments() {
+    let arguments = json!({
+        "text": "a \"b\" {c}\n\\ é </p", "count": 120, "either": 35, "flag": false, "none": null,
+        "list": [1.5, "x}", {"k": "it's"}], "inner": {"a": {"b": "True"}, "c": []}, "last": "z",
+    });
+    let types = json!({
+        "text": "string", "count": "integer", "either": ["integer", "string"], "flag": "boolean",
+        "none": ["string", "null"], "list": "array", "inner": "object", "last": "string",
+    });
+    let (mut checked, mut lossy) = (0, Vec::new());
+    for file in fs::read_dir(templates()).unwrap().map(|file| file.unwrap().path()) {
+        let source = fs::read_to_string(&file).unwrap();
+        // Some parsers take a parameter that may be a string for one, so those are tried apart.
+        for names in [&["text", "count", "flag", "list", "inner", "last"][..], &["either", "none", "last"]] {
+            let pick =
+                |of: &dyn Fn(&str) -> Value| Value::from_iter(names.iter().map(|name| (*name, of(name))));
+            let properties = pick(&|name| json!({"type": types[name]}));
+            let parameters = json!({"type": "object", "properties": properties, "required": names});
+            let arguments = pick(&|name| arguments[name].clone());
+            let Some((form, reply)) = written_call(&source, &parameters, &arguments) else { continue };
+            let streamed = read(&form, &Vec::from_iter(reply.split_inclusive(|_| true)), true).2;
+            if !matches!(&streamed[..], [call] if call.parse::<Value>().is_ok_and(|call| call == arguments)) {
+                lossy.push(format!("{}: {streamed:?}", file.display()));
+            }
+            checked += 1;
+        }
+    }
+    assert!(lossy.is_empty() && checked >= 70, "of {checked}: {lossy:#?}");
 }

@@ -7,7 +7,8 @@ use bytesize::ByteSize;
 
 use crate::{
     config::{DeviceOptions, StoreOptions},
-    device::{self, Choices},
+    device::Choices,
+    protocol::Target,
     store::{Source, Store},
 };
 
@@ -27,10 +28,13 @@ impl Pull {
         let config = self.device.resolve(self.store)?;
         let (store, choices) = (Store::new(&config.data_dir), Choices::new(&config)?);
         for name in &self.models {
-            let target = device::target(device::chipset(&config), &choices.of(name));
+            let target = Target::of_machine(&config).with(&choices.of(name));
             let model = store
                 .fetch(&Source::parse(name)?, &target)
                 .with_context(|| format!("cannot pull `{name}`"))?;
+            if let Err(error) = store.amend(&model.path) {
+                tracing::warn!("{} still lacks its own sampling defaults and end tokens: {error}", model.id);
+            }
             writeln!(io::stdout(), "{} ({}) is at {}", model.id, ByteSize(model.size), model.path.display())?;
         }
         Ok(())

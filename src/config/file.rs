@@ -157,6 +157,14 @@ mod tests {
     }
 
     #[test]
+    fn the_debug_form_has_no_key() {
+        let config =
+            resolve(b"api_key = 'sk-4242'\nadmin_key = 'sk-4343'\nnctx = 77", Options::default()).unwrap();
+        let printed = format!("{config:?}");
+        assert!(printed.contains("nctx: Some(77)") && !printed.contains("sk-"), "{printed}");
+    }
+
+    #[test]
     fn a_bad_setting_is_named() {
         for (file, cause) in [
             ("nctxx = 1", "`nctxx`: no such setting"),

@@ -14,7 +14,9 @@ pub(crate) use options::{DeviceOptions, DraftOptions, EngineOptions, Options, St
 pub(crate) const DEFAULT_HOST: &str = "127.0.0.1:18181";
 
 /// Everything that [`serve`](crate::serve) is told. Start from [`Config::default`].
-#[derive(Debug, Clone, PartialEq)]
+///
+/// Its `Debug` form leaves out the keys.
+#[derive(derive_more::Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Config {
     /// Models to fetch and load at start: `org/repo[:QUANT]`, a GGUF file or a folder.
@@ -22,8 +24,10 @@ pub struct Config {
     /// The address and port to listen on.
     pub host: String,
     /// The keys of which a request must carry one. With none, it needs none.
+    #[debug(skip)]
     pub api_keys: Vec<String>,
     /// Keys that may also run benchmarks and have models downloaded. With no key of either kind, anyone may.
+    #[debug(skip)]
     pub admin_keys: Vec<String>,
     /// Whether `/metrics` needs no key.
     pub public_metrics: bool,

@@ -8,7 +8,7 @@ use clap::{Args, builder::BoolishValueParser};
 use super::{Config, ConfigError};
 
 /// The settings of every command that opens the store.
-#[derive(Debug, Default, Args)]
+#[derive(Default, Args)]
 pub(crate) struct StoreOptions {
     /// Where models are stored [default: snapserve in the platform's cache directory]
     #[arg(long, env = "SNAPSERVE_DATA_DIR", value_name = "DIR")]
@@ -28,7 +28,7 @@ impl StoreOptions {
 }
 
 /// The settings of every command that depends on the devices.
-#[derive(Debug, Default, Args)]
+#[derive(Default, Args)]
 pub(crate) struct DeviceOptions {
     /// auto, cpu, gpu, npu, hybrid, split, a pair such as gpu+cpu, or devices such as HTP0,HTP1 [default: auto]
     #[arg(short, long, env = "SNAPSERVE_COMPUTE", value_name = "DEVICE")]
@@ -50,7 +50,7 @@ impl DeviceOptions {
 }
 
 /// The settings of speculative decoding.
-#[derive(Debug, Default, Args)]
+#[derive(Default, Args)]
 pub(crate) struct DraftOptions {
     /// Speculative decoding: auto, none, or any of draft-simple, draft-eagle3, draft-mtp, ngram-simple,
     /// ngram-map-k, ngram-map-k4v, ngram-mod and ngram-cache, with commas [default: auto]
@@ -71,7 +71,7 @@ pub(crate) struct DraftOptions {
 }
 
 /// The settings of every command that runs a model.
-#[derive(Debug, Default, Args)]
+#[derive(Default, Args)]
 pub(crate) struct EngineOptions {
     #[command(flatten)]
     pub device: DeviceOptions,
@@ -104,7 +104,7 @@ pub(crate) struct EngineOptions {
 }
 
 /// The settings that say who may use a server.
-#[derive(Debug, Default, Args)]
+#[derive(Default, Args)]
 pub(crate) struct AccessOptions {
     /// A key that requests must carry. Repeat it, or separate keys by commas [default: none is needed]
     #[arg(
@@ -146,7 +146,7 @@ pub(crate) struct AccessOptions {
     pub keyfile: Option<PathBuf>,
 }
 
-#[derive(Debug, Default, Args)]
+#[derive(Default, Args)]
 pub(crate) struct Options {
     /// Models to fetch and load at start: org/repo[:QUANT], a .gguf file or a folder
     #[arg(env = "SNAPSERVE_MODELS", value_name = "MODEL", value_delimiter = ',')]

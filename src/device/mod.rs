@@ -4,14 +4,15 @@ mod chipset;
 mod choice;
 mod compute;
 mod cpu;
+mod memory;
 mod sensors;
 
 pub(crate) use chipset::Chipset;
 pub(crate) use choice::{Choice, Choices, Drafting};
 pub(crate) use compute::{Compute, Mode, Pair, Place, Unmet, label};
 pub(crate) use cpu::Cpu;
+pub(crate) use memory::total_memory;
 pub(crate) use sensors::{Heat, Meter, Sensors};
-use sysinfo::{MemoryRefreshKind, System};
 
 use crate::{config::Config, llama::cpu_features, protocol::Target};
 
@@ -20,11 +21,23 @@ pub(crate) fn chipset(config: &Config) -> Option<String> {
     config.chipset.clone().or_else(|| Chipset::detect().map(|chipset| chipset.name.into()))
 }
 
-/// What a model should suit, to run as chosen on this machine.
-pub(crate) fn target(chipset: Option<String>, choice: &Choice) -> Target {
-    let mut modules = choice.compute.clone().unwrap_or_default().modules();
-    modules.retain(|module| module.is_installed() && choice.ngl != Some(0));
-    Target { chipset, modules }
+/// The bytes that all engines together may take.
+pub(crate) fn memory_budget(config: &Config) -> u64 {
+    config.memory_budget.unwrap_or_else(|| total_memory() / 4 * 3)
+}
+
+impl Target {
+    /// What a model should suit, to run on this machine's CPU or NPU.
+    pub(crate) fn of_machine(config: &Config) -> Self {
+        Self { chipset: chipset(config), memory: memory_budget(config), ..Self::default() }
+    }
+
+    /// The same, for a model that is to run as chosen.
+    pub(crate) fn with(&self, choice: &Choice) -> Self {
+        let mut modules = choice.compute.clone().unwrap_or_default().modules();
+        modules.retain(|module| module.is_installed() && choice.ngl != Some(0));
+        Self { modules, ..self.clone() }
+    }
 }
 
 pub(crate) fn warn_of_unused_features() {
@@ -36,12 +49,4 @@ pub(crate) fn warn_of_unused_features() {
             unused.join(", ")
         );
     }
-}
-
-/// The machine's memory in bytes, or the cgroup's limit if that is lower.
-pub(crate) fn total_memory() -> u64 {
-    let mut system = System::new();
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    system.total_memory().min(limit)
 }

@@ -8,12 +8,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{CacheEdit, Chunk, DraftRequest, Engine, EngineError, Limits, Reuse, Slot};
-use crate::protocol::{Attachment, Span, Token, is_stand_in};
+use super::{CacheEdit, Chunk, DraftRequest, Engine, EngineError, Limits, Reuse, Slot, positions::Positions};
+use crate::{
+    llama::Cells,
+    protocol::{Attachment, Span, Token, is_stand_in},
+};
 
 const VOCABULARY: usize = 27;
 /// Every other token is a lower-case letter.
 pub(crate) const END: Token = 26;
+
+/// Of a saved state, beside a small head.
+pub(crate) const BYTES_PER_TOKEN: u64 = 13;
 
 /// In virtual time, for each step and for each further token in it.
 pub(crate) const STEP: Duration = Duration::from_millis(10);
@@ -172,16 +178,21 @@ impl Engine for FakeEngine {
     }
 
     fn saved_size(&mut self, slot: Slot) -> usize {
-        self.slots[slot].len()
+        self.save(slot).map_or(0, |state| state.len())
     }
 
     fn save(&mut self, slot: Slot) -> Result<Vec<u8>, EngineError> {
-        Ok(self.slots[slot].iter().map(|&token| token as u8).collect())
+        let cells = Vec::from_iter((0..).zip(self.slots[slot].iter().map(|&token| token as u8)));
+        // Like llama.cpp's, the state of a cache that cannot be cut has something after its cells.
+        let rest = if self.limits.reuse == Reuse::AnyPrefix { &[][..] } else { &[0] };
+        Ok([&Cells::example(&cells), rest, &Positions::default().trailer()].concat())
     }
 
     fn restore(&mut self, slot: Slot, state: &[u8]) -> Result<(), EngineError> {
         assert!(self.slots[slot].is_empty(), "restored over a sequence");
-        self.slots[slot] = state.iter().map(|&byte| Token::from(byte as i8)).collect();
+        let count = u32::from_ne_bytes(state[12..16].try_into().unwrap()) as usize;
+        let keys = &state[..Cells::example(&vec![(0, 0); count]).len()];
+        self.slots[slot] = keys[keys.len() - count..].iter().map(|&byte| Token::from(byte as i8)).collect();
         self.allocate(slot);
         Ok(())
     }

@@ -50,6 +50,7 @@ pub(super) struct LlamaEngine<'model> {
 impl<'model> LlamaEngine<'model> {
     pub(super) fn new(
         model: &'model Model,
+        vocabulary: Vocabulary<'model>,
         draft_model: Option<&'model Model>,
         spec: &EngineSpec,
     ) -> Result<Self, EngineError> {
@@ -69,15 +70,7 @@ impl<'model> LlamaEngine<'model> {
         let encoder =
             spec.projection.as_ref().map(|projection| Encoder::new(model, projection, spec)).transpose()?;
         let positions = vec![Positions::default(); spec.slots];
-        Ok(Self {
-            drafter,
-            context,
-            marks: Vec::new(),
-            encoder,
-            positions,
-            limits,
-            vocabulary: Vocabulary::new(model),
-        })
+        Ok(Self { drafter, context, marks: Vec::new(), encoder, positions, limits, vocabulary })
     }
 }
 

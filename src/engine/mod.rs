@@ -12,6 +12,7 @@ mod opened;
 mod positions;
 mod qairt;
 mod race;
+mod segments;
 mod vocabulary;
 
 pub use self::race::kernel_table;
@@ -21,6 +22,7 @@ pub(crate) use self::{
     drafting::pair,
     opened::{Opened, reference},
     race::select_kernels,
+    segments::{Segmented, join as join_segments},
 };
 use crate::protocol::{Attachment, Span, Token};
 
@@ -123,6 +125,10 @@ pub(crate) enum EngineError {
     TooLarge(#[from] fit::TooLarge),
     #[error("it is a reranker or an encoder-decoder model, and neither kind is supported")]
     Unsupported,
+    #[error(
+        "it is a draft head, which cannot run alone; name it as the --draft-model of the model that it is for"
+    )]
+    DraftHead,
     #[error("an attachment {0:#}")]
     Media(anyhow::Error),
     #[error("the draft model: {0}")]

@@ -16,7 +16,7 @@ use crate::{
     protocol::{
         Check, DraftKind, DraftModel, EngineSpec, Lane, ModelInfo, Projection, Runtime, Sizing, Token,
     },
-    store::{self, Bundle},
+    store::{self, Bundle, Defaults},
 };
 
 /// What the CPU makes of the canary. The model is closed again, so that it is never resident twice.
@@ -38,12 +38,16 @@ pub(crate) struct Opened {
     /// Of a bundle, the vocabulary alone.
     model: Model,
     bundle: Option<Bundle>,
+    defaults: Defaults,
     draft_model: Option<Model>,
 }
 
 impl Opened {
     /// Reads no weights.
     pub(crate) fn to_prepare(path: &Path) -> Result<Self, EngineError> {
+        if store::is_draft_head(path) {
+            return Err(EngineError::DraftHead);
+        }
         Self::open(path, |path| Model::describe(path, false))
     }
 
@@ -62,11 +66,17 @@ impl Opened {
         open_gguf: impl Fn(&Path) -> Result<Model, LlamaError>,
     ) -> Result<Self, EngineError> {
         if store::runtime_of(path) == Runtime::LlamaCpp {
-            return Ok(Self { model: open_gguf(path)?, bundle: None, draft_model: None });
+            return Ok(Self {
+                model: open_gguf(path)?,
+                bundle: None,
+                defaults: Defaults::of_gguf(path),
+                draft_model: None,
+            });
         }
         let bundle = Bundle::open(path)?;
         Ok(Self {
             model: Model::vocabulary(&bundle.vocabulary_gguf()?)?,
+            defaults: bundle.defaults(),
             bundle: Some(bundle),
             draft_model: None,
         })
@@ -79,7 +89,15 @@ impl Opened {
 
     /// Tokens of ordinary text.
     pub(crate) fn sample_text(&self) -> Vec<Token> {
-        Vocabulary::new(&self.model).tokenize(canary::TEXT)
+        self.vocabulary().tokenize(canary::TEXT)
+    }
+
+    pub(crate) fn end_tokens(&self) -> Vec<Token> {
+        self.vocabulary().end_tokens().into()
+    }
+
+    fn vocabulary(&self) -> Vocabulary<'_> {
+        Vocabulary::new(&self.model, &self.defaults.end_tokens)
     }
 
     /// Works out how large its engine will be, without allocating any of it. A model whose
@@ -131,6 +149,8 @@ impl Opened {
             prefill_width: self.bundle.as_ref().map(|bundle| bundle.size() - bundle.context()),
             bos: vocabulary.should_add_bos().then(|| vocabulary.bos().0),
             has_template: self.model.chat_template(None).is_ok(),
+            sampling: self.defaults.sampling,
+            unsupported_samplers: self.defaults.unsupported.iter().map(|&name| name.into()).collect(),
             dimensions: self.pooling().map(|_| self.model.dimensions()),
             projection,
             llama_cpp_version: crate::llama::version(),
@@ -157,9 +177,13 @@ impl Opened {
         reference: Option<Canary>,
     ) -> Result<(Box<dyn Engine + '_>, Option<Check>), EngineError> {
         let mut engine: Box<dyn Engine> = match (&self.bundle, self.pooling()) {
-            (Some(bundle), _) => Box::new(qairt::QairtEngine::new(bundle, &self.model, spec)?),
+            (Some(bundle), _) => {
+                Box::new(qairt::QairtEngine::new(bundle, &self.model, self.vocabulary(), spec)?)
+            }
             (None, Some(pooling)) => Box::new(EmbeddingEngine::new(&self.model, pooling, spec)?),
-            (None, None) => Box::new(LlamaEngine::new(&self.model, self.draft_model.as_ref(), spec)?),
+            (None, None) => {
+                Box::new(LlamaEngine::new(&self.model, self.vocabulary(), self.draft_model.as_ref(), spec)?)
+            }
         };
         let check = |reference| {
             // Of layers that were left to the CPU on purpose, a device may say that it cannot reach them.

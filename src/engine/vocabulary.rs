@@ -11,24 +11,20 @@ pub(super) struct Vocabulary<'model> {
 }
 
 impl<'model> Vocabulary<'model> {
-    pub(super) fn new(model: &'model Model) -> Self {
-        let vocabulary = model.vocab();
+    /// Its end tokens are those that llama.cpp knows, and then `more_ends`.
+    pub(super) fn new(model: &'model Model, more_ends: &[Token]) -> Self {
+        let (vocabulary, known) = (model.vocab(), 0..model.n_vocab());
         let suppressed = vocabulary.suppress_tokens().iter().map(|token| token.0);
+        let ends = vocabulary.tokens().filter(|&token| vocabulary.is_eog(token)).map(|token| token.0);
+        let more_ends = more_ends
+            .iter()
+            .copied()
+            .filter(|&token| known.contains(&token) && !vocabulary.is_eog(LlamaToken(token)));
         Self {
             model,
-            suppressed: suppressed.filter(|token| (0..model.n_vocab()).contains(token)).collect(),
-            end_tokens: vocabulary
-                .tokens()
-                .filter(|&token| vocabulary.is_eog(token))
-                .map(|token| token.0)
-                .collect(),
+            suppressed: suppressed.filter(|token| known.contains(token)).collect(),
+            end_tokens: ends.chain(more_ends).collect(),
         }
-    }
-
-    pub(super) fn with_end_tokens(mut self, more: &[Token]) -> Self {
-        let known = 0..self.model.n_vocab();
-        self.end_tokens.extend(more.iter().filter(|token| known.contains(token)));
-        self
     }
 
     pub(super) fn size(&self) -> usize {

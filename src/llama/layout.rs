@@ -14,7 +14,7 @@
 //! ```
 
 const HEADER: usize = 8;
-/// ggml's number for F16, the type of every cache that we make.
+/// ggml's number for F16. A cache of any other type needs flash attention, so it is never transposed.
 const F16: usize = 1;
 type Element = [u8; 2];
 

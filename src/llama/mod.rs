@@ -3,6 +3,7 @@
 //! llama.cpp aborts on bad input, so the server process calls nothing here but [`cpu_features`].
 #![allow(unsafe_code)]
 
+mod cells;
 mod context;
 pub(crate) mod cpu_features;
 mod device;
@@ -24,6 +25,7 @@ use std::{
     sync::OnceLock,
 };
 
+pub(crate) use cells::Cells;
 pub(crate) use context::{Context, ContextShape, DRAFT_BATCH, Row};
 pub(crate) use device::accelerators;
 pub(crate) use drafter::{Head, Ngrams, check_pair};

@@ -85,7 +85,7 @@ impl EngineMetrics {
             prefill_time: seconds("request_prefill_time_seconds", "From start to first token."),
             decode_time: seconds("request_decode_time_seconds", "From first token to last."),
             time_per_output_token: seconds("request_time_per_output_token_seconds", "Mean decode step."),
-            prefill_rate: series.histogram("request_prefill_tokens_per_second", "Prefill rate.", RATES),
+            prefill_rate: series.histogram("request_prefill_tokens_per_second", "Prefill rate, but not of a few tokens after a cached prompt.", RATES),
             decode_rate: series.histogram("request_decode_tokens_per_second", "Decode rate.", RATES),
             request_prompt_tokens: series.histogram("request_prompt_tokens", "Prompt length.", TOKENS),
             request_generation_tokens: series.histogram("request_generation_tokens", "Reply length.", TOKENS),
@@ -103,7 +103,9 @@ impl EngineMetrics {
         self.accepted_tokens.inc_by(completion.acceptance.accepted_tokens as u64);
         self.latency.observe(latency.as_secs_f64());
         self.prefill_time.observe(completion.prefill.as_secs_f64());
-        self.prefill_rate.observe(completion.prefill_rate());
+        if completion.has_telling_prefill() {
+            self.prefill_rate.observe(completion.prefill_rate());
+        }
         self.decode_time.observe(completion.decode.as_secs_f64());
         if completion.decode_steps() > 0 {
             self.decode_rate.observe(completion.decode_rate());

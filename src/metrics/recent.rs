@@ -21,6 +21,7 @@ pub(crate) struct Traffic {
     requests: usize,
     queue_ms: Option<Percentiles>,
     ttft_ms: Option<Percentiles>,
+    /// It leaves out a request that computed only a few tokens after a cached prompt.
     prefill_tps: Option<Percentiles>,
     /// Null until a reply has had two tokens.
     decode_tps: Option<Percentiles>,
@@ -38,9 +39,10 @@ struct Percentiles {
 impl Recent {
     pub(crate) fn record(&self, completion: &Completion, queue: Duration, first_token: Duration) {
         let [queue, first_token] = [queue, first_token].map(|time| Some(time.as_micros() as f64 / 1e3));
+        let prefill = completion.has_telling_prefill().then(|| completion.prefill_rate());
         let decode = (completion.decode_steps() > 0).then(|| completion.decode_rate());
         let mut requests = self.0.lock().expect("no panic under this lock");
-        requests.push_front([queue, first_token, Some(completion.prefill_rate()), decode]);
+        requests.push_front([queue, first_token, prefill, decode]);
         requests.truncate(KEPT);
     }
 

@@ -10,8 +10,8 @@ use anyhow::{Context, bail};
 use super::{PoolError, child::Launcher};
 use crate::{
     config::Config,
-    device::{self, Choice, Choices},
-    protocol::{Assignment, Module, Target},
+    device::{Choice, Choices},
+    protocol::{Assignment, Target},
     store::{HubModel, LocalModel, Source, Store},
 };
 
@@ -49,7 +49,7 @@ pub(crate) struct Catalog {
     draft: Option<Named>,
     store: Arc<Store>,
     data_dir: PathBuf,
-    chipset: Option<String>,
+    machine: Target,
     auto_pull: bool,
     launcher: Launcher,
 }
@@ -74,7 +74,7 @@ impl Catalog {
             named,
             store,
             data_dir: config.data_dir.clone(),
-            chipset: device::chipset(config),
+            machine: Target::of_machine(config),
             auto_pull: config.auto_pull,
             launcher,
         })
@@ -82,10 +82,10 @@ impl Catalog {
 
     /// Fetches the models named at start, and gives their names.
     pub(super) async fn fetch_named(&self) -> Result<Vec<String>, PoolError> {
-        for named in self.draft.iter().chain(&self.named) {
-            _ = named
-                .path
-                .set(self.fetch(&named.argument, self.target(&self.choices.of(&named.name))).await?);
+        let drafts = self.draft.iter().map(|draft| (draft, true));
+        for (named, is_draft) in drafts.chain(self.named.iter().map(|named| (named, false))) {
+            let target = Target { is_draft, ..self.machine.with(&self.choices.of(&named.name)) };
+            _ = named.path.set(self.fetch(&named.argument, target).await?);
         }
         Ok(self.named.iter().map(|named| named.name.clone()).collect())
     }
@@ -98,7 +98,8 @@ impl Catalog {
     /// The models named at start, then every other stored model.
     pub(crate) async fn list(&self) -> Vec<LocalModel> {
         let mut models: Vec<_> = self.named.iter().filter_map(|named| named.file().ok()).collect();
-        for stored in self.read_store(Store::list).await.into_iter().map(|stored| stored.model) {
+        let stored = self.read_store(Store::list).await.into_iter().filter(|stored| !stored.is_head);
+        for stored in stored.map(|stored| stored.model) {
             if !models
                 .iter()
                 .any(|model| model.path == stored.path || model.id.eq_ignore_ascii_case(&stored.id))
@@ -111,10 +112,10 @@ impl Catalog {
 
     /// Looks a name up, without the network. It is never read as a path.
     pub(crate) async fn find(&self, name: &str) -> Result<LocalModel, PoolError> {
-        self.find_for(name, self.target(&self.choices.of(name)).modules).await
+        self.find_for(name, self.machine.with(&self.choices.of(name))).await
     }
 
-    async fn find_for(&self, name: &str, modules: Vec<Module>) -> Result<LocalModel, PoolError> {
+    async fn find_for(&self, name: &str, target: Target) -> Result<LocalModel, PoolError> {
         if let Some(named) = self.named.iter().find(|named| named.name.eq_ignore_ascii_case(name)) {
             return named.file();
         }
@@ -125,7 +126,7 @@ impl Catalog {
             return named.file();
         }
         let found =
-            self.read_store(move |store| store.find(&wanted, &modules).ok_or_else(|| store.damage(&wanted)));
+            self.read_store(move |store| store.find(&wanted, &target).ok_or_else(|| store.damage(&wanted)));
         found.await.map_err(|damage| {
             damage.map_or_else(unknown, |damage| PoolError::Damaged {
                 model: name.into(),
@@ -136,15 +137,24 @@ impl Catalog {
 
     /// Like [`Self::find`], but downloads a missing model where the configuration allows it.
     pub(super) async fn resolve(&self, name: &str, choice: &Choice) -> Result<LocalModel, PoolError> {
-        let target = self.target(&choice.clone().or(&self.choices.of(name)));
-        match (self.find_for(name, target.modules.clone()).await, HubModel::parse(name)) {
+        self.find_or_pull(name, choice, false).await
+    }
+
+    async fn find_or_pull(
+        &self,
+        name: &str,
+        choice: &Choice,
+        is_draft: bool,
+    ) -> Result<LocalModel, PoolError> {
+        let target = Target { is_draft, ..self.machine.with(&choice.clone().or(&self.choices.of(name))) };
+        match (self.find_for(name, target.clone()).await, HubModel::parse(name)) {
             (Err(PoolError::UnknownModel(_) | PoolError::Damaged { .. }), Ok(model)) if self.auto_pull => {
                 if choice.may_not_pull {
                     return Err(PoolError::MayNotPull(name.into()));
                 }
                 // As a URL, it cannot be taken for a folder that happens to have that name.
                 self.fetch(&format!("hf.co/{model}"), target.clone()).await?;
-                self.find_for(name, target.modules).await
+                self.find_for(name, target).await
             }
             (found, _) => found,
         }
@@ -158,12 +168,14 @@ impl Catalog {
             .filter(|draft| draft.argument == name || draft.name.eq_ignore_ascii_case(name))
         {
             Some(draft) => draft.file(),
-            None => self.resolve(name, choice).await,
+            None => self.find_or_pull(name, choice, true).await,
         }
     }
 
-    fn target(&self, choice: &Choice) -> Target {
-        device::target(self.chipset.clone(), choice)
+    /// Whether a model is an import that lacks its sampling defaults and end tokens.
+    pub(super) async fn lacks_defaults(&self, file: &LocalModel) -> bool {
+        let path = file.path.clone();
+        self.read_store(move |store| store.lacks_defaults(&path)).await
     }
 
     /// An import runs llama.cpp and takes much memory, so a child does it.

@@ -75,11 +75,19 @@ impl Launcher {
 
         let mut process =
             command.spawn().map_err(|error| format!("cannot start {}: {error}", self.program.display()))?;
-        process.id().into_iter().for_each(platform::offer_to_oom_killer);
+        if let Some(pid) = process.id() {
+            platform::offer_to_oom_killer(pid);
+            platform::keep_memory_out_of_core_dumps(pid);
+        }
+        // llama.cpp prints the whole of a grammar that it cannot parse, and parts of messages.
+        let is_private = matches!(assignment, Assignment::Prepare { .. });
         let mut child = Child {
             input: Input(process.stdin.take().expect("it is piped")),
             output: Output(BufReader::new(process.stdout.take().expect("it is piped"))),
-            last_words: process.stderr.take().map(|stderr| tokio::spawn(relay(stderr, self.logs_json))),
+            last_words: process
+                .stderr
+                .take()
+                .map(|stderr| tokio::spawn(relay(stderr, self.logs_json, is_private))),
             process,
         };
         child.input.send(assignment).await.map_err(|error| format!("cannot write to the worker: {error}"))?;
@@ -160,13 +168,16 @@ impl Child {
     }
 }
 
-/// Copies a child's standard error to ours, and gives its last line.
-async fn relay(stderr: ChildStderr, logs_json: bool) -> String {
+/// Copies a child's standard error to ours, and gives its last line. What `is_private` is logged only
+/// where prompts are.
+async fn relay(stderr: ChildStderr, logs_json: bool, is_private: bool) -> String {
     let mut lines = BufReader::new(stderr).split(b'\n');
     let mut last = String::new();
     while let Ok(Some(line)) = lines.next_segment().await {
         let line = String::from_utf8_lossy(&line);
-        if logs_json && !line.starts_with("{\"timestamp\"") {
+        if is_private {
+            tracing::trace!(target: "prompts", "a preparer printed: {line}");
+        } else if logs_json && !line.starts_with("{\"timestamp\"") {
             tracing::warn!("a worker printed: {line}");
         } else {
             _ = writeln!(io::stderr(), "{line}");

@@ -14,6 +14,7 @@ mod plan;
 mod preparer;
 mod ticket;
 mod timeline;
+mod upgrade;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -82,7 +83,7 @@ impl Pool {
     /// Must be called within a Tokio runtime. Nothing is fetched or loaded until [`Self::start`].
     pub(crate) fn new(config: Config) -> anyhow::Result<Self> {
         config.validate()?;
-        let memory_budget = config.memory_budget.unwrap_or_else(|| device::total_memory() / 4 * 3);
+        let memory_budget = device::memory_budget(&config);
         let program = config.worker_program.clone().map_or_else(std::env::current_exe, io::Result::Ok)?;
         let launcher = Launcher::new(program, config.logs_json()?);
         let policy = Policy {
@@ -131,6 +132,7 @@ impl Pool {
         device::warn_of_unused_features();
         self.encoder().await?;
         let names = self.fetch_named().await?;
+        self.seal_prefixes().await;
         if names.is_empty() {
             self.check_server_choice().await?;
         }
@@ -225,6 +227,17 @@ impl Pool {
         arrived: Instant,
     ) -> Result<Ticket, PoolError> {
         self.queue(plan, job, arrived, Some(first.id)).await
+    }
+
+    /// Returns if the driver has died. Nothing can be served after that.
+    pub(crate) async fn lost(&self) {
+        self.driver.lost().await;
+    }
+
+    /// Has the driver panic.
+    #[cfg(test)]
+    pub(crate) fn break_driver(&self) {
+        self.driver.break_down();
     }
 
     /// Fails every job, and any that comes later.

@@ -44,6 +44,7 @@ impl Pool {
         {
             return Err(PoolError::NoDevice { model: file.id, cause });
         }
+        self.amend(&file).await;
         let sizing = Sizing { context: nctx.or(self.sizing.context), ..self.sizing };
         let (preparer, info) = Preparer::start(self.launcher.clone(), &file, sizing, &self.config).await?;
         let name = &file.id;
@@ -59,6 +60,9 @@ impl Pool {
         }
         if let Some(Err(cause)) = &info.projection {
             tracing::warn!("{name} serves text alone, because its projector cannot be used: {cause}");
+        }
+        for sampler in &info.unsupported_samplers {
+            tracing::warn!("{name} asks for `{sampler}` among its sampling defaults, which is not supported");
         }
         if !info.has_template && info.dimensions.is_none() {
             tracing::warn!("{name} has no chat template, so chats are rendered as ChatML");

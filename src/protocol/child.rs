@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Backend, CacheType, Chat, Class, Costs, DraftKind, DraftModel, Event, Form, Job, JobId, KernelChoice,
-    Lane, Media, Module, Occupancy, PrefixFolder, Projection, Runtime, Setup, Stage, Token,
+    Lane, Media, Module, Occupancy, PrefixFolder, Projection, Runtime, SamplingChoices, Setup, Stage, Token,
 };
 
 /// The first frame that a child reads. It answers with a `Result<_, String>`.
@@ -14,6 +14,10 @@ use super::{
 pub(crate) enum Assignment {
     /// Answers with the path of the model's first file, and ends.
     Fetch { data_dir: PathBuf, model: String, target: Target },
+    /// Gives the stored import at `path` the defaults that it lacks, answers with `()`, and ends.
+    Amend { data_dir: PathBuf, path: PathBuf },
+    /// Encrypts the saved sequences of format 1, answers with their number, and ends.
+    SealPrefixes { data_dir: PathBuf, models: Vec<PathBuf> },
     /// Answers with a `Result<String, Unavailable>` that has Genie's version, and ends.
     ProbeGenie,
     /// Answers with a `Result<Vec<Accelerator>, Unavailable>`, and ends. `hexagon` is the chipset's version.
@@ -30,10 +34,14 @@ pub(crate) enum Assignment {
 }
 
 /// What a model is to run on, which decides among its bundles and quantisations.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Target {
     pub chipset: Option<String>,
     pub modules: Vec<Module>,
+    /// The memory budget.
+    pub memory: u64,
+    /// Whether it is to draft for another model, which a draft head can.
+    pub is_draft: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -89,6 +97,10 @@ pub(crate) struct ModelInfo {
     /// The token that every prompt begins with, if the model wants one.
     pub bos: Option<Token>,
     pub has_template: bool,
+    /// The model's own defaults.
+    pub sampling: SamplingChoices,
+    /// The samplers that the model asks for and that we lack.
+    pub unsupported_samplers: Vec<String>,
     /// The length of its vectors, if it embeds texts and does not generate them.
     pub dimensions: Option<usize>,
     /// If it has a projector: that, or why it cannot be used.
@@ -122,7 +134,13 @@ pub(crate) enum Draft {
         param: String,
         text: String,
     },
+    /// The model's own.
     Tokens {
+        param: String,
+        tokens: Vec<Token>,
+    },
+    /// To be embedded, from a client that may have used OpenAI's tokenizer.
+    UnknownTokens {
         param: String,
         tokens: Vec<Token>,
     },
@@ -135,7 +153,7 @@ impl Draft {
             Self::Chat(chat) => ("messages", chat.text_bytes()),
             Self::Raw { param, text } | Self::Plain { param, text } => (param, text.len()),
             Self::Prediction(text) => ("prediction", text.len()),
-            Self::Tokens { param, .. } => (param, 0),
+            Self::Tokens { param, .. } | Self::UnknownTokens { param, .. } => (param, 0),
         }
     }
 }
@@ -149,6 +167,8 @@ pub(crate) struct Prompt {
     pub stop: Vec<String>,
     pub form: Form,
     pub media: Media,
+    /// What the reply will not honour.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

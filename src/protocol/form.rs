@@ -1,5 +1,7 @@
 //! The form of a reply: what holds the model to it, and how its parts are told apart.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Token;
@@ -12,6 +14,17 @@ pub(crate) struct Form {
     pub syntax: Option<String>,
     /// Control tokens that are part of that markup, with their text. Others have none.
     pub markers: Vec<(Token, String)>,
+    pub promises: Promises,
+    /// Whether the client sees the reply as it grows. Otherwise it is parsed once, at its end.
+    pub is_streamed: bool,
+}
+
+/// The JSON schemas that a finished reply validates against. A reply that does not is a failure.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Promises {
+    pub content: Option<String>,
+    /// For each strict tool, by its name.
+    pub arguments: BTreeMap<String, String>,
 }
 
 /// The rule binds what follows the lead. A lazy grammar watches the lead too, but for reasoning.

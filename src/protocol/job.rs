@@ -1,10 +1,10 @@
 //! A validated unit of generation, and the events that it gives.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Acceptance, Form, Media, Part, Readout, Scope, Speculation, Tier, Wants};
+use super::{Acceptance, Form, Handover, Media, Part, Readout, Sampling, Scope, Speculation, Tier, Wants};
 
 pub(crate) type Token = i32;
 
@@ -61,9 +61,9 @@ impl Job {
 pub(crate) enum Stage {
     Whole,
     /// Evaluates all of the prompt but its last token, and saves the sequence to this file, which exists.
-    Prefill(PathBuf),
+    Prefill(Handover),
     /// Restores the sequence from this file, and goes on from there.
-    Decode(PathBuf),
+    Decode(Handover),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,39 +86,6 @@ impl Purpose {
 
     pub(crate) fn depth(self) -> usize {
         if let Self::Bench { depth } = self { depth } else { 0 }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Sampling {
-    /// 0 is greedy.
-    pub temperature: f32,
-    /// 0 keeps every token.
-    pub top_k: usize,
-    pub top_p: f32,
-    pub min_p: f32,
-    pub presence_penalty: f32,
-    pub frequency_penalty: f32,
-    pub repetition_penalty: f32,
-    /// Added to the logits of these tokens, which are the model's.
-    pub bias: Vec<(Token, f32)>,
-    pub seed: Option<u64>,
-}
-
-/// The defaults of GenieX and llama-server: small models ramble when nothing cuts the tail.
-impl Default for Sampling {
-    fn default() -> Self {
-        Self {
-            temperature: 0.8,
-            top_k: 40,
-            top_p: 0.95,
-            min_p: 0.05,
-            presence_penalty: 0.0,
-            frequency_penalty: 0.0,
-            repetition_penalty: 1.0,
-            bias: Vec::new(),
-            seed: None,
-        }
     }
 }
 
@@ -207,6 +174,13 @@ impl Completion {
     /// Tokens a second.
     pub(crate) fn prefill_rate(&self) -> f64 {
         rate(self.prefilled_tokens(), self.prefill)
+    }
+
+    /// Whether its prefill rate says how fast the device is. A few tokens after a cached prompt do not:
+    /// they take about as long as one, or as long as the cache took to restore.
+    pub(crate) fn has_telling_prefill(&self) -> bool {
+        const FEW: usize = 64;
+        self.prefilled_tokens() >= FEW.min(self.cached_tokens)
     }
 
     /// Tokens a second; 0 for a reply of one token.

@@ -15,17 +15,21 @@ use super::Token;
 pub(crate) const BLOCK: usize = 16;
 
 /// Jobs of two scopes share nothing, so neither can tell from its speed what the other has sent.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Scope([u8; 32]);
+#[derive(derive_more::Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Scope(#[debug(skip)] [u8; 32]);
 
 impl Scope {
     /// A scope of its own for each secret.
     pub(crate) fn within(self, secret: &[u8]) -> Self {
         Self(Sha256::new_with_prefix(self.0).chain_update(secret).finalize().into())
     }
+
+    pub(crate) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
 }
 
-/// Cached tokens. Part of a stored format: see docs/caching.md.
+/// Cached tokens. Format 1 of the saved sequences stored this, and is still read.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Prefix {
     pub scope: Scope,

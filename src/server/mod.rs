@@ -7,7 +7,7 @@ mod tls;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use tokio::{net::TcpListener, sync::oneshot, time::timeout};
 
 use self::listener::Listener;
@@ -80,7 +80,8 @@ impl Server {
     ///
     /// # Errors
     ///
-    /// If a named model cannot be fetched or loaded.
+    /// If a named model cannot be fetched or loaded, or if the scheduler fails. The port is then closed,
+    /// so that a supervisor sees the failure.
     pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
         let Self { pool, mut listener, address } = self;
         let url = format!("{}://{address}", if pool.config.https { "https" } else { "http" });
@@ -91,9 +92,11 @@ impl Server {
             std::future::pending().await
         };
         tokio::select! {
+            biased;
+            () = pool.lost() => bail!("the scheduler failed, so no request can be served; the cause is logged above"),
             failed = start => return failed,
-            () = listener.accept() => {}
             () = stop => {}
+            () = listener.accept() => {}
         }
         let (mut connections, deadline) = (listener.close(), pool.config.drain_timeout);
         tracing::info!("stopping: requests get {deadline:?} to finish");
@@ -103,5 +106,27 @@ impl Server {
         }
         pool.flush().await;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_server_whose_driver_dies_stops_with_an_error_and_closes_its_port() {
+        let data = tempfile::tempdir().unwrap();
+        let config = Config { host: "127.0.0.1:0".into(), data_dir: data.path().into(), ..Config::default() };
+        let server = Server::bind(config).await.unwrap();
+        let (pool, address) = (server.pool.clone(), server.address());
+        let crash = async {
+            while !pool.is_ready() {
+                tokio::task::yield_now().await;
+            }
+            pool.break_driver();
+            tokio::time::sleep(Duration::from_secs(60)).await;
+        };
+        assert!(server.run_until(crash).await.unwrap_err().to_string().contains("the scheduler failed"));
+        assert!(tokio::net::TcpStream::connect(address).await.is_err());
     }
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempPath;
 
-use super::{StoreError, error::At, folder::children, import, variant::base_name};
+use super::{Defaults, StoreError, error::At, folder::children, import, variant::base_name};
 use crate::{protocol::Token, text_file};
 
 pub(super) const CONFIG: &str = "genie_config.json";
@@ -125,7 +125,11 @@ impl Bundle {
         size_of_folder(&self.dir)
     }
 
-    pub(crate) fn end_tokens(&self) -> &[Token] {
+    pub(crate) fn defaults(&self) -> Defaults {
+        Defaults::of_dialog(&self.dialog)
+    }
+
+    fn end_tokens(&self) -> &[Token] {
         match &self.context.eos_token {
             EndTokens::One(token) => std::slice::from_ref(token),
             EndTokens::Many(tokens) => tokens,

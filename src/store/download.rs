@@ -33,11 +33,24 @@ pub(super) fn progress_bar(label: &str, bytes: u64) -> ProgressBar {
     ProgressBar::new(bytes).with_style(style).with_message(label.escape_debug().to_string())
 }
 
+/// Named by content, or by a URL that holds the commit, so that bytes of two versions never mix.
+fn destination(file: &RemoteFile, dir: &Path) -> PathBuf {
+    dir.join(file.sha256.clone().unwrap_or_else(|| hex_digest(Sha256::new_with_prefix(file.url.as_str()))))
+}
+
+/// The bytes of these files that earlier attempts have not left in `dir`.
+pub(super) fn remaining(files: &[RemoteFile], dir: &Path) -> u64 {
+    let of_file = |file: &RemoteFile| {
+        let whole = destination(file, dir);
+        let held = whole.metadata().or_else(|_| whole.with_extension("part").metadata());
+        file.size.unwrap_or(0).saturating_sub(held.map_or(0, |held| held.len()))
+    };
+    files.iter().map(of_file).fold(0, u64::saturating_add)
+}
+
 /// Gives the whole, checked file in `dir`. After an error, the next call goes on from what is there.
 pub(super) fn download(hub: &Hub, file: &RemoteFile, dir: &Path) -> Result<PathBuf, StoreError> {
-    // Named by content, or by a URL that holds the commit, so that bytes of two versions never mix.
-    let key = file.sha256.clone().unwrap_or_else(|| hex_digest(Sha256::new_with_prefix(file.url.as_str())));
-    let whole = dir.join(key);
+    let whole = destination(file, dir);
     if whole.exists() {
         return Ok(whole);
     }

@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use bytesize::ByteSize;
+
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StoreError {
     #[error("`{text}` is not a model: {cause}")]
@@ -21,6 +23,12 @@ pub(crate) enum StoreError {
     Denied { what: String, status: u16 },
     #[error("{file} is damaged: {cause}. The download was discarded")]
     Damaged { file: String, cause: String },
+    #[error(
+        "there is not enough room on the disk: it needs {needed} in {}, and {free} are free. Free some space, or \
+         set --data-dir",
+        dir.display()
+    )]
+    NoRoom { dir: PathBuf, needed: ByteSize, free: ByteSize },
     #[error("there is no {wanted} in {place}; it has {}", available.join(", "))]
     NoSuchQuant { place: String, wanted: String, available: Vec<String> },
     #[error("{0} has neither a whole GGUF model nor safetensors weights with a config.json")]

@@ -5,11 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Names and paths, sorted.
+/// Names and paths, sorted. The `._` files in which macOS keeps other files' attributes are left out.
 pub(super) fn children(dir: &Path) -> Vec<(String, PathBuf)> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     let mut entries: Vec<_> =
         entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path()))).collect();
+    entries.retain(|(name, _)| !name.starts_with("._"));
     entries.sort();
     entries
 }

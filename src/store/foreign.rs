@@ -63,7 +63,7 @@ impl Foreign {
             let stored = |variant: variant::Variant| {
                 Stored::new(&repository, &variant.quant, Cache::HuggingFace, snapshot.join(&variant.files[0]))
             };
-            models.extend(variant::variants(&files_in(&snapshot), &[]).into_iter().filter_map(stored));
+            models.extend(variant::whole(&files_in(&snapshot)).into_iter().filter_map(stored));
         }
         models
     }

@@ -4,7 +4,7 @@ use std::{fs::File, io::Write, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use super::{StoreError, error::At};
+use super::{Defaults, StoreError, error::At, import, variant::base_name};
 use crate::text_file;
 
 pub(super) const FILE_NAME: &str = "manifest.json";
@@ -24,6 +24,13 @@ pub(super) struct Manifest {
     /// AI Hub's names for the chipset that a bundle was compiled for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chipset: Vec<String>,
+    /// The [version](import::VERSION) of the importer that wrote its files, or 0 if they are as they were
+    /// published. The first release left it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub importer: Option<u32>,
+    /// Of an import, once they are known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub defaults: Option<Defaults>,
     /// In the manifest's folder. The first is the one to load.
     pub files: Vec<Entry>,
 }
@@ -47,8 +54,32 @@ impl Manifest {
             revision: revision.into(),
             folder: None,
             chipset: Vec::new(),
+            importer: Some(0),
+            defaults: None,
             files: Vec::new(),
         }
+    }
+
+    /// The version of the importer that wrote its files, or 0. The first importer's files are known by
+    /// their names, and by having no digest from a hub.
+    fn importer(&self) -> u32 {
+        let Entry { name, sha256, .. } = &self.files[0];
+        let is_named_as_import = *name == format!("{}-{}.gguf", base_name(&self.repository), self.quant);
+        self.importer.unwrap_or((is_named_as_import && sha256.is_none()).into())
+    }
+
+    pub(super) fn lacks_defaults(&self) -> bool {
+        self.importer() > 0 && self.defaults.is_none()
+    }
+
+    /// Whether it is an import of a small model, at a precision that damages it.
+    pub(super) fn is_too_coarse(&self) -> bool {
+        self.importer() > 0 && import::is_too_coarse(&self.quant, self.files[0].size)
+    }
+
+    /// Whether that precision may be nobody's choice: the first importer took Q4_0 for every model.
+    pub(super) fn is_coarse_by_default(&self) -> bool {
+        self.importer() == 1 && self.quant == "Q4_0" && self.is_too_coarse()
     }
 
     pub(super) fn exists(dir: &Path) -> bool {
@@ -113,6 +144,18 @@ mod tests {
     fn version_1_opens_whole() {
         let manifest = read(VERSION_1, "GGUF").unwrap();
         assert_eq!(serde_json::json!(manifest), VERSION_1.parse::<serde_json::Value>().unwrap());
+    }
+
+    #[test]
+    fn an_import_of_the_first_release_is_told_from_a_download() {
+        let download = read(VERSION_1, "GGUF").unwrap();
+        let import = Manifest {
+            files: vec![Entry { name: "Repo-Q4_0.gguf".into(), size: 4, sha256: None }],
+            ..download.clone()
+        };
+        assert_eq!([&download, &import].map(Manifest::lacks_defaults), [false, true]);
+        assert_eq!([&download, &import].map(Manifest::is_coarse_by_default), [false, true]);
+        assert!(!Manifest { importer: Some(import::VERSION), ..import }.is_coarse_by_default());
     }
 
     #[test]

@@ -2,10 +2,12 @@
 
 mod bundle;
 mod calibration;
+mod defaults;
 mod download;
 mod error;
 mod folder;
 mod foreign;
+mod header;
 mod hub;
 mod import;
 mod manifest;
@@ -14,6 +16,8 @@ mod projector;
 mod pull;
 mod record;
 mod reports;
+mod role;
+mod room;
 mod shelf;
 mod source;
 mod tuning;
@@ -28,14 +32,17 @@ use std::{
 pub(crate) use self::{
     bundle::Bundle,
     calibration::Calibration,
+    defaults::Defaults,
     error::StoreError,
+    prefixes::{PlainFile, SealedFile, Sealing, Segment},
     projector::projector_of,
     reports::Reports,
+    role::is_draft_head,
     source::{HubModel, Source},
     tuning::{read_tuning, tuning_file, write_tuning},
 };
 use self::{error::At, foreign::Foreign, shelf::Shelf};
-use crate::protocol::{Module, Runtime, Target};
+use crate::protocol::{Runtime, Target};
 
 /// The runtime that loads the model at this path.
 pub(crate) fn runtime_of(path: &Path) -> Runtime {
@@ -96,13 +103,31 @@ pub(crate) struct Stored {
     pub quant: String,
     pub cache: Cache,
     pub model: LocalModel,
+    /// Whether it can only draft for another model.
+    pub is_head: bool,
+    /// Whether it is an import of a small model, at a precision that damages it.
+    is_too_coarse: bool,
 }
 
 impl Stored {
     /// `None` if a file is missing.
     fn new(repository: &str, quant: &str, cache: Cache, path: PathBuf) -> Option<Self> {
         let model = LocalModel::at(format!("{repository}:{quant}"), path).ok()?;
-        Some(Self { repository: repository.into(), quant: quant.into(), cache, model })
+        let is_head = variant::is_head(&model.path);
+        Some(Self {
+            repository: repository.into(),
+            quant: quant.into(),
+            cache,
+            model,
+            is_head,
+            is_too_coarse: false,
+        })
+    }
+
+    /// Lower is better.
+    fn rank(&self, target: &Target) -> impl Ord + use<> {
+        let is_too_large = self.model.size > target.memory;
+        (self.is_head, is_too_large, self.is_too_coarse, variant::rank(&self.quant, self.model.size, target))
     }
 }
 
@@ -120,17 +145,28 @@ impl Store {
     /// Every model, by id. Of two copies, the one in our own cache.
     pub(crate) fn list(&self) -> Vec<Stored> {
         let mut models = self.scan(&|_| true);
-        models.sort_by_key(|stored| stored.model.id.to_lowercase());
+        models.retain(|stored| !stored.is_head || stored.cache == Cache::Snapserve);
+        models.sort_by_key(|stored| (stored.model.id.to_lowercase(), stored.is_head));
         models.dedup_by_key(|stored| stored.model.id.to_lowercase());
         models
     }
 
-    /// The stored model that `wanted` names, or the best for these modules if it names no quantisation.
-    pub(crate) fn find(&self, wanted: &HubModel, modules: &[Module]) -> Option<LocalModel> {
-        let best = self
-            .matching(wanted)
-            .min_by_key(|stored| variant::rank(&stored.quant, stored.model.size, modules));
-        best.map(|stored| stored.model)
+    /// The stored model that `wanted` names, or the best for the target if it names no quantisation.
+    pub(crate) fn find(&self, wanted: &HubModel, target: &Target) -> Option<LocalModel> {
+        let takes_a_head = target.is_draft || wanted.file.is_some();
+        let usable = self.matching(wanted).filter(|stored| takes_a_head || !stored.is_head);
+        let is_inexact = |stored: &Stored| wanted.quant.as_ref().is_some_and(|quant| *quant != stored.quant);
+        usable.min_by_key(|stored| (is_inexact(stored), stored.rank(target))).map(|stored| stored.model)
+    }
+
+    /// Whether the model at this path is a stored import that [`Self::amend`] has work to do for.
+    pub(crate) fn lacks_defaults(&self, model: &Path) -> bool {
+        self.shelf.manifest_of(model).is_some_and(|manifest| manifest.lacks_defaults())
+    }
+
+    /// Gives a stored import the sampling defaults and end tokens that it lacks. That may use the network.
+    pub(crate) fn amend(&self, model: &Path) -> Result<(), StoreError> {
+        pull::amend(self, model)
     }
 
     /// What is wrong with a model that is in our own cache, and is left out.
@@ -142,15 +178,20 @@ impl Store {
     pub(crate) fn fetch(&self, source: &Source, target: &Target) -> Result<LocalModel, StoreError> {
         match source {
             Source::Hub(wanted) => pull::repository(self, wanted, target),
-            Source::Path { path, quant } => pull::local(&self.shelf, path, quant.as_deref(), &target.modules),
+            Source::Path { path, quant } => pull::local(&self.shelf, path, quant.as_deref(), target),
         }
     }
 
     /// Removes one quantisation, or a whole repository with its unfinished downloads, and the
     /// sequences that were saved for it. Gives the ids removed.
     pub(crate) fn remove(&self, wanted: &HubModel) -> Result<Vec<String>, StoreError> {
-        let paths = Vec::from_iter(self.matching(wanted).map(|stored| stored.model.path));
-        let removed = self.shelf.lock(&wanted.repository)?.remove(wanted.quant.as_deref())?;
+        let matching = Vec::from_iter(self.matching(wanted));
+        // With no plain form stored, a quantisation names the dynamic one, as it did when that was pulled.
+        let own = matching.iter().filter(|stored| stored.cache == Cache::Snapserve);
+        let nearest = own.map(|stored| stored.quant.as_str()).min_by_key(|quant| quant.len());
+        let quant = wanted.quant.as_deref().map(|quant| nearest.unwrap_or(quant));
+        let removed = self.shelf.lock(&wanted.repository)?.remove(quant)?;
+        let paths = Vec::from_iter(matching.into_iter().map(|stored| stored.model.path));
         paths.iter().filter(|path| !path.exists()).for_each(|path| prefixes::forget(&self.data_dir, path));
         match self.matching(wanted).next() {
             _ if !removed.is_empty() => Ok(removed),
@@ -163,7 +204,9 @@ impl Store {
 
     fn matching(&self, wanted: &HubModel) -> impl Iterator<Item = Stored> {
         let models = self.scan(&|repository| repository.eq_ignore_ascii_case(&wanted.repository));
-        models.into_iter().filter(|stored| wanted.quant.as_ref().is_none_or(|quant| *quant == stored.quant))
+        models.into_iter().filter(|stored| {
+            wanted.quant.as_ref().is_none_or(|quant| variant::answers_to(&stored.quant, quant))
+        })
     }
 
     fn scan(&self, keep: &dyn Fn(&str) -> bool) -> Vec<Stored> {

@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     folder::children,
+    role::Role,
     variant::{self, base_name},
 };
 
@@ -20,7 +21,9 @@ pub(crate) fn projector_of(model: &Path) -> Option<PathBuf> {
     [Some(own), own.parent().filter(|_| is_quant)].into_iter().flatten().find_map(|dir| {
         let files = Vec::from_iter(children(dir).into_iter().map(|(name, _)| name));
         // Among several models, one that is not named for this model may be another's.
-        let models = files.iter().filter(|file| variant::quant_of(file).is_some()).map(|file| family(file));
+        let is_model =
+            |file: &&String| variant::quant_of(file).is_some() && !variant::is_head(&dir.join(file));
+        let models = files.iter().filter(is_model).map(|file| family(file));
         let is_alone = BTreeSet::from_iter(models.chain([family(name)])).len() == 1;
         choose(&files, name, is_alone).map(|file| dir.join(file))
     })
@@ -28,12 +31,9 @@ pub(crate) fn projector_of(model: &Path) -> Option<PathBuf> {
 
 /// The best projector among `files` that is named for the model, or failing that, if `any`, the best.
 pub(super) fn choose<'a>(files: &'a [String], model: &str, any: bool) -> Option<&'a String> {
-    let is_projector = |file: &&String| {
-        let name = base_name(file).to_uppercase();
-        name.contains("MMPROJ") && name.ends_with(".GGUF")
-    };
+    let is_projector = |file: &&String| variant::role_of(file) == Role::Projector;
     let rank = |file: &String| {
-        let quant = variant::quant_of(&file.to_uppercase().replace("MMPROJ", "M"));
+        let quant = variant::tag_of(file);
         let place = PREFERRED.iter().position(|preferred| Some(*preferred) == quant.as_deref());
         (family(file) != family(model), place.unwrap_or(PREFERRED.len()))
     };
@@ -47,7 +47,7 @@ pub(super) fn choose<'a>(files: &'a [String], model: &str, any: bool) -> Option<
 /// What is left of a file's name without what tells a model's files apart.
 fn family(file: &str) -> String {
     let name = variant::parts(base_name(file)).remove(0).to_uppercase().replace("MMPROJ", "");
-    let name = variant::quant_of(&name).map_or(name.clone(), |quant| name.replace(&quant, ""));
+    let name = variant::tag_of(&name).map_or(name.clone(), |quant| name.replace(&quant, ""));
     let name = name.split("-00001-OF-").next().unwrap_or_default().trim_end_matches(".GGUF");
     name.chars().filter(char::is_ascii_alphanumeric).collect()
 }
@@ -73,6 +73,17 @@ mod tests {
                 Some(3),
             ),
             (&["v-Q4_0.gguf", "other.gguf", "mmproj-model-f16.gguf"], None),
+            (
+                &[
+                    "v.gguf",
+                    "._v.gguf",
+                    "._mmproj-F16.gguf",
+                    "eagle3-v.gguf",
+                    "imatrix_v.gguf",
+                    "mmproj-F16.gguf",
+                ],
+                Some(5),
+            ),
             (&["Q4_0/v.gguf", "mmproj.gguf"], Some(1)),
             (&["v/v.gguf", "mmproj.gguf"], None),
         ] {

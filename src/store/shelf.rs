@@ -16,7 +16,7 @@ use super::{
     Cache, LocalModel, StoreError, Stored,
     error::At,
     folder::{children, grandchildren},
-    manifest::Manifest,
+    manifest::{self, Manifest},
 };
 
 pub(super) struct Shelf(PathBuf);
@@ -39,10 +39,19 @@ impl Shelf {
             let manifest =
                 Manifest::read(&dir).inspect_err(|error| tracing::warn!("left out: {error}")).ok()?;
             let path = dir.join(&manifest.files[0].name);
-            Stored::new(&manifest.repository, &manifest.quant, Cache::Snapserve, path)
-                .map(|stored| (manifest, stored))
+            let stored = Stored::new(&manifest.repository, &manifest.quant, Cache::Snapserve, path)?;
+            let is_too_coarse = manifest.is_too_coarse();
+            Some((manifest, Stored { is_too_coarse, ..stored }))
         };
         dirs.filter_map(read).collect()
+    }
+
+    /// The manifest of the model that is loaded from this file, if it is one of ours.
+    pub(super) fn manifest_of(&self, model: &Path) -> Option<Manifest> {
+        let manifest = Manifest::read(model.parent()?).ok()?;
+        let own =
+            self.dir("models", &manifest.repository).join(&manifest.quant).join(&manifest.files[0].name);
+        (own == model).then_some(manifest)
     }
 
     pub(super) fn damage(&self, repository: &str, quant: Option<&str>) -> Option<StoreError> {
@@ -104,6 +113,14 @@ impl Locked {
         create_parent(&target)?;
         fs::rename(&staging, &target).at(&target)?;
         LocalModel::at(format!("{}:{quant}", manifest.repository), target.join(&manifest.files[0].name))
+    }
+
+    /// Replaces a stored model's manifest, by one rename.
+    pub(super) fn rewrite(&self, manifest: &Manifest) -> Result<(), StoreError> {
+        fs::create_dir_all(&self.partial).at(&self.partial)?;
+        manifest.write(&self.partial)?;
+        let target = self.models.join(&manifest.quant).join(manifest::FILE_NAME);
+        fs::rename(self.partial.join(manifest::FILE_NAME), &target).at(&target)
     }
 
     /// Removes one quantisation, or all of them and the unfinished downloads. Says what went.

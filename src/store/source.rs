@@ -110,7 +110,9 @@ impl HubModel {
     /// Whether a request for `self` can be served by `other`.
     pub(crate) fn covers(&self, other: &Self) -> bool {
         self.repository.eq_ignore_ascii_case(&other.repository)
-            && (self.quant.is_none() || self.quant == other.quant)
+            && self.quant.as_ref().is_none_or(|wanted| {
+                other.quant.as_ref().is_some_and(|quant| variant::answers_to(quant, wanted))
+            })
     }
 }
 

@@ -1,14 +1,16 @@
 //! Reads a repository's GGUF file names: which quantisations it has, and which files make each.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, path::Path, sync::LazyLock};
 
 use regex::Regex;
 
-use super::StoreError;
-use crate::protocol::Module;
+use super::{StoreError, folder::files_in, role::Role};
+use crate::protocol::Target;
 
 /// Q4_0 is the one that ARM's, Adreno's and Hexagon's fast paths all run.
-pub(super) const PREFERRED: [&str; 3] = ["Q4_0", "Q4_K_M", "Q8_0"];
+const PREFERRED: [&str; 3] = ["Q4_0", "Q4_K_M", "Q8_0"];
+/// Unsloth puts this before a quantisation whose mix of types is its own.
+const DYNAMIC: &str = "UD-";
 /// The quantisation of a file whose name gives none.
 const UNTAGGED: &str = "DEFAULT";
 
@@ -26,28 +28,62 @@ pub(super) struct Variant {
     /// The parts of a split model in order, or the one file.
     pub files: Vec<String>,
     pub size: u64,
+    pub role: Role,
 }
 
-/// Lower is better: those that the modules run, and of them the preferred in order, then the smallest.
-pub(super) fn rank(quant: &str, size: u64, modules: &[Module]) -> impl Ord + use<> {
-    let place = PREFERRED.iter().position(|preferred| *preferred == quant);
-    let unsupported = modules.iter().filter(|module| !module.runs(quant)).count();
-    (unsupported, place.map_or((PREFERRED.len(), size), |place| (place, 0)))
+/// Lower is better. A file of one or two bits a weight is barely a model, so it is the last resort
+/// among those that fit in memory. Then come those that the target's modules run, the preferred in
+/// order, the smallest of four bits or more, and the largest of the rest.
+pub(super) fn rank(quant: &str, size: u64, target: &Target) -> impl Ord + use<> {
+    let plain = quant.trim_start_matches(DYNAMIC);
+    let unsupported = target.modules.iter().filter(|module| !module.runs(quant)).count();
+    let place = match PREFERRED.iter().position(|preferred| *preferred == plain) {
+        Some(place) => (place, u64::from(plain != quant)),
+        None if bits(quant) >= 4 => (PREFERRED.len(), size),
+        None => (PREFERRED.len() + 4 - bits(quant) as usize, u64::MAX - size),
+    };
+    (size > target.memory, bits(quant) <= 2, unsupported, place)
 }
 
-/// The quantisation in a file's name, or else its folder's. `None` if it is not a GGUF model.
-pub(super) fn quant_of(path: &str) -> Option<String> {
+/// The bits a weight that a quantisation is named for. One that names none counts as 16.
+pub(super) fn bits(quant: &str) -> u64 {
+    let number = quant.split(|c: char| !c.is_ascii_digit()).find(|digits| !digits.is_empty());
+    number.and_then(|digits| digits.parse().ok()).filter(|bits| (1..=32).contains(bits)).unwrap_or(16)
+}
+
+/// About how many weights a file has. Scales, and tensors of a finer type, add about a bit to each.
+pub(super) fn weights(quant: &str, size: u64) -> u64 {
+    size.saturating_mul(8) / (bits(quant) + 1)
+}
+
+/// Whether a user who names `wanted` can be given `quant`.
+pub(super) fn answers_to(quant: &str, wanted: &str) -> bool {
+    quant == wanted || quant.strip_prefix(DYNAMIC) == Some(wanted)
+}
+
+/// The quantisation in a file's name, or else its folder's.
+pub(super) fn tag_of(path: &str) -> Option<String> {
     let path = path.to_uppercase();
-    let path = path.strip_suffix(".GGUF")?;
-    let name = base_name(path);
-    if name.contains("MMPROJ")
-        || name.starts_with("MTP-")
-        || name.ends_with("IMATRIX") && !QUANT.is_match(name)
-    {
-        return None;
-    }
-    let found = QUANT.captures(name).or_else(|| QUANT.captures(path));
-    Some(found.map_or(UNTAGGED.into(), |found| found[1].into()))
+    let path = path.trim_end_matches(".GGUF");
+    QUANT.captures(base_name(path)).or_else(|| QUANT.captures(path)).map(|found| found[1].into())
+}
+
+/// What a file is, as far as its name tells.
+pub(super) fn role_of(path: &str) -> Role {
+    Role::by_name(path, tag_of(base_name(path)).as_deref())
+}
+
+/// Whether a file on disk is a draft head. It is opened only if its name suggests that.
+pub(super) fn is_head(path: &Path) -> bool {
+    let named = role_of(&path.to_string_lossy());
+    let may_be_head = matches!(named, Role::Head | Role::ModelOrHead);
+    may_be_head && Role::by_content(path).unwrap_or(named) == Role::Head
+}
+
+/// The quantisation of a GGUF model or draft head. `None` for any other file.
+pub(super) fn quant_of(path: &str) -> Option<String> {
+    let is_runnable = !matches!(role_of(path), Role::Projector | Role::Other);
+    is_runnable.then(|| tag_of(path).unwrap_or(UNTAGGED.into()))
 }
 
 pub(super) fn is_quant(name: &str) -> bool {
@@ -69,31 +105,64 @@ pub(super) fn parts(name: &str) -> Vec<String> {
     split.filter(|parts| !parts.is_empty()).unwrap_or_else(|| vec![name.into()])
 }
 
-/// The whole models among files with these names and sizes, the best first.
-pub(super) fn variants(files: &[(String, u64)], modules: &[Module]) -> Vec<Variant> {
+/// The whole models and heads among files with these names and sizes, with the roles that their names give.
+pub(super) fn whole(files: &[(String, u64)]) -> Vec<Variant> {
     let size_of = |name: &String| files.iter().find(|file| file.0 == *name).map(|file| file.1);
     let variant = |(name, _): &(String, u64)| {
         let files = Some(parts(name)).filter(|parts| parts[0] == *name)?;
         let size = files.iter().try_fold(0, |size: u64, file| Some(size.saturating_add(size_of(file)?)))?;
-        Some(Variant { quant: quant_of(name)?, size, files })
+        Some(Variant { quant: quant_of(name)?, size, files, role: role_of(name) })
     };
     let mut variants: Vec<_> = files.iter().filter_map(variant).collect();
     // Of two with one quantisation, the shorter name is the plain model and the other a derivative.
-    variants.sort_by_key(|variant| (rank(&variant.quant, variant.size, modules), variant.files[0].len()));
+    variants.sort_by_key(|variant| variant.files[0].len());
     variants
 }
 
-/// Picks from a list of [`variants`], which must not be empty.
+/// The models and heads in a hub's listing. A file that may be either is a head if it is clearly smaller
+/// than a model beside it, or if the hub gives no sizes to tell by.
+pub(super) fn listed(files: &[(String, u64)]) -> Vec<Variant> {
+    let mut variants = whole(files);
+    let weights = |variant: &Variant| weights(&variant.quant, variant.size);
+    let most = variants.iter().filter(|variant| variant.role == Role::Model).map(weights).max();
+    for variant in variants.iter_mut().filter(|variant| variant.role == Role::ModelOrHead) {
+        let is_small = most.is_some_and(|most| weights(variant) <= most - most / 4);
+        variant.role = if is_small { Role::Head } else { Role::Model };
+    }
+    variants
+}
+
+/// The models and heads in a folder. Their content tells which is which, whatever they are called.
+pub(super) fn in_folder(dir: &Path) -> Vec<Variant> {
+    let mut variants = whole(&files_in(dir));
+    for variant in &mut variants {
+        variant.role = Role::by_content(&dir.join(&variant.files[0])).unwrap_or(variant.role);
+    }
+    variants.retain(|variant| !matches!(variant.role, Role::Projector | Role::Other));
+    variants
+}
+
+/// Picks the best for the target from a list that is not empty. A head is picked only if it is the
+/// `file` that was named, or if there is no model: such a repository is pulled to draft with.
 pub(super) fn choose(
-    variants: &[Variant],
-    quant: Option<&str>,
-    file: Option<&str>,
+    mut variants: Vec<Variant>,
+    (quant, file): (Option<&str>, Option<&str>),
+    target: &Target,
     place: &str,
 ) -> Result<Variant, StoreError> {
+    if file.is_none() && variants.iter().any(|variant| variant.role != Role::Head) {
+        variants.retain(|variant| variant.role != Role::Head);
+    }
+    // Of two files with one quantisation, the first is the plain model, even if the other is smaller.
+    let mut seen = HashSet::new();
+    variants.retain(|variant| file.is_some() || seen.insert(variant.quant.clone()));
+    variants.sort_by_key(|variant| rank(&variant.quant, variant.size, target));
     let fits = |variant: &&Variant| {
-        quant.is_none_or(|quant| variant.quant == quant) && file.is_none_or(|file| variant.files[0] == file)
+        quant.is_none_or(|quant| answers_to(&variant.quant, quant))
+            && file.is_none_or(|file| variant.files[0] == file)
     };
-    variants.iter().find(fits).cloned().ok_or_else(|| {
+    let is_inexact = |variant: &&Variant| quant.is_some_and(|quant| variant.quant != quant);
+    variants.iter().filter(fits).min_by_key(is_inexact).cloned().ok_or_else(|| {
         let mut available: Vec<_> = variants.iter().map(|variant| variant.quant.clone()).collect();
         available.dedup();
         StoreError::NoSuchQuant {
@@ -109,6 +178,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::protocol::Module;
+
+    /// The file that is pulled of these, on a machine with 1,000 bytes of memory.
+    fn pulled(files: &[(&str, u64)], quant: Option<&str>, modules: &[Module]) -> Result<String, StoreError> {
+        let files = Vec::from_iter(files.iter().map(|&(name, size)| (name.to_owned(), size)));
+        let target = Target { modules: modules.into(), memory: 1000, ..Target::default() };
+        choose(listed(&files), (quant, None), &target, "it").map(|mut variant| variant.files.remove(0))
+    }
 
     #[test]
     fn the_quantisation_is_read_from_names_as_publishers_write_them() {
@@ -124,7 +201,10 @@ mod tests {
             ("Qwen3.5-MTP-Q6_K.gguf", Some("Q6_K")),
             ("seq2seq.gguf", Some("DEFAULT")),
             ("mmproj-model-f16.gguf", None),
-            ("mtp-model-Q8_0.gguf", None),
+            ("imatrix_unsloth.gguf", None),
+            ("model-BF16.imatrix.gguf", None),
+            ("Q4_0/imatrix.gguf", None),
+            ("Q4_0/._model-Q4_0.gguf", None),
             ("model-imatrix.gguf", None),
             ("model-Q4_0.gguf.sha256", None),
         ] {
@@ -133,30 +213,73 @@ mod tests {
     }
 
     #[test]
-    fn whole_models_are_ordered_by_preference_and_then_by_size() {
+    fn a_plain_pull_takes_the_preferred_and_comes_to_few_bits_last_unless_nothing_else_fits() {
+        let best_first = [
+            ("m-Q4_0.gguf", 50),
+            ("m-Q4_K_M.gguf", 55),
+            ("m-UD-Q4_K_M.gguf", 54),
+            ("m-Q8_0.gguf", 90),
+            ("m-IQ4_XS.gguf", 45),
+            ("m-Q6_K.gguf", 70),
+            ("m-Q3_K_L.gguf", 40),
+            ("m-IQ3_XXS.gguf", 33),
+            ("m-UD-Q2_K_XL.gguf", 30),
+            ("m-IQ1_S.gguf", 18),
+            ("m-F32.gguf", 1001),
+        ];
+        for start in 0..best_first.len() {
+            let reversed = Vec::from_iter(best_first[start..].iter().rev().copied());
+            assert_eq!(pulled(&reversed, None, &[]).unwrap(), best_first[start].0);
+        }
+    }
+
+    #[test]
+    fn a_split_model_counts_only_if_it_is_whole() {
         let files = [
-            ("m-F16.gguf", 9),
-            ("m-Q2_K.gguf", 2),
             ("m-Q8_0-00002-of-00002.gguf", 3),
             ("m-Q8_0-00001-of-00002.gguf", 3),
-            ("m-Q6_K-00001-of-00002.gguf", 1),
-            ("m-Q4_K_M.gguf", 4),
-            ("m-Q4_0.gguf", 5),
+            ("m-Q4_0-00001-of-00002.gguf", 1),
         ];
-        let variants = variants(&files.map(|(name, size)| (name.to_owned(), size)), &[]);
-        let found: Vec<_> = variants.iter().map(|variant| (variant.quant.as_str(), variant.size)).collect();
-        assert_eq!(found, [("Q4_0", 5), ("Q4_K_M", 4), ("Q8_0", 6), ("Q2_K", 2), ("F16", 9)]);
+        let variants = whole(&files.map(|(name, size)| (name.to_owned(), size)));
+        assert!(matches!(&variants[..], [Variant { quant, size: 6, .. }] if quant == "Q8_0"));
+    }
+
+    #[test]
+    fn a_quantisation_names_its_dynamic_form_if_there_is_no_plain_one() {
+        let files = [("m-UD-Q5_K_M.gguf", 4), ("m-Q8_0.gguf", 8), ("m-Q5_K_M.gguf", 5)];
+        assert_eq!(pulled(&files, Some("Q5_K_M"), &[]).unwrap(), "m-Q5_K_M.gguf");
+        assert_eq!(pulled(&files[..2], Some("Q5_K_M"), &[]).unwrap(), "m-UD-Q5_K_M.gguf");
     }
 
     #[test]
     fn a_larger_model_that_the_device_runs_goes_before_one_that_it_does_not() {
-        let files = [("IQ2_M", 1), ("UD-Q2_K_XL", 2), ("Q5_0", 3), ("Q6_K", 4)]
-            .map(|(quant, size)| (format!("m-{quant}.gguf"), size));
-        let best = |modules| variants(&files, modules).remove(0).quant;
-        assert_eq!(best(&[Module::Cuda]), "IQ2_M");
-        assert_eq!(best(&[Module::Hexagon]), "UD-Q2_K_XL");
-        assert_eq!(best(&[Module::OpenCl]), "Q5_0");
-        assert_eq!(best(&[Module::OpenCl, Module::Hexagon]), "Q6_K");
+        let files = [("m-Q2_K.gguf", 1), ("m-IQ4_XS.gguf", 2), ("m-Q5_0.gguf", 3), ("m-Q6_K.gguf", 4)];
+        let best = |modules| pulled(&files, None, modules).unwrap();
+        assert_eq!(best(&[Module::Cuda]), "m-IQ4_XS.gguf");
+        assert_eq!(best(&[Module::OpenCl]), "m-Q5_0.gguf");
+        assert_eq!(best(&[Module::Hexagon]), "m-Q6_K.gguf");
+    }
+
+    #[test]
+    fn a_head_is_pulled_only_where_there_is_no_model() {
+        for head in [
+            "mtp-m-Q8_0.gguf",
+            "MTP/m-Q8_0-MTP.gguf",
+            "m-Q8_0-MTP.gguf",
+            "m-MTP-Q8_0.gguf",
+            "eagle3-m-Q8_0.gguf",
+            "m-DFlash-Q8_0.gguf",
+            "dspark-m-Q8_0.gguf",
+        ] {
+            for [head_size, model_size] in [[20, 100], [0, 0]] {
+                let files = [(head, head_size), ("m-UD-Q4_K_XL.gguf", model_size)];
+                assert_eq!(pulled(&files, None, &[]).unwrap(), "m-UD-Q4_K_XL.gguf", "{head}");
+                assert!(pulled(&files, Some("Q8_0"), &[]).is_err(), "{head}");
+                assert_eq!(pulled(&files[..1], None, &[]).unwrap(), head);
+            }
+        }
+        let with_a_head_built_in = [("m-MTP-Q8_0.gguf", 190), ("m-Q4_K_S.gguf", 100)];
+        assert_eq!(pulled(&with_a_head_built_in, Some("Q8_0"), &[]).unwrap(), "m-MTP-Q8_0.gguf");
     }
 
     proptest! {
@@ -164,7 +287,7 @@ mod tests {
         fn whatever_a_hub_lists_is_stored_under_plain_names(
             names in prop::collection::vec(r"(\.\./|/|\\|C:|Q4_0/|ß|[a-z.-]){0,5}(-q8_0)?(-0000[0-2]-of-0000[0-2])?(\.gguf|\.GGUF|/\.\.)", 1..8),
         ) {
-            for variant in variants(&Vec::from_iter(names.into_iter().map(|name| (name, u64::MAX))), &[]) {
+            for variant in listed(&Vec::from_iter(names.into_iter().map(|name| (name, u64::MAX)))) {
                 for name in variant.files.iter().map(|file| base_name(file)).chain([variant.quant.as_str()]) {
                     prop_assert!(!name.contains(['/', '\\', ':']) && !["", ".", ".."].contains(&name), "{name}");
                 }

@@ -140,7 +140,11 @@ impl Generation {
             }
             (piece, (self.generated_tokens == self.max_tokens).then_some(FinishReason::Length))
         };
-        let released = self.text.push(&piece, end.is_some());
+        // A stop string within a call's arguments would leave them cut off.
+        let is_in_call = self.text.has_stops()
+            && self.guidance.as_mut().is_some_and(|guidance| guidance.is_in_call(&end_tokens));
+        let released =
+            if is_in_call { self.text.pass(&piece) } else { self.text.push(&piece, end.is_some()) };
         let completion =
             released.stopped.then_some(FinishReason::StopString).or(end).map(|reason| Completion {
                 reason,

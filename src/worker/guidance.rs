@@ -69,7 +69,7 @@ pub(super) struct Guidance {
     calls: Option<Box<Guidance>>,
     is_lazy: bool,
     is_single: bool,
-    /// Whether a single call has begun: the grammar has forbidden the reply to end.
+    /// Whether a call has begun: the grammar has forbidden the reply to end.
     is_within: bool,
     /// The text of the reasoning that the lead is at.
     seen: Vec<u8>,
@@ -94,19 +94,23 @@ impl Guidance {
             // Nothing has to follow this reasoning.
             (Some(_), _) if self.is_lazy && self.lead.len() == 1 => return Ok(Some(free_choice)),
             (Some(_), _) if !end_tokens.contains(&free_choice) => return Ok(Some(free_choice)),
-            (Some(_), _) => end_tokens.iter().for_each(|&token| logits[token as usize] = f32::NEG_INFINITY),
+            (Some(_), _) => ban(logits, end_tokens),
             (None, Judge::Grammar(grammar)) => {
-                if let Some(&end) = end_tokens.first().filter(|_| self.is_single) {
-                    let may_end = grammar.allows(end);
-                    if may_end && self.is_within {
-                        return Ok(Some(end));
-                    }
-                    self.is_within |= !may_end;
+                // llama.cpp's grammar knows the first end token, and may take a later one for text.
+                let may_end = end_tokens.first().is_some_and(|&end| grammar.allows(end));
+                if self.is_single && may_end && self.is_within {
+                    return Ok(Some(end_tokens[0]));
                 }
-                if grammar.allows(free_choice) {
+                self.is_within |= !may_end;
+                let is_allowed =
+                    if end_tokens.contains(&free_choice) { may_end } else { grammar.allows(free_choice) };
+                if is_allowed {
                     return Ok(Some(free_choice));
                 }
                 grammar.restrict(logits);
+                if !may_end {
+                    ban(logits, end_tokens);
+                }
             }
             (None, Judge::Schema(matcher)) => {
                 if !matcher.is_stopped() && matcher.validate_tokens(&[free_choice as u32])? == 1 {
@@ -121,6 +125,16 @@ impl Guidance {
             }
         }
         pick(logits).map(Some).context("it allows none of the model's tokens here")
+    }
+
+    /// Whether a call has begun and is not yet whole, where the reply is otherwise free.
+    pub(super) fn is_in_call(&mut self, end_tokens: &[Token]) -> bool {
+        match &mut self.judge {
+            Judge::Grammar(grammar) if self.is_lazy => {
+                end_tokens.first().is_some_and(|&end| !grammar.allows(end))
+            }
+            _ => false,
+        }
     }
 
     /// The tokens that the reply is likely to go on with, because it has no other text to choose.
@@ -174,6 +188,10 @@ fn spell_out(grammar: &mut Grammar, bytes: &[Token]) -> Vec<u32> {
     let Some(mut copy) = grammar.sole_choice(bytes).and_then(|_| grammar.fork()) else { return Vec::new() };
     let next = || copy.sole_choice(bytes).filter(|&byte| copy.accept(byte).is_ok());
     std::iter::from_fn(next).take(LONGEST_FORCED).map(|byte| byte as u32).collect()
+}
+
+fn ban(logits: &mut [f32], tokens: &[Token]) {
+    tokens.iter().for_each(|&token| logits[token as usize] = f32::NEG_INFINITY);
 }
 
 fn restrict(logits: &mut [f32], allowed: &SimpleVob) {

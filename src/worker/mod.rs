@@ -52,6 +52,10 @@ pub fn run_worker() -> ExitCode {
     let outcome =
         Channel::open().map_err(anyhow::Error::from).and_then(|mut channel| match channel.receive()? {
             Assignment::Fetch { data_dir, model, target } => fetch(&mut channel, &data_dir, &model, &target),
+            Assignment::Amend { data_dir, path } => Ok(channel.answer(Store::new(&data_dir).amend(&path))?),
+            Assignment::SealPrefixes { data_dir, models } => {
+                Ok(channel.answer(Ok::<_, String>(cache::seal_plain_files(&data_dir, &models)))?)
+            }
             Assignment::ProbeGenie => Ok(channel.answer(Ok::<_, String>(probe::genie()))?),
             Assignment::ProbeBackend { backend, hexagon } => {
                 Ok(channel.answer(Ok::<_, String>(probe::backend(&backend, hexagon)))?)
@@ -134,7 +138,7 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
     units.sort();
     units.dedup();
     let with_encoder = Turns::open(&spec.turn_dir, &units)?;
-    let archive = Archive::open(engine.limits().reuse, spec.cache_memory, spec.prefix_folder.clone())?;
+    let archive = Archive::open(&*engine, spec.cache_memory, spec.prefix_folder.clone())?;
     let mut runner = Runner::new(engine, Some(Guides::new(model.model())), archive);
     channel.output.report(Report { cached: Some(runner.digests()), ..Report::default() })?;
     let output = &channel.output;

@@ -1,4 +1,5 @@
-//! Parses replies that have markup, on a thread of its own, so that no step waits for it.
+//! Parses replies that have markup and validates those that have a schema, on a thread of its own, so
+//! that no step waits for it.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,8 +11,8 @@ use std::{
 
 use super::channel::Output;
 use crate::{
-    chat::Reader,
-    protocol::{Command, Event, FinishReason, Form, JobId, Report, Stage},
+    chat::{Conformance, Reader},
+    protocol::{Command, Completion, Event, FinishReason, Form, JobId, Part, Report, Stage},
 };
 
 /// A parse takes longer as its reply grows, on a core that the engine needs. So the next waits this
@@ -41,7 +42,9 @@ impl Reading {
 
     pub(super) fn observe(&mut self, command: &Command) {
         match command {
-            Command::Run(id, job, Stage::Whole | Stage::Decode(_)) if job.form.syntax.is_some() => {
+            Command::Run(id, job, Stage::Whole | Stage::Decode(_))
+                if job.form.syntax.is_some() || job.form.promises.content.is_some() =>
+            {
                 self.jobs.insert(*id);
                 _ = self.inputs.send(Input::Begin(*id, Form { guide: None, ..job.form.clone() }));
             }
@@ -63,27 +66,28 @@ impl Reading {
 }
 
 fn read(inputs: &mpsc::Receiver<Input>, output: &Output) -> io::Result<()> {
-    let mut readers: HashMap<JobId, (Reader, Instant)> = HashMap::new();
+    let mut replies: HashMap<JobId, Reply> = HashMap::new();
     for input in inputs {
         let (id, events) = match input {
             Input::Begin(id, form) => match Reader::new(&form).transpose() {
                 Ok(reader) => {
-                    readers.extend(reader.map(|reader| (id, (reader, Instant::now()))));
+                    let due = form.is_streamed.then(Instant::now);
+                    replies.insert(id, Reply { reader, due, conformance: Conformance::new(form.promises) });
                     continue;
                 }
                 Err(error) => (id, vec![Event::Failed(format!("its parser cannot be loaded: {error}"))]),
             },
             Input::Cancel(id) => {
-                readers.remove(&id);
+                replies.remove(&id);
                 continue;
             }
-            Input::Event(id, event) => match readers.get_mut(&id) {
-                Some((reader, due)) => (id, translate(event, reader, due)),
+            Input::Event(id, event) => match replies.get_mut(&id) {
+                Some(reply) => (id, reply.translate(event)),
                 None => continue,
             },
         };
         if events.iter().any(Event::is_last) {
-            readers.remove(&id);
+            replies.remove(&id);
         }
         output.report(Report {
             events: events.into_iter().map(|event| (id, event)).collect(),
@@ -93,26 +97,59 @@ fn read(inputs: &mpsc::Receiver<Input>, output: &Output) -> io::Result<()> {
     Ok(())
 }
 
-fn translate(event: Event, reader: &mut Reader, due: &mut Instant) -> Vec<Event> {
-    let began = Instant::now();
-    match event {
-        Event::Token(text) => {
-            reader.push(&text);
-            let mut events = vec![Event::Token(String::new())];
-            if began >= *due && !text.is_empty() {
-                events.extend(reader.read(false).into_iter().map(Event::Part));
-                *due = began + (began.elapsed() * REST).min(Duration::from_secs(1));
+struct Reply {
+    /// `None` for a reply that has no markup.
+    reader: Option<Reader>,
+    /// When it may next be parsed. A reply that is not streamed is parsed only at its end.
+    due: Option<Instant>,
+    conformance: Conformance,
+}
+
+impl Reply {
+    fn translate(&mut self, event: Event) -> Vec<Event> {
+        match (event, &mut self.reader) {
+            (Event::Token(text), Some(reader)) => {
+                let (began, mut parts) = (Instant::now(), Vec::new());
+                reader.push(&text);
+                if !text.is_empty() && self.due.is_some_and(|due| began >= due) {
+                    parts = reader.read(false);
+                    self.due = Some(began + (began.elapsed() * REST).min(Duration::from_secs(1)));
+                }
+                [vec![Event::Token(String::new())], self.give(parts)].concat()
             }
-            events
+            (Event::Token(text), None) => {
+                self.conformance.observe(&Part::Content(text.clone()));
+                vec![Event::Token(text)]
+            }
+            (Event::Finished(completion), _) => self.finish(completion),
+            (event, _) => vec![event],
         }
-        Event::Finished(mut completion) => {
-            let parts = reader.read(completion.reason != FinishReason::Length);
+    }
+
+    fn finish(&mut self, mut completion: Completion) -> Vec<Event> {
+        let is_whole = completion.reason != FinishReason::Length;
+        let mut events = Vec::new();
+        if let Some(reader) = &mut self.reader {
+            let parts = reader.read(is_whole);
+            if is_whole && reader.has_diverged() {
+                let cause = "a call turned out otherwise than it was streamed; ask again without `stream`";
+                return vec![Event::Failed(cause.into())];
+            }
             completion.reasoning_tokens = reader.reasoning_tokens();
             if completion.reason == FinishReason::EndOfText && reader.has_calls() {
                 completion.reason = FinishReason::ToolCalls;
             }
-            parts.into_iter().map(Event::Part).chain([Event::Finished(completion)]).collect()
+            events = self.give(parts);
         }
-        event => vec![event],
+        if is_whole && let Err(cause) = self.conformance.verify() {
+            return vec![Event::Failed(cause)];
+        }
+        events.push(Event::Finished(completion));
+        events
+    }
+
+    fn give(&mut self, parts: Vec<Part>) -> Vec<Event> {
+        parts.iter().for_each(|part| self.conformance.observe(part));
+        parts.into_iter().map(Event::Part).collect()
     }
 }

@@ -6,9 +6,6 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use crate::protocol::{Sampling, Token, is_stand_in};
 
-/// The last tokens of prompt and reply that `repetition_penalty` sees, as in llama.cpp and GenieX.
-const REPETITION_WINDOW: usize = 64;
-
 #[derive(Debug, Clone, Copy)]
 struct Candidate {
     token: Token,
@@ -28,13 +25,13 @@ impl Sampler {
     pub(super) fn new(settings: Sampling, prompt: &[Token]) -> Self {
         Self {
             random: Xoshiro256PlusPlus::seed_from_u64(settings.seed.unwrap_or_else(rand::random)),
-            settings,
-            recent: prompt[prompt.len().saturating_sub(REPETITION_WINDOW)..]
+            recent: prompt[prompt.len().saturating_sub(settings.repetition_window)..]
                 .iter()
                 .copied()
                 .filter(|&token| !is_stand_in(token))
                 .collect(),
             generated: HashMap::new(),
+            settings,
         }
     }
 
@@ -52,10 +49,10 @@ impl Sampler {
 
     /// Notes the token that the reply went on with.
     pub(super) fn accept(&mut self, token: Token) {
-        if self.recent.len() == REPETITION_WINDOW {
+        self.recent.push_back(token);
+        if self.recent.len() > self.settings.repetition_window {
             self.recent.pop_front();
         }
-        self.recent.push_back(token);
         *self.generated.entry(token).or_default() += 1;
     }
 

@@ -21,10 +21,19 @@ impl TextStream {
         Self { decoder: UTF_8.new_decoder_without_bom_handling(), stop, held: String::new() }
     }
 
+    pub(super) fn has_stops(&self) -> bool {
+        !self.stop.is_empty()
+    }
+
+    /// Takes a token's bytes, in which no stop string counts.
+    pub(super) fn pass(&mut self, bytes: &[u8]) -> Released {
+        self.decode(bytes, false);
+        Released { text: std::mem::take(&mut self.held), stopped: false }
+    }
+
     /// Takes a token's bytes. The `last` token releases all that was held back.
     pub(super) fn push(&mut self, bytes: &[u8], last: bool) -> Released {
-        self.held.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
-        _ = self.decoder.decode_to_string(bytes, &mut self.held, last);
+        self.decode(bytes, last);
 
         // The stop string that is completed first wins, so the result is the same for any tokens.
         let found =
@@ -35,6 +44,11 @@ impl TextStream {
             None => self.possible_stop(),
         };
         Released { text: self.held.drain(..safe).collect(), stopped: found.is_some() }
+    }
+
+    fn decode(&mut self, bytes: &[u8], last: bool) {
+        self.held.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        _ = self.decoder.decode_to_string(bytes, &mut self.held, last);
     }
 
     /// Where the longest ending that begins a stop string starts.

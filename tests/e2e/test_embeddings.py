@@ -85,6 +85,7 @@ def test_what_cannot_be_embedded_is_refused_and_the_engine_lives(embedder):
         ({"input": []}, "input", "from 1 to 2048"),
         ({"input": ["a"] * 2049}, "input", "from 1 to 2048"),
         ({"input": [[9906, 1917]]}, "input[0]", "check_embedding_ctx_length"),
+        ({"input": [[9906, 1917]], "model_token_ids": True}, "input[0]", "[101, 102]"),
         ({"input": [101, 99999, 102]}, "input", "token 99999"),
         ({"input": "a", "dimensions": 385}, "dimensions", "384"),
         ({"input": "a", "truncate": True}, "truncate", "not supported"),
@@ -107,6 +108,13 @@ def test_a_decoder_that_pools_its_last_token_takes_texts_longer_than_a_batch(use
     together = embed(server, texts)
     assert np.allclose(together, [embed(server, text)[0] for text in texts], atol=1e-3)
     assert not np.allclose(together[1], together[2], atol=1e-5)
+
+
+def test_token_ids_that_may_be_openais_are_taken_only_if_the_request_says_that_they_are_the_models(user):
+    model = tiny_gguf.write(user.home / "m.gguf", "qwen3", pooling=gguf.PoolingType.LAST, add_bos=False)
+    server, ids = user.serve(model), [tiny_gguf.TOKENS.index(letter) for letter in "sea"]
+    assert "check_embedding_ctx_length=False" in server.refusal("/v1/embeddings", {"input": [ids]})["message"]
+    assert np.allclose(embed(server, [ids], extra_body={"model_token_ids": True}), embed(server, "sea"))
 
 
 def test_an_accelerator_gives_the_cpus_vectors(machine, embedder):

@@ -46,7 +46,8 @@ def test_its_zeros_leave_a_setting_to_the_server_and_a_negative_temperature_is_g
 def test_nctx_is_the_requests_own_context(user, tiny):
     server = user.serve(tiny, "--nctx", 100)
     assert server.chat("hi", extra={"nctx": 40}).usage.total_tokens == 40
-    assert server.chat("hi", max_tokens=60, extra={"nctx": 40}).usage.total_tokens == 60
+    cut = server.chat("hi", max_tokens=60, extra={"nctx": 40})
+    assert (cut.usage.total_tokens, "an `nctx` of 40" in cut.warnings[0]) == (40, True)
     with pytest.raises(openai.BadRequestError, match="maximum context length is 8 tokens"):
         server.chat("hi", extra={"nctx": 8})
     beyond = server.chat("hi", extra={"nctx": 4096})

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -33,13 +34,21 @@ def test_the_quick_start_model_comes_from_the_real_hub_and_answers(user):
     assert "Paris" in server.say("What is the capital of France?", model=checkpoints.GRANITE)
 
 
-def test_a_repository_is_imported_at_q4_0_and_its_downloads_are_cleared(user, hub):
+def test_a_repository_is_imported_and_its_downloads_are_cleared(user, hub):
     hub.add_folder("Org/Small", checkpoints.llama_3(user.home / "source"))
     assert user.serve("org/small").chat("hi", max_tokens=3).usage.completion_tokens == 3
     kept = [path for path in user.data.rglob("*") if path.is_file() and path.stat().st_size]
     # A tuning is stored only if the machine was quiet.
     names = sorted(path.name for path in kept if path.parent.name != "tuning")
-    assert names == ["Small-Q4_0.gguf", "manifest.json"]
+    assert names == ["Small-Q8_0.gguf", "manifest.json"]
+
+
+def test_an_import_that_the_disk_has_no_room_for_is_refused_before_its_weights_are_fetched(user, hub):
+    hub.add_folder("org/huge", checkpoints.llama_2(user.home / "source"))
+    # The download alone would fit, but not with its unquantised copy.
+    hub.listed_sizes["model.safetensors"] = shutil.disk_usage(user.home).free * 3 // 4
+    assert "--data-dir" in user.fail("pull", "org/huge")
+    assert not hub.downloads()
 
 
 GRANITE_4 = {"architectures": ["GraniteMoeHybridForCausalLM"], "layer_types": ["attention"] * 2}

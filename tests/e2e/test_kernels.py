@@ -130,3 +130,15 @@ def test_a_stored_tuning_is_used_and_an_impossible_one_is_found_again(user, smol
     assert tuning() == (1, 24)
     file.write_text('{"version": 1, "decode_threads": 0, "batch": 24}')
     assert tuning() in [(1, 128), (1, 256)]
+
+
+def test_a_benchmark_reports_the_threads_that_each_phase_ran_on(user, smol):
+    def report():
+        server = user.serve(smol, "--nctx", 512)
+        return server.json("/bench", {"n_prompt": 16, "n_gen": 4, "warmup": 0, "repetitions": 1})["params"]
+
+    eventually(lambda: report() and list(user.data.glob("tuning/*.json")))
+    (file,) = user.data.glob("tuning/*.json")
+    file.write_text('{"version": 1, "decode_threads": 1, "batch": 24}')
+    params = report()
+    assert params["n_threads"] == 1 < params["n_threads_batch"]

@@ -78,6 +78,15 @@ def test_the_cells_in_use_the_memory_and_an_engines_restart_are_shown(user, smol
     assert [server.metric(f"engine_{name}_total") for name in ("failures", "restarts")] == [1, 1]
 
 
+def test_the_last_token_of_a_cached_prompt_does_not_count_as_a_prefill_rate(user, tiny):
+    server = user.serve(tiny)
+    cold, *_ = (server.chat("hello " * 30, max_tokens=1) for _ in range(3))
+    rate = pytest.approx(cold.timings["prompt_per_second"], rel=0.01)
+    assert server.metric("request_prefill_tokens_per_second_count") == 1
+    assert server.metric("request_prefill_tokens_per_second_sum") == rate
+    assert server.json("/bench")["live"][0]["prefill_tps"]["p50"] == rate
+
+
 def test_no_text_of_a_client_becomes_a_label_or_a_log_line(user, tiny):
     server = user.serve(tiny, "--metrics-prefix", "vllm:")
     server.chat(SECRET, max_tokens=2, user=SECRET, extra={"cache_salt": SECRET})

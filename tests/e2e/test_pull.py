@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from support import certificate, tiny_gguf
+from support import certificate, media, projectors, tiny_gguf
 from support.binary import NO_HUB, eventually
 from support.hub import Hub
 
@@ -69,6 +69,44 @@ def test_a_pull_stores_one_quantisation_and_needs_the_hub_once(user, repository,
     assert (list(user.stored()), content(user, f"{NAME}:{quant}")) == ([f"{NAME}:{quant}"], data)
     assert quant in user.run("pull", typed, env={"HF_ENDPOINT": NO_HUB})
     assert f"{NAME}:{quant}" in user.run("list")
+
+
+@pytest.mark.parametrize(
+    ("typed", "decoy", "model"),
+    [
+        ("", "MTP/m-Q8_0-MTP.gguf", "m-UD-Q4_K_XL.gguf"),
+        ("", "mtp-m-Q4_0.gguf", "m-Q5_K_M.gguf"),
+        ("", "eagle3-m-Q8_0.gguf", "m-MXFP4.gguf"),
+        ("", "imatrix_unsloth.gguf", "m-Q6_K.gguf"),
+        ("", "._m-Q4_0.gguf", "m-Q6_K.gguf"),
+        ("", "m-UD-IQ1_S.gguf", "m-Q3_K_M.gguf"),
+        ("", "m-Q2_K.gguf", "m-BF16.gguf"),
+        (":Q4_K_M", "m-Q8_0.gguf", "m-UD-Q4_K_M.gguf"),
+    ],
+)
+def test_a_pull_takes_the_model_and_not_a_smaller_file_beside_it(user, hub, typed, decoy, model):
+    hub.add(NAME, {decoy: b"decoy", model: DATA})
+    user.run("pull", NAME + typed)
+    assert [Path(stored["path"]).name for stored in user.stored().values()] == [model]
+    assert model in user.run("pull", NAME + typed, env={"HF_ENDPOINT": NO_HUB})
+
+
+def test_a_folder_serves_its_model_and_projector_beside_a_head_and_the_twins_that_macos_adds(user):
+    folder = user.home / "boat"
+    folder.mkdir()
+    tiny_gguf.write(folder / "boat-Q5_K_M.gguf", "qwen35")
+    head = tiny_gguf.write(folder / "eagle3-boat-Q8_0.gguf", "eagle3")
+    projectors.write(folder / "mmproj-F16.gguf", "qwen2vl_merger")
+    for name in ("boat-Q5_K_M.gguf", "mmproj-F16.gguf"):
+        (folder / f"._{name}").write_bytes(b"\x00\x05\x16\x07".ljust(4096, b"\x00"))
+    assert user.serve(folder).say([media.turn(media.image(media.noise((56, 56))))], max_tokens=2)
+    assert "it is a draft head" in user.fail("serve", head, "--host", "127.0.0.1:0")
+
+
+def test_a_download_that_the_disk_has_no_room_for_is_refused_at_once(user, hub, repository):
+    hub.listed_sizes["m-Q4_0.gguf"] = 2**50
+    assert "--data-dir" in user.fail("pull", ID)
+    assert not hub.downloads()
 
 
 def test_what_the_hub_lacks_is_explained(user, hub, repository):

@@ -82,6 +82,7 @@ def test_a_bundle_that_is_set_to_greedy_samples_and_a_new_seed_counts_at_once(bo
         return both.say("hello", model="bundle", seed=seed, max_tokens=24, **fields)
 
     assert sample(1) == sample(1) != sample(2)
+    assert both.json("/v1/responses", {"model": "bundle", "input": "hello"})["temperature"] == 0
 
 
 def test_a_schema_and_a_grammar_hold_on_the_npu(both):

@@ -1,6 +1,8 @@
 """Tool calls: real ones from granite, and each family's markup on a tiny model with its real template."""
 
+import itertools
 import json
+import re
 
 import openai
 import pydantic
@@ -8,7 +10,7 @@ import pytest
 from tokenizers import Tokenizer
 
 from support import checkpoints, tiny_gguf
-from support.binary import text_of
+from support.binary import CACHE, text_of
 
 
 def tool(name, strict=False, **properties):
@@ -76,6 +78,50 @@ def test_parallel_calls_stream_with_their_own_indices_and_their_arguments_in_pie
     assert len(calls(agent.chat(question, tools=[STOCK, WEATHER], parallel_tool_calls=False).choices[0])) == 1
 
 
+def test_results_that_come_in_another_order_than_their_calls_give_the_same_prompt(agent):
+    def call(id_, city):
+        arguments = json.dumps({"city": city})
+        return {"id": id_, "type": "function", "function": {"name": "weather", "arguments": arguments}}
+
+    def prompt(*results):
+        messages = [
+            {"role": "user", "content": "What is the weather in Brest, and in Cork?"},
+            {"role": "assistant", "tool_calls": [call("a", "Brest"), call("b", "Cork")]},
+            *({"role": "tool", "tool_call_id": id_, "content": text} for id_, text in results),
+        ]
+        return agent.json("/v1/chat/completions/render", {"messages": messages, "tools": [WEATHER]})["prompt"]
+
+    swapped = prompt(("b", "drizzle"), ("a", "sunshine"))
+    assert swapped == prompt(("a", "sunshine"), ("b", "drizzle"))
+    assert swapped.index("sunshine") < swapped.index("drizzle")
+
+
+def test_a_result_is_named_for_the_nearest_earlier_call_with_its_id(user):
+    naming = "{% if m.role == 'tool' %}[{{ m.name }}={{ m.content }}]{% endif %}</s>"
+    template = (CACHE / "templates/Qwen-Qwen3-0.6B.jinja").read_text()
+    template += "{% for m in messages %}" + naming + "{% endfor %}"
+    server = user.serve(tiny_gguf.write(user.home / "m.gguf", template=template))
+    first, second = history("3"), history("rain")
+    second[1]["tool_calls"][0]["function"]["name"] = "weather"
+    prompt = server.json("/v1/chat/completions/render", {"messages": first + second})["prompt"]
+    assert re.findall(r"\[(\w+=\w+)\]", prompt) == ["stock=3", "weather=rain"]
+
+
+@pytest.mark.parametrize("order", itertools.permutations(["count", "first", "file"]), ids="-".join)
+def test_no_optional_argument_is_lost_whatever_the_order_of_the_declaration(agent, order):
+    lines = tool(
+        "read_lines", **{name: {"type": "string" if name == "file" else "integer"} for name in order}
+    )
+    lines["function"]["parameters"]["required"] = ["file"]
+    (choice,) = agent.chat("Call read_lines with file a.txt, first 20 and count 5.", tools=[lines]).choices
+    assert calls(choice) == [("read_lines", {"file": "a.txt", "first": 20, "count": 5})]
+
+
+def test_a_stop_string_within_a_call_does_not_cut_its_arguments(agent):
+    (choice,) = agent.chat("What is the weather in Paris?", tools=[WEATHER], stop=["ari", "}"]).choices
+    assert (calls(choice), choice.finish_reason) == ([("weather", {"city": "Paris"})], "tool_calls")
+
+
 def test_the_sdks_accumulator_parses_a_strict_call(agent):
     class Weather(pydantic.BaseModel):
         city: str
@@ -129,7 +175,9 @@ def test_an_awkward_schema_is_served_unless_it_is_strict(agent):
         "properties": {"code": {"type": "string", "maxLength": 50000, "pattern": "\\d"}},
     }
     tools = [WEATHER, {"type": "function", "function": {"name": "now"}}, tool("nested", inner=code)]
-    assert calls(agent.chat("What is the weather in Paris?", tools=tools).choices[0])[0][0] == "weather"
+    reply = agent.chat("What is the weather in Paris?", tools=tools)
+    assert calls(reply.choices[0])[0][0] == "weather"
+    assert "tools[2].function.parameters.properties.inner.properties.code.pattern" in reply.warnings[0]
     with pytest.raises(openai.BadRequestError, match="`nested` is strict") as refusal:
         agent.chat("hi", tools=[WEATHER, tool("nested", strict=True, inner=code)])
     assert refusal.value.param == "tools[1].function.parameters.properties.inner.properties.code.maxLength"

@@ -6,13 +6,13 @@ use crate::api::body::Undeclared;
 
 /// It asks GenieX to keep its cache. Here that is always done, so the header only tells who is asking.
 const HEADER: &str = "geniex-keepcache";
+const UNSET_AT_ZERO: [&str; 7] =
+    ["top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty", "repetition_penalty", "seed"];
 
 /// Such a client writes a zero for a setting that it leaves to the server. Its `temperature` of 0 stays greedy.
 pub(super) fn drop_unset(headers: &HeaderMap, fields: &mut Undeclared) {
     if headers.contains_key(HEADER) {
-        fields.retain(|name, value| {
-            !["top_p", "top_k", "min_p", "seed"].contains(&&**name) || value.as_f64() != Some(0.0)
-        });
+        fields.retain(|name, value| !UNSET_AT_ZERO.contains(&name.as_str()) || value.as_f64() != Some(0.0));
     }
 }
 

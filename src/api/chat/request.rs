@@ -148,7 +148,7 @@ mod tests {
     use futures_util::FutureExt;
 
     use super::*;
-    use crate::{api::body, protocol::Sampling};
+    use crate::{api::body, protocol::SamplingChoices};
 
     fn validate(fields: Value) -> Result<Settings, Value> {
         let mut request = json!({"messages": [{"role": "user", "content": "Hi"}]});
@@ -198,24 +198,24 @@ mod tests {
     #[test]
     fn fields_that_ask_for_nothing_are_accepted() {
         let fields = json!({"n": 1, "tools": [], "logit_bias": {}, "logprobs": false, "audio": null, "user": "u", "top_p": null});
-        assert_eq!(validate(fields).unwrap().sampling, Sampling::default());
+        assert_eq!(validate(fields).unwrap().sampling, SamplingChoices::default());
     }
 
     #[test]
     fn every_sampling_field_reaches_the_job() {
         let fields = json!({"temperature": 0, "top_k": -1, "top_p": 0.5, "min_p": 0.25, "seed": -1,
             "presence_penalty": 1, "frequency_penalty": -1, "repeat_penalty": 1.5, "logit_bias": {"7": -2}});
-        let expected = Sampling {
-            temperature: 0.0,
-            top_k: 0,
-            top_p: 0.5,
-            min_p: 0.25,
-            presence_penalty: 1.0,
-            frequency_penalty: -1.0,
-            repetition_penalty: 1.5,
-            bias: vec![(7, -2.0)],
-            seed: Some(u64::MAX),
+        let expected = SamplingChoices {
+            temperature: Some(0.0),
+            top_k: Some(0),
+            top_p: Some(0.5),
+            min_p: Some(0.25),
+            presence_penalty: Some(1.0),
+            frequency_penalty: Some(-1.0),
+            repetition_penalty: Some(1.5),
+            repetition_window: None,
         };
-        assert_eq!(validate(fields).unwrap().sampling, expected);
+        let Settings { sampling, bias, seed, .. } = validate(fields).unwrap();
+        assert_eq!((sampling, bias, seed), (expected, vec![(7, -2.0)], Some(u64::MAX)));
     }
 }

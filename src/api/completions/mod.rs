@@ -75,9 +75,12 @@ pub(super) async fn create(
         (settings.stream, settings.include_usage, request.logprobs.is_some());
     let generation = Generation {
         settings,
-        drafts: request
-            .prompt
-            .drafts("prompt", limits::CHOICES / n, |param, text| Draft::Raw { param, text })?,
+        drafts: request.prompt.drafts(
+            "prompt",
+            limits::CHOICES / n,
+            |param, text| Draft::Raw { param, text },
+            |param, tokens| Draft::Tokens { param, tokens },
+        )?,
         n,
         max_tokens: token_limit("max_tokens", request.max_tokens.or(Some(16)))?,
         wants: if has_logprobs {

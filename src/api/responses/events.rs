@@ -56,7 +56,7 @@ impl Writer {
             output: Vec::new(),
             usage: None,
             device: String::new(),
-            warnings,
+            warnings: [warnings, envelope.warnings].concat(),
             timings: None,
             echo,
         };

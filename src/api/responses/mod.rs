@@ -41,9 +41,10 @@ pub(super) async fn create(
     JsonBody(request): JsonBody<ResponseRequest>,
 ) -> Result<Response, ApiError> {
     let arrived = Instant::now();
-    let (generation, asked) = request.validate(app.fetcher()).await?;
+    let (generation, mut asked) = request.validate(app.fetcher()).await?;
     let stream = generation.settings.stream;
     let mut reply = app.generate(generation, caller, "resp_", arrived).await.map_err(in_own_terms)?;
+    asked.echo_sampling(&reply.sampling);
     let mut writer = Writer::new(reply.envelope(), asked);
     if !stream {
         while let Some((_, update)) = reply.next().await? {

@@ -18,7 +18,7 @@ use crate::{
         settings::{Settings, SettingsFields, token_limit},
         tools,
     },
-    protocol::{Chat, Draft, Wants},
+    protocol::{Chat, Draft, Sampling, Wants},
 };
 
 const LOGPROBS: &str = "message.output_text.logprobs";
@@ -119,16 +119,6 @@ impl ResponseRequest {
             "background": false,
         });
         let settings = Settings::read(self.rest, is_harmless)?;
-        let sampling = &settings.sampling;
-        for (name, value) in [
-            ("temperature", sampling.temperature),
-            ("top_p", sampling.top_p),
-            ("presence_penalty", sampling.presence_penalty),
-            ("frequency_penalty", sampling.frequency_penalty),
-        ] {
-            // By way of its text, 0.8 stays 0.8.
-            echo[name] = value.to_string().parse().unwrap_or_default();
-        }
 
         let text = self.text.unwrap_or_default();
         refuse_undeclared(&text.undeclared, "text.", |name, value| name == "verbosity" && value == "medium")?;
@@ -167,6 +157,21 @@ impl ResponseRequest {
         let generation =
             Generation { settings, drafts: vec![Draft::Chat(chat.into())], n: 1, max_tokens, wants };
         Ok((generation, Asked { echo, namespaces, warnings }))
+    }
+}
+
+impl Asked {
+    /// A response states the settings that it is sampled with.
+    pub(super) fn echo_sampling(&mut self, sampling: &Sampling) {
+        for (name, value) in [
+            ("temperature", sampling.temperature),
+            ("top_p", sampling.top_p),
+            ("presence_penalty", sampling.presence_penalty),
+            ("frequency_penalty", sampling.frequency_penalty),
+        ] {
+            // By way of its text, 0.8 stays 0.8.
+            self.echo[name] = value.to_string().parse().unwrap_or_default();
+        }
     }
 }
 

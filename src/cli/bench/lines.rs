@@ -103,12 +103,17 @@ pub(super) fn table(reports: &[BenchReport], failures: &[String]) -> String {
         "|---|--:|---|---|--:|---|--:|--:|--:|--:|".into(),
     ];
     let spread = |spread: &Spread| format!("{:.1} ± {:.1}", spread.median, spread.stdev);
-    let threads_vary = reports.iter().any(|report| report.params.n_threads != reports[0].params.n_threads);
+    let threads = |report: &BenchReport| (report.params.n_threads_batch, report.params.n_threads);
+    let threads_vary = reports.iter().any(|report| threads(report) != threads(&reports[0]));
     for BenchReport { subject, params, agg, model, model_size_bytes, .. } in reports {
         let mut test = format!("pp{}+tg{}", params.n_prompt, params.n_gen);
         test.extend((params.n_depth > 0).then(|| format!(" @d{}", params.n_depth)));
         test.extend((params.concurrency > 1).then(|| format!(" x{}", params.concurrency)));
-        test.extend(threads_vary.then(|| format!(" t{}", params.n_threads)));
+        if params.n_threads != params.n_threads_batch {
+            test += &format!(" t{}+{}", params.n_threads_batch, params.n_threads);
+        } else if threads_vary {
+            test += &format!(" t{}", params.n_threads);
+        }
         lines.push(row([
             escape(model),
             ByteSize(*model_size_bytes).to_string(),

@@ -29,25 +29,25 @@ pub(super) struct ChatOptions {
     /// The most tokens in a reply
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
-    /// 0 is greedy [default: 0.8]
+    /// 0 is greedy [default: the model's own, or 0.8]
     #[arg(long, value_name = "X")]
     temperature: Option<f64>,
-    /// Sample from the likeliest tokens that together have this probability [default: 0.95]
+    /// Sample from the likeliest tokens that together have this probability [default: the model's own, or 0.95]
     #[arg(long, value_name = "X")]
     top_p: Option<f64>,
-    /// Sample from this many tokens; 0 is all [default: 40]
+    /// Sample from this many tokens; 0 is all [default: the model's own, or 40]
     #[arg(long, value_name = "N")]
     top_k: Option<i32>,
-    /// Drop tokens below this share of the best one's probability [default: 0.05]
+    /// Drop tokens below this share of the best one's probability [default: the model's own, or 0.05]
     #[arg(long, value_name = "X")]
     min_p: Option<f64>,
-    /// Lower the logit of every token already in the reply [default: 0]
+    /// Lower the logit of every token already in the reply [default: the model's own, or 0]
     #[arg(long, value_name = "X")]
     presence_penalty: Option<f64>,
-    /// The same, for each time that it is there [default: 0]
+    /// The same, for each time that it is there [default: the model's own, or 0]
     #[arg(long, value_name = "X")]
     frequency_penalty: Option<f64>,
-    /// Scale down the logits of the last 64 tokens [default: 1]
+    /// Scale down the logits of the last 64 tokens [default: the model's own, or 1]
     #[arg(long, value_name = "X")]
     repetition_penalty: Option<f64>,
     /// Make sampling repeatable

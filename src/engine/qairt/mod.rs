@@ -37,13 +37,17 @@ pub(super) struct QairtEngine<'model> {
 }
 
 impl<'model> QairtEngine<'model> {
-    pub(super) fn new(bundle: &Bundle, model: &'model Model, spec: &EngineSpec) -> Result<Self, EngineError> {
+    pub(super) fn new(
+        bundle: &Bundle,
+        model: &'model Model,
+        vocabulary: Vocabulary<'model>,
+        spec: &EngineSpec,
+    ) -> Result<Self, EngineError> {
         let separator = model.vocab().eos().0;
         let config = bundle.dialog_config(genie::SAMPLER, separator);
         let session =
             Session::open(Genie::load(&platform::genie_library())?, config, bundle.size(), separator)
                 .map_err(|error| EngineError::Unopened { binaries: bundle.binaries(), error })?;
-        let vocabulary = Vocabulary::new(model).with_end_tokens(bundle.end_tokens());
         let mut engine = Self {
             session,
             vocabulary,

@@ -49,6 +49,13 @@ pub(crate) struct EngineStatus {
     pub occupancy: Occupancy,
 }
 
+impl EngineStatus {
+    /// The threads of a step that has one token.
+    pub(crate) fn decode_threads(&self) -> usize {
+        self.setup.tuning.map_or(self.spec.threads, |tuning| tuning.decode_threads)
+    }
+}
+
 pub(super) struct Engine {
     pub registration: Registration,
     pub metrics: Arc<EngineMetrics>,

@@ -61,6 +61,17 @@ impl Handle {
         self.ask(Input::Flush).await;
     }
 
+    /// Returns if the driver has ended while it has handles, which only a panic makes it do.
+    pub(in crate::pool) async fn lost(&self) {
+        self.0.closed().await;
+    }
+
+    /// Sends news of an engine that does not exist.
+    #[cfg(test)]
+    pub(in crate::pool) fn break_down(&self) {
+        _ = self.0.send(Input::News(EngineId::MAX, News::Spawned { pid: None }));
+    }
+
     async fn ask<T>(&self, input: impl FnOnce(oneshot::Sender<T>) -> Input) -> T {
         let (reply, answer) = oneshot::channel();
         _ = self.0.send(input(reply));

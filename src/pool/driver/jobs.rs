@@ -7,7 +7,7 @@ use tempfile::{NamedTempFile, TempPath};
 use super::Driver;
 use crate::{
     pool::{PoolError, ticket::Placement, timeline::Timeline},
-    protocol::{Command, Event, FinishReason, Job, JobId, Purpose, Stage},
+    protocol::{Command, Event, FinishReason, Handover, Job, JobId, Purpose, Stage},
     scheduler::{EngineId, Route},
 };
 
@@ -26,8 +26,8 @@ pub(in crate::pool) struct Tracked {
     route: Route,
     /// The engine that has it, or that it waits for.
     engine: EngineId,
-    /// A split job's sequence.
-    file: Option<TempPath>,
+    /// A split job's sequence. Dropping the path removes the file.
+    file: Option<(Handover, TempPath)>,
     /// Whether it may yet be run again on a route that has failed it.
     may_retry: bool,
     /// How often an engine has been given it.
@@ -63,8 +63,8 @@ impl Tracked {
         self.sendings += 1;
         let stage = match &self.file {
             None => Stage::Whole,
-            Some(file) if self.engine == self.route.prefill => Stage::Prefill(file.to_path_buf()),
-            Some(file) => Stage::Decode(file.to_path_buf()),
+            Some((file, _)) if self.engine == self.route.prefill => Stage::Prefill(file.clone()),
+            Some((file, _)) => Stage::Decode(file.clone()),
         };
         Command::Run(id, self.job.clone().into(), stage)
     }
@@ -250,10 +250,10 @@ impl Driver {
         })
     }
 
-    /// Only its owner can read it: a sequence gives away its prompt.
-    fn sequence_file(&self) -> io::Result<TempPath> {
+    fn sequence_file(&self) -> io::Result<(Handover, TempPath)> {
         std::fs::create_dir_all(&self.work_dir)?;
-        NamedTempFile::new_in(&self.work_dir).map(NamedTempFile::into_temp_path)
+        let path = NamedTempFile::new_in(&self.work_dir)?.into_temp_path();
+        Ok((Handover::new(path.to_path_buf()), path))
     }
 
     fn forget(&mut self, id: JobId) -> Tracked {

@@ -213,7 +213,8 @@ impl Forecast<'_> {
             let free = load(prefill) + load(decode) + self.wait(decode);
             first_token = saved.max(free) + self.costs(decode).of_move(self.length) + self.costs(decode).step;
         }
-        (first_token + self.decode(decode, work.output - 1))
+        // The first token comes out of prefill, and an embedding has none at all.
+        (first_token + self.decode(decode, work.output.saturating_sub(1)))
             * if work.route.is_split() { SPLIT_HANDICAP } else { 1.0 }
     }
 

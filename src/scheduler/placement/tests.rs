@@ -330,3 +330,10 @@ fn a_device_that_could_not_load_gets_no_job_until_it_has() {
     world.placer.handle_loaded(1, Duration::from_secs(1), None);
     assert_eq!(world.answer(2, 40), "npu");
 }
+
+#[test]
+fn an_embedding_goes_where_its_prompt_is_computed_soonest() {
+    let mut world = World::warm(&phone(2.0), 1);
+    let routes = [0, 1].map(Route::whole);
+    assert_eq!(world.submit_to(&routes, &Job::new(vec![1; 500], 0), 1), "gpu");
+}

@@ -38,6 +38,7 @@ pub(super) fn plan(checkpoint: &Checkpoint) -> Result<Conversion, StoreError> {
     vocabulary.extend(metadata([("tokenizer.ggml.token_type_count", Value::U32(config.type_vocab_size))]));
     Ok(Conversion {
         architecture: "bert",
+        usual_quant: super::precision::FOR_EMBEDDINGS,
         parameters: metadata([
             ("block_count", Value::U32(config.num_hidden_layers)),
             ("context_length", Value::U32(config.max_position_embeddings)),

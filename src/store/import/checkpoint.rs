@@ -10,7 +10,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
     store::{
-        StoreError,
+        Defaults, StoreError,
         error::At,
         folder::{children, grandchildren},
     },
@@ -19,8 +19,11 @@ use crate::{
 
 const INDEX: &str = "model.safetensors.index.json";
 const SINGLE: &str = "model.safetensors";
-const DESCRIPTION: [&str; 11] = [
-    "config.json",
+const CONFIG: &str = super::config::FILE;
+pub(in crate::store) const GENERATION_CONFIG: &str = "generation_config.json";
+const DESCRIPTION: [&str; 12] = [
+    CONFIG,
+    GENERATION_CONFIG,
     INDEX,
     "tokenizer.json",
     "tokenizer.model",
@@ -39,20 +42,30 @@ struct File {
 }
 
 /// Files are looked up in any letter case.
-pub(in crate::store) struct Checkpoint(BTreeMap<String, File>);
+pub(in crate::store) struct Checkpoint {
+    files: BTreeMap<String, File>,
+    /// Whether the files on disk are our own downloads, and not a user's.
+    is_remote: bool,
+}
 
 impl Checkpoint {
     pub(in crate::store) fn in_folder(dir: &Path) -> Self {
         let files = children(dir).into_iter().chain(grandchildren(dir)).filter(|(_, path)| path.is_file());
-        Self(files.map(|(name, path)| (name.to_lowercase(), File { name, path: Some(path) })).collect())
+        let files = files.map(|(name, path)| (name.to_lowercase(), File { name, path: Some(path) }));
+        Self { files: files.collect(), is_remote: false }
     }
 
     pub(in crate::store) fn remote(names: impl Iterator<Item = String>) -> Self {
-        Self(names.map(|name| (name.to_lowercase(), File { name, path: None })).collect())
+        let files = names.map(|name| (name.to_lowercase(), File { name, path: None }));
+        Self { files: files.collect(), is_remote: true }
+    }
+
+    pub(super) fn is_remote(&self) -> bool {
+        self.is_remote
     }
 
     pub(in crate::store) fn has_model(&self) -> bool {
-        self.has("config.json") && (self.has(INDEX) || self.has(SINGLE))
+        self.has(CONFIG) && (self.has(INDEX) || self.has(SINGLE))
     }
 
     /// Whether the weights are all there, and the tokenizer's settings with them.
@@ -83,15 +96,38 @@ impl Checkpoint {
         download: impl Fn(&str) -> Result<PathBuf, StoreError>,
     ) -> Result<(), StoreError> {
         for name in names {
-            let file = self.0.get_mut(&name.to_lowercase()).ok_or_else(|| missing(name))?;
+            let file = self.files.get_mut(&name.to_lowercase()).ok_or_else(|| missing(name))?;
             file.path = Some(download(&file.name)?);
         }
         Ok(())
     }
 
-    /// For a [`Self::remote`] checkpoint only.
+    /// Deletes the files that were downloaded. A folder's are never touched.
     pub(in crate::store) fn delete_fetched(&self) {
-        self.0.values().filter_map(|file| file.path.as_ref()).for_each(|path| _ = fs::remove_file(path));
+        let fetched = self.files.values().filter_map(|file| file.path.as_ref()).filter(|_| self.is_remote);
+        fetched.for_each(|path| _ = fs::remove_file(path));
+    }
+
+    /// The names of these files, in the letter case that they have.
+    pub(in crate::store) fn spellings(&self, names: &[String]) -> Result<Vec<String>, StoreError> {
+        let spelling = |name: &String| self.files.get(&name.to_lowercase()).map(|file| file.name.clone());
+        names.iter().map(|name| spelling(name).ok_or_else(|| missing(name))).collect()
+    }
+
+    /// The files that [`Self::defaults`] reads.
+    pub(in crate::store) fn defaults_files(&self) -> Vec<String> {
+        [CONFIG, GENERATION_CONFIG].into_iter().filter(|name| self.has(name)).map(String::from).collect()
+    }
+
+    pub(in crate::store) fn defaults(&self) -> Result<Defaults, StoreError> {
+        let generation = self.json(GENERATION_CONFIG)?.unwrap_or_default();
+        Ok(Defaults::of_checkpoint(&self.required_json(CONFIG)?, &generation))
+    }
+
+    /// Of the weights' files, which must be on disk.
+    pub(super) fn weight_bytes(&self) -> Result<u64, StoreError> {
+        let size = |name: &String| Ok(self.path(name)?.metadata().at(name.as_ref())?.len());
+        self.weight_files()?.iter().map(size).sum()
     }
 
     /// The files on disk that an import reads.
@@ -100,12 +136,15 @@ impl Checkpoint {
         names.iter().filter_map(|name| self.path(name).ok()).collect()
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
-        self.0.contains_key(&name.to_lowercase())
+    pub(in crate::store) fn has(&self, name: &str) -> bool {
+        self.files.contains_key(&name.to_lowercase())
     }
 
     pub(super) fn path(&self, name: &str) -> Result<&Path, StoreError> {
-        self.0.get(&name.to_lowercase()).and_then(|file| file.path.as_deref()).ok_or_else(|| missing(name))
+        self.files
+            .get(&name.to_lowercase())
+            .and_then(|file| file.path.as_deref())
+            .ok_or_else(|| missing(name))
     }
 
     /// With line ends as Python reads them, since a template's become part of every prompt.

@@ -58,15 +58,25 @@ impl ModelConfig {
         self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads)
     }
 
+    /// About how many weights the model has. Its output layer is taken to be its embeddings.
+    pub(super) fn weights(&self) -> u64 {
+        let heads = f64::from(self.num_attention_heads) + f64::from(self.key_value_heads());
+        let layer_rows = 2.0 * heads * f64::from(self.head_size()) + 3.0 * f64::from(self.feed_forward());
+        let rows = f64::from(self.num_hidden_layers) * layer_rows + f64::from(self.vocab_size);
+        (rows * f64::from(self.hidden_size)) as u64
+    }
+
+    fn feed_forward(&self) -> u32 {
+        self.rest["shared_intermediate_size"].as_u64().map_or(self.intermediate_size, |size| size as u32)
+    }
+
     /// The GGUF keys that every transformer has.
     pub(super) fn parameters(&self) -> Metadata {
-        let feed_forward =
-            self.rest["shared_intermediate_size"].as_u64().map_or(self.intermediate_size, |size| size as u32);
         metadata([
             ("block_count", Value::U32(self.num_hidden_layers)),
             ("context_length", Value::U32(self.max_position_embeddings)),
             ("embedding_length", Value::U32(self.hidden_size)),
-            ("feed_forward_length", Value::U32(feed_forward)),
+            ("feed_forward_length", Value::U32(self.feed_forward())),
             ("attention.head_count", Value::U32(self.num_attention_heads)),
             ("attention.head_count_kv", Value::U32(self.key_value_heads())),
             ("attention.key_length", Value::U32(self.head_size())),

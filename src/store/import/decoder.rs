@@ -1,6 +1,6 @@
 //! What the importers of models that generate text have in common.
 
-use super::{Checkpoint, Conversion, ModelConfig, Placements, gguf, rope::Rope, vocabulary};
+use super::{Checkpoint, Conversion, ModelConfig, Placements, gguf, precision, rope::Rope, vocabulary};
 use crate::store::StoreError;
 
 /// What sets one architecture apart.
@@ -20,6 +20,7 @@ pub(super) fn plan(
     let rope = Rope::of(&config)?;
     Ok(Conversion {
         architecture: architecture.name,
+        usual_quant: precision::for_text(config.weights()),
         parameters: [config.parameters(), rope.parameters, architecture.parameters].concat(),
         vocabulary: vocabulary::read(checkpoint, config.vocab_size, &config.rest)?,
         computed: Vec::from_iter(rope.factors.map(|factors| ("rope_freqs.weight", factors))),

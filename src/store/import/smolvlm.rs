@@ -61,6 +61,7 @@ pub(super) fn plan(checkpoint: &Checkpoint) -> Result<(Conversion, Conversion), 
     ]);
     let projector = Conversion {
         architecture: "clip",
+        usual_quant: super::precision::FOR_PROJECTORS,
         parameters,
         vocabulary: Vec::new(),
         computed: Vec::new(),

@@ -74,8 +74,12 @@ pub(super) fn read(checkpoint: &Checkpoint, size: u32, config: &Json) -> Result<
     let padding = |id| Piece { text: format!("[PAD{id}]"), kind: kind::UNUSED, score: -10_000.0 };
     let mut pieces: Vec<Piece> = (0..size).map(padding).collect();
     for (id, piece) in tokenizer.pieces {
-        let beyond = || cannot_import(format!("token {id} of a model with {size} embeddings"));
-        *pieces.get_mut(id as usize).ok_or_else(beyond)? = piece;
+        match pieces.get_mut(id as usize) {
+            Some(place) => *place = piece,
+            // A tokenizer that several models share may add tokens that this one has no row for.
+            None if [kind::CONTROL, kind::USER_DEFINED].contains(&piece.kind) => {}
+            None => return Err(cannot_import(format!("token {id} of a model with {size} embeddings"))),
+        }
     }
     let column = |cell: fn(&Piece) -> Value| Value::Array(pieces.iter().map(cell).collect());
     let mut keys = tokenizer.settings;
@@ -88,8 +92,8 @@ pub(super) fn read(checkpoint: &Checkpoint, size: u32, config: &Json) -> Result<
         let named = named.as_str().or(named["content"].as_str());
         let by_name =
             named.and_then(|text| pieces.iter().position(|piece| piece.text == text)).map(|id| id as u64);
-        let id =
-            by_name.or(config[format!("{role}_token_id")].as_u64()).filter(|&id| id < pieces.len() as u64);
+        let ids = &config[format!("{role}_token_id")];
+        let id = by_name.or(ids.as_u64()).or(ids[0].as_u64()).filter(|&id| id < pieces.len() as u64);
         let key = format!("{key}_token_id");
         let is_set = keys.iter().any(|(known, _)| *known == key);
         keys.extend(id.filter(|_| !is_set).map(|id| (key, Value::U32(id as u32))));

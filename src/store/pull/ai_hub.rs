@@ -6,8 +6,14 @@ use serde::Deserialize;
 
 use super::archive;
 use crate::store::{
-    HubModel, LocalModel, StoreError, download::download, error::At, hub::Hub, manifest::Manifest,
-    shelf::Locked, source::AI_HUB,
+    HubModel, LocalModel, StoreError,
+    download::{download, remaining},
+    error::At,
+    hub::Hub,
+    manifest::Manifest,
+    room,
+    shelf::Locked,
+    source::AI_HUB,
 };
 
 const BASE: &str = "https://qaihub-public-assets.s3.us-west-2.amazonaws.com/qai-hub-models";
@@ -101,7 +107,10 @@ pub(super) fn pull(
     assets.sort_by_key(|asset| (asset.runtime != RUNTIMES[0], asset.quant()));
     let asset = choose(&assets, &names[0], wanted.quant.as_deref()).map_err(refuse)?;
 
-    let zip = download(&hub, &hub.file_at(&asset.download_url)?, &locked.downloads()?)?;
+    let (file, dir) = (hub.file_at(&asset.download_url)?, locked.downloads()?);
+    // Unpacked, it is at least as large again.
+    room::check(&dir, remaining(std::slice::from_ref(&file), &dir).saturating_add(file.size.unwrap_or(0)))?;
+    let zip = download(&hub, &file, &dir)?;
     let repository = if listed.display_name.eq_ignore_ascii_case(name) {
         format!("{AI_HUB}/{}", listed.display_name)
     } else {

@@ -14,6 +14,7 @@ use crate::store::{
     error::At,
     folder::children,
     manifest::{self, Entry, Manifest},
+    room,
     shelf::Locked,
     variant::base_name,
 };
@@ -37,6 +38,7 @@ pub(super) fn publish(
     mut manifest: Manifest,
 ) -> Result<LocalModel, StoreError> {
     locked.publish(&manifest.quant.clone(), |dir| {
+        room::check(dir, unpacked_size(source).at(source)?)?;
         if source.is_dir() { copy(source, dir) } else { extract(source, dir) }.at(source)?;
         if !dir.join(bundle::CONFIG).exists() {
             return Err(format!("it holds no {}, so it is not a bundle that Genie can run", bundle::CONFIG))
@@ -50,6 +52,14 @@ pub(super) fn publish(
         manifest.files.sort_by_key(|entry| entry.name != bundle::CONFIG);
         Ok(manifest)
     })
+}
+
+fn unpacked_size(source: &Path) -> io::Result<u64> {
+    if source.is_dir() {
+        return Ok(bundle::size_of_folder(source));
+    }
+    let archive = ZipArchive::new(BufReader::new(File::open(source)?))?;
+    Ok(archive.decompressed_size().unwrap_or_default().try_into().unwrap_or(u64::MAX))
 }
 
 /// Leaves out hidden files, such as those that macOS adds, and a name that the store needs itself.

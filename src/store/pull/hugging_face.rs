@@ -3,15 +3,17 @@
 use std::fs;
 
 use super::publish_import;
-use crate::protocol::Module;
+use crate::protocol::Target;
 use crate::store::{
     HubModel, LocalModel, Store, StoreError,
-    download::download,
+    download::{download, remaining},
     error::At,
-    hub::{Hub, Listing},
-    import::{Checkpoint, Import},
+    hub::{Hub, Listing, RemoteFile},
+    import::{Checkpoint, GENERATION_CONFIG, Import},
     manifest::{Entry, Manifest},
     projector,
+    role::Role,
+    room,
     shelf::Locked,
     variant::{self, Variant},
 };
@@ -20,7 +22,7 @@ pub(super) fn pull(
     store: &Store,
     locked: &Locked,
     wanted: &HubModel,
-    modules: &[Module],
+    target: &Target,
 ) -> Result<LocalModel, StoreError> {
     let quant = wanted.quant.as_deref();
     let snapshots =
@@ -30,12 +32,10 @@ pub(super) fn pull(
         let checkpoint = Checkpoint::in_folder(&snapshot);
         if let (true, Ok(import)) = (checkpoint.is_whole(), Import::plan(&checkpoint, quant)) {
             let revision = snapshot.file_name().unwrap_or_default().to_string_lossy();
-            return publish_import(
-                locked,
-                &import,
-                &checkpoint,
-                Manifest::new(&repository, import.quant(), &revision),
-            );
+            // Without that file they are not known yet, and the hub is asked for them later.
+            let defaults = (import.embeds() || checkpoint.has(GENERATION_CONFIG)).then(|| import.defaults());
+            let manifest = Manifest { defaults, ..Manifest::new(&repository, import.quant(), &revision) };
+            return publish_import(locked, &import, &checkpoint, manifest);
         }
     }
 
@@ -45,9 +45,19 @@ pub(super) fn pull(
     let name =
         if listing.id.eq_ignore_ascii_case(&wanted.repository) { &listing.id } else { &wanted.repository };
     let remote = Remote { hub: &hub, listing: &listing, name, locked };
-    match &variant::variants(&listing.files(), modules)[..] {
-        [] => remote.import(quant),
-        variants => remote.download(&variant::choose(variants, quant, wanted.file.as_deref(), name)?),
+    let variants = variant::listed(&listing.files());
+    let has_only_heads = variants.iter().all(|variant| variant.role == Role::Head);
+    let wants_a_model = wanted.file.is_none() && !target.is_draft;
+    if variants.is_empty() || has_only_heads && wants_a_model && remote.checkpoint().has_model() {
+        return remote.import(quant);
+    }
+    let variant = variant::choose(variants, (quant, wanted.file.as_deref()), target, name)?;
+    // A head that is stored was passed over when a model was looked for.
+    let file = variant::base_name(&variant.files[0]);
+    let mut stored = store.shelf.read(&wanted.repository).into_iter().map(|(_, stored)| stored);
+    match stored.find(|stored| stored.quant == variant.quant && stored.model.path.ends_with(file)) {
+        Some(stored) => Ok(stored.model),
+        None => remote.download(&variant),
     }
 }
 
@@ -61,10 +71,13 @@ struct Remote<'a> {
 impl Remote<'_> {
     fn download(&self, variant: &Variant) -> Result<LocalModel, StoreError> {
         let names = Vec::from_iter(self.listing.files().into_iter().map(|(name, _)| name));
+        let files =
+            self.files(variant.files.iter().chain(projector::choose(&names, &variant.files[0], true)))?;
+        let dir = self.locked.downloads()?;
+        room::check(&dir, remaining(&files, &dir))?;
         let mut downloaded = Vec::new();
-        for name in variant.files.iter().chain(projector::choose(&names, &variant.files[0], true)) {
-            let file = self.hub.file(self.listing, name)?;
-            downloaded.push((download(self.hub, &file, &self.locked.downloads()?)?, file));
+        for file in files {
+            downloaded.push((download(self.hub, &file, &dir)?, file));
         }
         self.locked.publish(&variant.quant, |dir| {
             let mut manifest = Manifest::new(self.name, &variant.quant, &self.listing.revision);
@@ -79,7 +92,7 @@ impl Remote<'_> {
     }
 
     fn import(&self, quant: Option<&str>) -> Result<LocalModel, StoreError> {
-        let mut checkpoint = Checkpoint::remote(self.listing.files().into_iter().map(|(name, _)| name));
+        let mut checkpoint = self.checkpoint();
         if !checkpoint.has_model() {
             return Err(StoreError::NoModel(self.name.into()));
         }
@@ -88,8 +101,28 @@ impl Remote<'_> {
         checkpoint.fetch(&checkpoint.description_files(), fetch)?;
         // Whatever cannot be imported is refused here, before the weights are fetched.
         let import = Import::plan(&checkpoint, quant).inspect_err(|_| checkpoint.delete_fetched())?;
-        checkpoint.fetch(&checkpoint.weight_files()?, fetch)?;
+        let weights = checkpoint.weight_files()?;
+        self.check_room(&import, &checkpoint.spellings(&weights)?)
+            .inspect_err(|_| checkpoint.delete_fetched())?;
+        checkpoint.fetch(&weights, fetch)?;
         let manifest = Manifest::new(self.name, import.quant(), &self.listing.revision);
+        let manifest = Manifest { defaults: Some(import.defaults()), ..manifest };
         publish_import(self.locked, &import, &checkpoint, manifest).inspect(|_| checkpoint.delete_fetched())
+    }
+
+    /// There must be room for the weights and for their unquantised copy. If room is short after that,
+    /// the result takes the place of the download.
+    fn check_room(&self, import: &Import, weights: &[String]) -> Result<(), StoreError> {
+        let (files, dir) = (self.files(weights)?, self.locked.downloads()?);
+        let bytes = files.iter().filter_map(|file| file.size).fold(0, u64::saturating_add);
+        room::check(&dir, remaining(&files, &dir).saturating_add(bytes.max(import.result_bytes(bytes))))
+    }
+
+    fn files<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Result<Vec<RemoteFile>, StoreError> {
+        names.into_iter().map(|name| self.hub.file(self.listing, name)).collect()
+    }
+
+    fn checkpoint(&self) -> Checkpoint {
+        Checkpoint::remote(self.listing.files().into_iter().map(|(name, _)| name))
     }
 }

@@ -5,14 +5,15 @@ use std::{path::Path, time::UNIX_EPOCH};
 use sha2::{Digest, Sha256};
 
 use super::{archive, publish_import};
-use crate::protocol::Module;
+use crate::protocol::Target;
 use crate::store::{
     LocalModel, StoreError, bundle,
     download::hex_digest,
     error::At,
-    folder::{children, files_in},
+    folder::children,
     import::{Checkpoint, Import},
     manifest::Manifest,
+    role::Role,
     shelf::{Locked, Shelf},
     source::is_name_char,
     variant,
@@ -26,7 +27,7 @@ pub(in crate::store) fn local(
     shelf: &Shelf,
     path: &Path,
     quant: Option<&str>,
-    modules: &[Module],
+    target: &Target,
 ) -> Result<LocalModel, StoreError> {
     let place = path.display().to_string();
     let is_bundle = archive::is_zip(path) || path.join(bundle::CONFIG).is_file();
@@ -39,7 +40,7 @@ pub(in crate::store) fn local(
         } else {
             vec![path.into()]
         };
-        return import(shelf, path, None, &files, |locked, manifest| {
+        return import(shelf, path, (None, target), &files, |locked, manifest| {
             archive::publish(locked, path, manifest(bundle::QUANT))
         });
     }
@@ -48,9 +49,10 @@ pub(in crate::store) fn local(
         return LocalModel::at(place, path.with_file_name(first));
     }
     let checkpoint = Checkpoint::in_folder(path);
-    let variants = variant::variants(&files_in(path), modules);
+    let mut variants = variant::in_folder(path);
+    variants.retain(|variant| variant.role != Role::Head || target.is_draft || !checkpoint.has_model());
     if !variants.is_empty() {
-        match variant::choose(&variants, quant, None, &place) {
+        match variant::choose(variants, (quant, None), target, &place) {
             Ok(variant) => return LocalModel::at(place, path.join(&variant.files[0])),
             Err(error) if !checkpoint.has_model() => return Err(error),
             Err(_) => {}
@@ -59,9 +61,14 @@ pub(in crate::store) fn local(
     if !checkpoint.has_model() {
         return Err(StoreError::NoModel(place));
     }
-    import(shelf, path, quant, &checkpoint.paths(), |locked, manifest| {
+    import(shelf, path, (quant, target), &checkpoint.paths(), |locked, manifest| {
         let import = Import::plan(&checkpoint, quant)?;
-        publish_import(locked, &import, &checkpoint, manifest(import.quant()))
+        publish_import(
+            locked,
+            &import,
+            &checkpoint,
+            Manifest { defaults: Some(import.defaults()), ..manifest(import.quant()) },
+        )
     })
 }
 
@@ -69,7 +76,7 @@ pub(in crate::store) fn local(
 fn import(
     shelf: &Shelf,
     source: &Path,
-    quant: Option<&str>,
+    (quant, target): (Option<&str>, &Target),
     files: &[impl AsRef<Path>],
     publish: impl FnOnce(&Locked, &dyn Fn(&str) -> Manifest) -> Result<LocalModel, StoreError>,
 ) -> Result<LocalModel, StoreError> {
@@ -86,9 +93,10 @@ fn import(
     let locked = shelf.lock(&repository)?;
     let revision = fingerprint(files);
     let current = shelf.read(&repository).into_iter().filter(|(manifest, _)| {
-        manifest.revision == revision && quant.is_none_or(|quant| manifest.quant == quant)
+        manifest.revision == revision
+            && quant.map_or(!manifest.is_coarse_by_default(), |quant| manifest.quant == quant)
     });
-    match current.min_by_key(|(_, stored)| variant::rank(&stored.quant, stored.model.size, &[])) {
+    match current.min_by_key(|(_, stored)| stored.rank(target)) {
         Some((_, stored)) => Ok(stored.model),
         None => publish(&locked, &|quant| Manifest {
             folder: origin.clone(),

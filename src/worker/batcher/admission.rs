@@ -42,9 +42,9 @@ impl Batcher {
             let mut sequence = self.waiting.remove(index).expect("it is there");
             let checkpoints = branch.map(|branch| sequence.checkpoints(&self.end_tokens, cached, branch));
             (sequence.stops, sequence.is_streaming) = (checkpoints.unwrap_or_default(), false);
-            if let Stage::Decode(path) = sequence.stage {
+            if let Stage::Decode(file) = sequence.stage {
                 self.slots.replace(slot, &sequence.tokens[..sequence.prompt_length - 1]);
-                step.restore = Some(Move { job: sequence.id, slot, path });
+                step.restore = Some(Move { job: sequence.id, slot, file });
                 sequence.stage = Stage::Whole;
             } else if let Some(recall) = recall {
                 self.slots.replace(slot, &sequence.tokens[..recall.length]);

@@ -8,13 +8,13 @@ mod admission;
 mod sequence;
 mod shares;
 
-use std::{collections::VecDeque, path::PathBuf};
+use std::collections::VecDeque;
 
 use self::{sequence::Sequence, shares::Want};
 use super::cache::{Archive, Edit, Recall, Slots};
 use crate::{
     engine::{Chunk, Limits, Reuse, Slot},
-    protocol::{Job, JobId, Scope, Span, Stage, Token},
+    protocol::{Handover, Job, JobId, Scope, Span, Stage, Token},
 };
 
 /// A slot's sequence, on its way to or from a file.
@@ -22,7 +22,7 @@ use crate::{
 pub(super) struct Move {
     pub job: JobId,
     pub slot: Slot,
-    pub path: PathBuf,
+    pub file: Handover,
 }
 
 /// What a row of logits is for.
@@ -199,7 +199,7 @@ impl Batcher {
             sequence.unread += outputs.len();
             match &sequence.stage {
                 _ if end < sequence.tokens.len() => {}
-                Stage::Prefill(path) => step.saves.push(Move { job: sequence.id, slot, path: path.clone() }),
+                Stage::Prefill(file) => step.saves.push(Move { job: sequence.id, slot, file: file.clone() }),
                 Stage::Whole | Stage::Decode(_) => outputs.push(Output::Sample(sequence.id)),
             }
             outputs.extend(draft.iter().map(|&token| Output::Drafted(sequence.id, token)));

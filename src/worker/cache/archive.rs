@@ -2,13 +2,20 @@
 //!
 //! Room is made before a state is allocated, and a state counts until it has been written, so the
 //! budget holds at every moment. Nothing that fails here costs more than a miss.
+//!
+//! The files of an earlier run are sealed, so their tokens are unknown. Each becomes an entry only
+//! when a job brings them, and only as far as it does.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{io, path::Path, sync::Arc};
 
-use super::{WORTH_KEEPING, resumable, writer::Writer};
+use super::{
+    WORTH_KEEPING, resumable,
+    writer::{SavedFile, Writer},
+};
 use crate::{
-    engine::{CacheEdit, Engine, Reuse, Slot},
+    engine::{CacheEdit, Engine, Reuse, Slot, join_segments},
     protocol::{Prefix, PrefixFolder, Scope, Tier, Token},
+    store::SealedFile,
 };
 
 /// A copy must add one part in so many to what is kept already. So a conversation that grows is
@@ -22,12 +29,25 @@ struct Entry {
     size: usize,
     /// It cannot be evicted while the writer or a recall holds it too.
     state: Option<Arc<Vec<u8>>>,
-    file: Option<PathBuf>,
+    file: Option<SavedFile>,
 }
 
 impl Entry {
     fn is_held(&self) -> bool {
         self.state.as_ref().is_some_and(|state| Arc::strong_count(state) > 1)
+    }
+
+    fn is_in(&self, path: &Path) -> bool {
+        self.file.as_ref().is_some_and(|file| file.path == path)
+    }
+
+    /// Gives the bytes that are freed. What is left is the file, which may lack the last few tokens.
+    fn evict(&mut self) -> usize {
+        if let Some(file) = &self.file {
+            self.prefix.tokens.truncate(file.length);
+            self.prefix.reused = self.prefix.reused.min(file.length);
+        }
+        self.state.take().map_or(0, |_| self.size)
     }
 }
 
@@ -52,6 +72,8 @@ impl Recall {
 pub(in crate::worker) struct Archive {
     /// The least recently used first.
     entries: Vec<Entry>,
+    /// The files that an earlier run left.
+    sealed: Vec<SealedFile>,
     can_cut: bool,
     budget: usize,
     writer: Option<Writer>,
@@ -59,19 +81,42 @@ pub(in crate::worker) struct Archive {
 
 impl Archive {
     pub(in crate::worker) fn open(
-        reuse: Reuse,
+        engine: &(impl Engine + ?Sized),
         budget: u64,
         folder: Option<PrefixFolder>,
     ) -> io::Result<Self> {
-        let stored = folder.iter().flat_map(PrefixFolder::list).filter(|&(.., size)| size <= budget);
-        let entry =
-            |(path, prefix, size)| Entry { prefix, size: size as usize, state: None, file: Some(path) };
         Ok(Self {
-            entries: stored.map(entry).collect(),
-            can_cut: reuse == Reuse::AnyPrefix,
+            entries: Vec::new(),
+            sealed: folder.iter().flat_map(PrefixFolder::list).collect(),
+            can_cut: engine.limits().reuse == Reuse::AnyPrefix,
             budget: budget.try_into().unwrap_or(usize::MAX),
-            writer: folder.map(Writer::start).transpose()?,
+            writer: folder.map(|folder| Writer::start(folder, engine.end_tokens())).transpose()?,
         })
+    }
+
+    /// Makes entries of what a job's prompt opens of the sealed files, as far as that fits the budget.
+    pub(in crate::worker) fn recognise(&mut self, scope: Scope, tokens: &[Token]) {
+        for sealed in &self.sealed {
+            let (mut length, mut size) = (0, 0);
+            for segment in sealed.opened_by(scope, tokens) {
+                if size + segment.bytes > self.budget {
+                    break;
+                }
+                length = segment.end;
+                size += segment.bytes;
+            }
+            let is_known = |entry: &Entry| entry.is_in(&sealed.path) && entry.prefix.tokens.len() >= length;
+            if length == 0 || self.entries.iter().any(is_known) || !sealed.path.exists() {
+                continue;
+            }
+            self.entries.retain(|entry| !entry.is_in(&sealed.path));
+            self.entries.push(Entry {
+                prefix: Prefix { scope, tokens: tokens[..length].into(), reused: length },
+                size,
+                state: None,
+                file: Some(SavedFile { path: sealed.path.clone(), length: sealed.length() }),
+            });
+        }
     }
 
     pub(in crate::worker) fn is_on(&self) -> bool {
@@ -104,7 +149,9 @@ impl Archive {
         let restored = self.restore(engine, slot, &recall).map(|()| recall.tier());
         if restored.is_err() {
             self.entries.retain(|entry| entry.prefix != recall.entry.prefix);
-            self.writer.iter().zip(recall.entry.file).for_each(|(writer, file)| writer.remove(file));
+            if let Some(file) = recall.entry.file {
+                self.remove(file);
+            }
         }
         restored
     }
@@ -120,9 +167,14 @@ impl Archive {
             self.wait();
             self.make_room(entry.size);
         }
-        match (&entry.state, entry.file.as_ref().zip(self.writer.as_ref())) {
+        match (&entry.state, &entry.file) {
             (Some(state), _) => engine.restore(slot, state)?,
-            (None, Some((file, writer))) => engine.restore(slot, &writer.folder.read(file)?)?,
+            (None, Some(file)) => {
+                let state = PrefixFolder::read(&file.path, &entry.prefix, |states| {
+                    join_segments(states, recall.cells())
+                })?;
+                engine.restore(slot, &state)?;
+            }
             (None, None) => unreachable!("an entry has a state or a file"),
         }
         if length < recall.cells() {
@@ -139,7 +191,7 @@ impl Archive {
         if let Some((index, (length @ WORTH_KEEPING.., _))) = best {
             let mut entry = self.entries.remove(index);
             entry.prefix.reused = entry.prefix.reused.max(length);
-            self.writer.iter().zip(entry.file.clone()).for_each(|(writer, file)| writer.touch(file));
+            self.writer.iter().zip(entry.file.clone()).for_each(|(writer, file)| writer.touch(file.path));
             self.entries.push(entry);
             self.write(true);
         }
@@ -199,7 +251,7 @@ impl Archive {
     fn write(&mut self, is_thrifty: bool) {
         // Any engine may remove a file for room, and a write may fail. Neither is tried again for nothing.
         for entry in self.entries.iter_mut().filter(|entry| !entry.is_held()) {
-            if entry.file.take_if(|file| !file.exists()).is_some() {
+            if entry.file.take_if(|file| !file.path.exists()).is_some() {
                 entry.prefix.reused = 0;
             }
         }
@@ -207,16 +259,36 @@ impl Archive {
             let Entry { prefix, state: Some(state), file: None, .. } = &self.entries[index] else { continue };
             let is_due =
                 self.lacks(prefix.scope, self.wanted(prefix), is_thrifty, |entry| entry.file.is_some());
-            let Some(writer) = self.writer.as_ref().filter(|_| is_due) else { continue };
-            let (prefix, state) = (prefix.clone(), state.clone());
-            for Entry { prefix: earlier, file, .. } in self.entries.iter_mut().filter(|_| self.can_cut) {
-                let most = earlier.reused.max(earlier.tokens.len() - earlier.tokens.len() / NEWS);
-                let is_superseded = earlier.common(prefix.scope, &prefix.tokens) >= most;
-                file.take_if(|_| is_superseded).into_iter().for_each(|file| writer.remove(file));
+            if !is_due || self.writer.is_none() {
+                continue;
             }
-            self.entries[index].file = Some(writer.write(prefix, state));
+            let (prefix, state) = (prefix.clone(), state.clone());
+            if self.can_cut {
+                self.remove_superseded(&prefix);
+            }
+            self.entries[index].file = self.writer.as_ref().map(|writer| writer.write(prefix, state));
         }
         self.drop_empty();
+    }
+
+    /// Removes each file of which this prefix has all that was reused, and nearly all the rest.
+    fn remove_superseded(&mut self, prefix: &Prefix) {
+        for index in 0..self.entries.len() {
+            let Entry { prefix: earlier, file, .. } = &mut self.entries[index];
+            let common = earlier.common(prefix.scope, &prefix.tokens);
+            let is_superseded =
+                |file: &mut SavedFile| common >= earlier.reused.max(file.length - file.length / NEWS);
+            if let Some(file) = file.take_if(is_superseded) {
+                self.remove(file);
+            }
+        }
+    }
+
+    fn remove(&mut self, file: SavedFile) {
+        self.sealed.retain(|sealed| sealed.path != file.path);
+        if let Some(writer) = &self.writer {
+            writer.remove(file.path);
+        }
     }
 
     fn wait(&self) {
@@ -232,8 +304,8 @@ impl Archive {
         }
         let mut total = size + resident().map(|entry| entry.size).sum::<usize>();
         for entry in self.entries.iter_mut().filter(|entry| !entry.is_held()) {
-            if total > self.budget && entry.state.take().is_some() {
-                total -= entry.size;
+            if total > self.budget {
+                total -= entry.evict();
             }
         }
         self.drop_empty();

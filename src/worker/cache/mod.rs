@@ -1,11 +1,13 @@
 //! The prefix cache: the engine's own cells, then host memory, then the disk.
 
 mod archive;
+mod migration;
 mod slots;
 mod writer;
 
 pub(super) use self::{
     archive::{Archive, Recall},
+    migration::seal_plain_files,
     slots::{Edit, Slots},
 };
 use crate::protocol::{Token, is_stand_in};

@@ -7,34 +7,51 @@ use std::{
     thread,
 };
 
-use crate::protocol::{Prefix, PrefixFolder};
+use crate::{
+    engine::Segmented,
+    protocol::{Prefix, PrefixFolder, Token},
+    store::Sealing,
+};
 
 type Task = Box<dyn FnOnce(&PrefixFolder) + Send>;
 
+#[derive(Debug, Clone)]
+pub(super) struct SavedFile {
+    pub path: PathBuf,
+    /// The tokens that it holds.
+    pub length: usize,
+}
+
 pub(super) struct Writer {
-    pub folder: PrefixFolder,
+    folder: PrefixFolder,
+    /// A sequence is cut into segments after these.
+    end_tokens: Arc<[Token]>,
     tasks: mpsc::Sender<Task>,
 }
 
 impl Writer {
-    pub(super) fn start(folder: PrefixFolder) -> io::Result<Self> {
+    pub(super) fn start(folder: PrefixFolder, end_tokens: &[Token]) -> io::Result<Self> {
         let ((tasks, queue), own) = (mpsc::channel::<Task>(), folder.clone());
         thread::Builder::new()
             .name("writer".into())
             .spawn(move || queue.iter().for_each(|task| task(&own)))?;
-        Ok(Self { folder, tasks })
+        Ok(Self { folder, end_tokens: end_tokens.into(), tasks })
     }
 
-    /// Gives the path that the file will have. The state is held until it is written.
-    pub(super) fn write(&self, prefix: Prefix, state: Arc<Vec<u8>>) -> PathBuf {
-        let path = self.folder.new_path();
-        let file = path.clone();
+    /// Gives the file that there will be. The state is held until it is written.
+    pub(super) fn write(&self, prefix: Prefix, state: Arc<Vec<u8>>) -> SavedFile {
+        let segments = Segmented::new(&state, &prefix.tokens, &self.end_tokens).segments();
+        let file =
+            SavedFile { path: self.folder.new_path(), length: segments.last().map_or(0, |last| last.end) };
+        let (path, end_tokens) = (file.path.clone(), self.end_tokens.clone());
         self.queue(move |folder| {
-            if let Err(error) = folder.write(&file, &prefix, &state) {
+            let sealing = Sealing::new(&path, prefix.scope, &prefix.tokens, &segments);
+            let segmented = Segmented::new(&state, &prefix.tokens, &end_tokens);
+            if let Err(error) = folder.write(&path, sealing, segmented.states()) {
                 tracing::warn!("cannot keep a prefix in {}: {error}", folder.dir.display());
             }
         });
-        path
+        file
     }
 
     pub(super) fn touch(&self, path: PathBuf) {

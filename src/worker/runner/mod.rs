@@ -3,12 +3,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::HashMap,
-    fs::{self, File},
-    io::Write,
-    time::Instant,
-};
+use std::{collections::HashMap, time::Instant};
 
 use super::{
     batcher::{Batcher, Move, Output, Step},
@@ -56,6 +51,7 @@ impl<E: Engine + ?Sized> Runner<E> {
     pub(super) fn handle(&mut self, command: Command) {
         match command {
             Command::Run(id, job, stage) => {
+                self.archive.recognise(job.scope, &job.prompt);
                 self.batcher.add(id, &job, stage);
                 self.unstarted.insert(id, *job);
             }
@@ -227,7 +223,7 @@ impl<E: Engine + ?Sized> Runner<E> {
 
     fn restore(&mut self, restore: &Move, step: &mut Step, clock: impl Fn() -> Instant) -> Event {
         let began = clock();
-        let state = fs::read(&restore.path).map_err(anyhow::Error::from);
+        let state = restore.file.read().map_err(anyhow::Error::from);
         match state.and_then(|state| Ok(self.engine.restore(restore.slot, &state)?)) {
             Ok(()) => Event::Restored { time: clock() - began },
             Err(error) => {
@@ -240,14 +236,13 @@ impl<E: Engine + ?Sized> Runner<E> {
 
     fn save(&mut self, save: &Move, clock: impl Fn() -> Instant) -> Event {
         let (began, cached_tokens) = (clock(), self.started[&save.job].cached_tokens);
-        // The server removes a cancelled job's file, which must then stay removed.
-        let write = |state: Vec<u8>| Ok(File::options().write(true).open(&save.path)?.write_all(&state)?);
+        let write = |state: Vec<u8>| Ok(save.file.write(&state)?);
         let saved = self.engine.save(save.slot).map_err(anyhow::Error::from).and_then(write);
         self.remove(save.job);
         match saved {
             Ok(()) => Event::Saved { cached_tokens, time: clock() - began },
             Err(error) => {
-                Event::NotMoved(format!("cannot save the sequence to {}: {error}", save.path.display()))
+                Event::NotMoved(format!("cannot save the sequence to {}: {error}", save.file.path.display()))
             }
         }
     }

@@ -28,6 +28,8 @@ class Hub:
         self.requests = []
         self.token = None
         self.lists_digests = True
+        # Sizes that the listing gives for these files, in place of their true ones.
+        self.listed_sizes = {}
         self.honours_ranges = True
         # How often the CDN redirects to itself.
         self.cdn_hops = 0
@@ -110,9 +112,8 @@ class Handler(BaseHTTPRequestHandler):
     def listing(self, name, files):
         def entry(file, data):
             digest = {"lfs": {"sha256": hashlib.sha256(data).hexdigest()}} if is_large(file) else {}
-            return {"rfilename": file} | (
-                {"size": len(data)} | digest if self.server.hub.lists_digests else {}
-            )
+            size = {"size": self.server.hub.listed_sizes.get(file, len(data))}
+            return {"rfilename": file} | (size | digest if self.server.hub.lists_digests else {})
 
         return {"id": name, "sha": COMMIT, "siblings": [entry(*file) for file in files.items()]}
 

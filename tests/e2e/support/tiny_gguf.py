@@ -74,6 +74,7 @@ def write(
     quant=None,
     mtp=False,
     two_letters=False,
+    metadata=None,
 ):
     """Gives the path of the file, or of the first of its parts.
 
@@ -118,6 +119,8 @@ def write(
     writer.add_add_space_prefix(False)
     if template:
         writer.add_chat_template(template)
+    for key, value in (metadata or {}).items():
+        writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
     save(writer, tensors, quant)
     return writer.format_shard_names(path)[0]
 

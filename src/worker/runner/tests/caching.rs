@@ -1,5 +1,7 @@
 //! What is computed once, and found again.
 
+use std::fs;
+
 use super::*;
 use crate::engine::fake::END;
 
@@ -158,5 +160,26 @@ fn a_conversation_that_grows_keeps_one_file() {
         prompt = simulation.follow_up(id, &prompt);
     }
     let files = PrefixFolder { dir: dir.path().into(), key: "key".into(), budget: 0 }.list();
-    assert!(matches!(&files[..], [(_, prefix, _)] if prefix.tokens.len() > 1000), "{}", files.len());
+    assert!(matches!(&files[..], [file] if file.length() > 1000), "{}", files.len());
+}
+
+#[test]
+fn a_new_conversation_restores_the_system_prompt_of_a_longer_one_and_leaves_that_one_whole() {
+    let dir = tempfile::tempdir().unwrap();
+    let start = || Simulation::with_archive(ROOMY, 100_000, Some(dir.path()));
+    let (mut first, mut prompt) = (start(), chat(1, 2));
+    for id in 0..4 {
+        first.answer(id, job(&prompt, 40));
+        prompt = first.follow_up(id, &prompt);
+    }
+    first.runner.handle(Command::Flush);
+
+    let mut second = start();
+    assert_eq!(second.answer(0, job(&chat(1, 3), 9)).cached_tokens, 200);
+    second.answer(1, job(&chat(1, 4), 9));
+    second.runner.handle(Command::Flush);
+
+    let mut third = start();
+    assert!(third.answer(0, job(&prompt, 9)).cached_tokens > 350);
+    assert_eq!(third.replies[&0].text, alone(job(&prompt, 9)));
 }

@@ -11,11 +11,11 @@ use super::*;
 use crate::{
     engine::{
         Limits, Reuse,
-        fake::{FakeEngine, STEP, TOKEN},
+        fake::{BYTES_PER_TOKEN, FakeEngine, STEP, TOKEN},
     },
     protocol::{
-        Attachment, Completion, DraftKind, FinishReason, Medium, PrefixFolder, Purpose, Readout, Sampling,
-        Scope, Span, SpecType, Speculation, Stage, Wants,
+        Attachment, Completion, DraftKind, FinishReason, Handover, Medium, PrefixFolder, Purpose, Readout,
+        Sampling, Scope, Span, SpecType, Speculation, Stage, Wants,
     },
 };
 
@@ -49,12 +49,13 @@ impl Simulation {
         Self::with_archive(limits, 0, None)
     }
 
-    /// A token's state is one byte.
+    /// The budget is in tokens.
     fn with_archive(limits: Limits, budget: u64, dir: Option<&std::path::Path>) -> Self {
         let folder = dir.map(|dir| PrefixFolder { dir: dir.into(), key: "key".into(), budget: 1 << 20 });
-        let archive = Archive::open(limits.reuse, budget, folder).unwrap();
+        let engine = FakeEngine::new(limits);
+        let archive = Archive::open(&engine, budget * BYTES_PER_TOKEN, folder).unwrap();
         Self {
-            runner: Runner::new(Box::new(FakeEngine::new(limits)), None, archive),
+            runner: Runner::new(Box::new(engine), None, archive),
             replies: BTreeMap::new(),
             cached: Vec::new(),
             evaluated: 0,
@@ -278,20 +279,22 @@ fn a_prompt_that_is_read_gives_a_row_for_every_token_though_it_is_cached() {
 }
 
 /// Has an engine of its own save the job's prompt.
-fn prefilled(job: &Job) -> tempfile::TempPath {
+fn prefilled(job: &Job) -> (Handover, tempfile::TempPath) {
     let (mut simulation, file) =
         (Simulation::new(ROOMY), tempfile::NamedTempFile::new().unwrap().into_temp_path());
-    simulation.add_stage(0, job.clone(), Stage::Prefill(file.to_path_buf()));
+    let handover = Handover::new(file.to_path_buf());
+    simulation.add_stage(0, job.clone(), Stage::Prefill(handover.clone()));
     simulation.finish();
     assert_eq!((simulation.replies[&0].moved, &*simulation.replies[&0].text), (Some(true), ""));
-    file
+    (handover, file)
 }
 
 #[test]
 fn a_restored_job_evaluates_one_token_of_its_prompt() {
     let (mut simulation, job) = (Simulation::new(ROOMY), job(&[1; 300], 1));
-    let file = prefilled(&job);
-    simulation.add_stage(0, job, Stage::Decode(file.to_path_buf()));
+    let (handover, file) = prefilled(&job);
+    assert!(!std::fs::read(&file).unwrap().windows(8).any(|bytes| bytes == [1; 8]));
+    simulation.add_stage(0, job, Stage::Decode(handover));
     simulation.step();
     assert_eq!(simulation.replies[&0].completion.unwrap().prefilled_tokens(), 1);
 }
@@ -299,7 +302,7 @@ fn a_restored_job_evaluates_one_token_of_its_prompt() {
 #[test]
 fn a_move_that_fails_costs_that_job_alone() {
     let gone = tempfile::NamedTempFile::new().unwrap().path().to_owned();
-    for stage in [Stage::Prefill(gone.clone()), Stage::Decode(gone.clone())] {
+    for stage in [Stage::Prefill, Stage::Decode].map(|stage| stage(Handover::new(gone.clone()))) {
         let mut simulation = Simulation::new(ROOMY);
         simulation.add(0, job(&[2; 5], 9));
         simulation.add_stage(1, job(&[1; 20], 9), stage);
@@ -365,7 +368,7 @@ proptest! {
         for (id, (job, steps, cancel)) in (0..).zip(arrivals.clone()) {
             if steps % 3 == 0 && job.can_be_split() {
                 files.push(prefilled(&job));
-                simulation.add_stage(id, job, Stage::Decode(files[files.len() - 1].to_path_buf()));
+                simulation.add_stage(id, job, Stage::Decode(files[files.len() - 1].0.clone()));
             } else {
                 simulation.add(id, job);
             }
@@ -374,7 +377,7 @@ proptest! {
                 simulation.runner.handle(Command::Cancel(JobId(target)));
                 cancelled.push(target);
             }
-            prop_assert!(simulation.runner.archive.resident() as u64 <= budget);
+            prop_assert!(simulation.runner.archive.resident() as u64 <= budget * BYTES_PER_TOKEN);
         }
         simulation.finish();
         for (id, (job, ..)) in (0..).zip(arrivals) {
