@@ -193,10 +193,13 @@ def test_the_quantisation_is_one_that_the_device_runs(machine):
     machine.add_stand_in("GPUOpenCL")
     machine.add_stand_in("HTP0")
     (machine.home / "m").mkdir()
-    for size, quant in enumerate(["IQ2_M", "Q2_K", "Q5_0", "Q6_K"], 1):
+    for size, quant in enumerate(["Q2_K", "Q3_K_M", "IQ4_XS", "Q5_0"], 1):
         (machine.home / f"m/m-{quant}.gguf").write_bytes(b"x" * size)
-    for compute, quant in [("cpu", "IQ2_M"), ("npu", "Q2_K"), ("gpu", "Q5_0"), ("auto", "Q6_K")]:
+    for compute, quant in [("cpu", "IQ4_XS"), ("npu", "Q3_K_M"), ("gpu", "Q5_0")]:
         assert f"m-{quant}.gguf" in machine.run("pull", "./m", "--compute", compute)
+
+    (machine.home / "m/m-Q6_K.gguf").write_bytes(b"x" * 5)
+    assert "m-Q6_K.gguf" in machine.run("pull", "./m", "--compute", "auto")
 
 
 def test_doctor_tries_every_device_and_names_the_one_that_fails(machine, tiny):
