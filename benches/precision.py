@@ -5,7 +5,8 @@
 A model is a repository or a folder of safetensors. A text model answers some questions in F16. Each
 quantisation then reads those answers, and the figure is the share of places at which its likeliest
 next token is not the F16 model's. For an embedding model it is the lowest cosine between the two
-vectors of a question. The imports go to a temporary folder.
+vectors of a question. The imports go to a temporary folder. For a model whose values overflow F16,
+write MODEL:BF16.
 """
 
 import contextlib
@@ -15,7 +16,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 Post = Callable[[str, dict[str, Any]], Any]
@@ -37,6 +38,14 @@ QUESTIONS = [
 ]
 
 
+def address_when_ready(log: Iterable[str]) -> str:
+    line = ""
+    for line in log:
+        if ready := re.search(r"ready: .*//(\S+)/", line):
+            return ready[1]
+    sys.exit(f"the server did not start: {line}")
+
+
 @contextlib.contextmanager
 def served(model: str) -> Iterator[Post]:
     """Imports and serves a model, and gives a function that sends it a request."""
@@ -52,8 +61,7 @@ def served(model: str) -> Iterator[Post]:
                 return json.load(connection.getresponse())
 
             try:
-                ready = (re.search(r"ready: .*//(\S+)/", line) for line in server.stderr or ())
-                host = next(filter(None, ready))[1]
+                host = address_when_ready(server.stderr or ())
                 yield post
             finally:
                 server.terminate()
@@ -86,8 +94,9 @@ def cosine(one: list[float], other: list[float]) -> float:
     return sum(x * y for x, y in zip(one, other, strict=True))
 
 
-def measure(model: str) -> Iterator[str]:
-    with served(f"{model}:F16") as post:
+def measure(named: str) -> Iterator[str]:
+    model = named.removesuffix(":BF16")
+    with served(f"{model}:F16" if model == named else named) as post:
         true_vectors = vectors(post)
         answers = [] if true_vectors else [answer(post, question) for question in QUESTIONS]
         true_tokens = likeliest_tokens(post, answers)

@@ -135,7 +135,7 @@ pub(crate) enum EngineError {
     DraftModel(crate::llama::LlamaError),
     #[error("this engine has no projector")]
     NoProjector,
-    #[error("the model's logits are not numbers; its weights may be damaged")]
+    #[error("the model's logits are not numbers: its weights are damaged, or it is in F16 and needs BF16")]
     BadLogits,
 }
 

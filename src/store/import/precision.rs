@@ -2,7 +2,8 @@
 
 use crate::store::variant;
 
-/// Four bits change one in five or more of the likeliest tokens of a model with fewer weights than this.
+/// Four bits change up to one in five of the likeliest tokens of a model with fewer weights than this.
+/// A larger model suffers less, and is the one for which memory is short.
 const SMALL_MODEL: u64 = 3_000_000_000;
 
 /// An embedding model is small, and a coarser type would move its vectors.
