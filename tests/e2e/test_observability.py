@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import urllib.parse
+import uuid
 from pathlib import Path
 
 import openai
@@ -167,7 +168,10 @@ def test_prometheus_accepts_the_files_and_every_panel_has_data_from_a_busy_serve
         return any(sample["value"][1] != "NaN" for sample in ask("query", query=query)["result"])
 
     def work():
-        server.json("/v1/completions", {"prompt": "one two three " * 9, "max_tokens": 16, "temperature": 0})
+        request = {"prompt": "one two three " * 9, "max_tokens": 16, "temperature": 0}
+        server.json("/v1/completions", request)
+        # A cached prompt gives no prefill rate.
+        server.json("/v1/completions", request | {"cache_salt": str(uuid.uuid4())})
         with pytest.raises(openai.NotFoundError):
             server.chat("hi", model="no/model")
         empty[:] = [expression for expression in empty if not has_data(expression)]

@@ -150,8 +150,16 @@ def test_a_head_drafts_and_changes_nothing(user, kind):
     else:
         arguments = [write("m", "qwen35"), "--draft-model", write("head", "qwen35", mtp=True)]
     server = user.serve(*arguments, "--spec-type", kind)
-    accepted, drafted = same_replies(server)
-    assert 0 < accepted < drafted
+
+    def has_drafted_right_and_wrong():
+        same_replies(server)
+        accepted, drafted = (
+            server.metric(f"spec_decode_num_{n}_tokens_total") for n in ("accepted", "draft")
+        )
+        return 0 < accepted < drafted
+
+    # The length and number of drafts follow from measured times, so one round may have no wrong draft.
+    assert any(has_drafted_right_and_wrong() for _ in range(20))
     # Those that asked for no drafts ran on the same engine.
     (engine,) = server.json("/v1/engines")["data"]
     assert engine["draft_type"] == kind.split(",")[-1]
