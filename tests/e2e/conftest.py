@@ -3,9 +3,13 @@ from pathlib import Path
 
 import pytest
 
-from support import bundle, checkpoints, dynamic, tiny_gguf
+from support import bundle, checkpoints, dynamic, needs, tiny_gguf
 from support.binary import User
 from support.hub import Hub
+
+
+def pytest_configure(config):
+    needs.uncaptured = config.pluginmanager.getplugin("capturemanager").global_and_fixture_disabled
 
 
 @pytest.fixture
@@ -16,6 +20,7 @@ def user(tmp_path):
 
 @pytest.fixture(scope="session")
 def stand_in(tmp_path_factory):
+    needs.provide("dynamic")
     return dynamic.compile_stand_in(tmp_path_factory.mktemp("stand-in") / "module.so")
 
 

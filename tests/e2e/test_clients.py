@@ -8,11 +8,8 @@ from pathlib import Path
 
 import pydantic
 import pytest
-from langchain.agents import create_agent
-from langchain.agents.structured_output import ProviderStrategy
-from langchain_openai import ChatOpenAI, OpenAIEmbeddings
 
-from support import checkpoints
+from support import checkpoints, needs
 from support.binary import User
 from support.checkpoints import MINILM
 
@@ -27,6 +24,7 @@ def url(granite, vlm, tmp_path_factory):
 
 
 def test_the_node_sdk_and_vercels(url):
+    needs.provide("node")
     environment = {"PATH": os.environ["PATH"], "BASE_URL": url, "EMBEDDER": MINILM}
     subprocess.run(["node", "--test"], cwd=Path(__file__).parents[1] / "node", env=environment, check=True)
 
@@ -34,6 +32,11 @@ def test_the_node_sdk_and_vercels(url):
 @pytest.mark.parametrize("streaming", [False, True])
 @pytest.mark.parametrize("responses", [False, True])
 def test_langchains_agent_calls_a_tool_and_answers_in_a_format(url, responses, streaming):
+    needs.provide("langchain")
+    from langchain.agents import create_agent
+    from langchain.agents.structured_output import ProviderStrategy
+    from langchain_openai import ChatOpenAI
+
     class Forecast(pydantic.BaseModel):
         degrees: int
 
@@ -49,6 +52,9 @@ def test_langchains_agent_calls_a_tool_and_answers_in_a_format(url, responses, s
 
 
 def test_langchain_embeds(url):
+    needs.provide("langchain")
+    from langchain_openai import OpenAIEmbeddings
+
     embeddings = OpenAIEmbeddings(
         model=MINILM, base_url=url, api_key="none", check_embedding_ctx_length=False
     )
@@ -57,6 +63,8 @@ def test_langchain_embeds(url):
 
 @pytest.mark.parametrize("suite", ["openai-chat", "open-responses"])
 def test_llm_comply_passes_all_that_it_runs(url, suite):
+    needs.provide("llm-comply")
+
     def run(model, *options):
         command = ["llm-comply", "--format", suite, "-u", url, "-k", "none", "-m", model, "--timeout", "600"]
         report = json.loads(subprocess.run([*command, "--json", *options], capture_output=True).stdout)

@@ -5,20 +5,21 @@ import json
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import openai
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from support.binary import BINARY, eventually, listens, spare_port
+from support import needs
+from support.binary import eventually, listens, spare_port
 
-DEPLOY = Path(__file__).parents[2] / "deploy"
+DEPLOY = needs.ROOT / "deploy"
 
 
 def behind_haproxy(user, replicas):
     """A server whose requests go through the committed configuration."""
+    needs.provide("haproxy")
     port, proxy = spare_port(), copy.copy(replicas[0])
     proxy.host = f"127.0.0.1:{port}"
     names = {"LISTEN": proxy.host, "REPLICA_1": replicas[0].host, "REPLICA_2": replicas[1].host}
@@ -113,7 +114,8 @@ def test_the_containers_entry_point_links_the_hosts_drivers_and_nothing_else(use
 
 
 def test_another_rust_program_embeds_the_server(user, smol):
-    user.binary = Path(BINARY).parent / "examples/embed"
+    needs.provide("example")
+    user.binary = needs.BINARY.parent / "examples/embed"
     assert "Paris" in user.run(smol)
 
 

@@ -7,11 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import gguf
 import numpy as np
-import onnxruntime
 import pytest
 from tokenizers import Tokenizer
 
-from support import checkpoints, tiny_gguf
+from support import checkpoints, needs, tiny_gguf
 from support.binary import User
 from support.checkpoints import MINILM
 
@@ -46,6 +45,9 @@ def embed(server, texts, **fields):
 
 
 def test_vectors_are_the_reference_implementations(embedder, tokenizer):
+    needs.provide("onnxruntime")
+    import onnxruntime
+
     model = onnxruntime.InferenceSession(checkpoints.real(checkpoints.MINILM_ONNX) / "onnx/model.onnx")
     for text, vector in zip(TEXTS, embed(embedder, TEXTS), strict=True):
         ids = np.array([tokenizer.encode(text).ids])

@@ -24,14 +24,24 @@ def test_an_import_is_what_the_reference_converter_makes(user, case):
     assert theirs["metadata"].items() <= ours["metadata"].items()
 
 
+def pull_and_ask_the_quick_start_model(user, env=None):
+    user.run("pull", f"{checkpoints.GRANITE}:Q8_0", env=env)
+    server = user.serve(f"{checkpoints.GRANITE}:Q8_0", "--nctx", 512)
+    return server.say("What is the capital of France?", model=checkpoints.GRANITE)
+
+
+def test_the_quick_start_model_comes_from_a_hub_and_answers(user, hub):
+    hub.add_folder(checkpoints.GRANITE, checkpoints.real(checkpoints.GRANITE))
+    assert "Paris" in pull_and_ask_the_quick_start_model(user)
+
+
+@pytest.mark.real_hub
 def test_the_quick_start_model_comes_from_the_real_hub_and_answers(user):
     kept = {
         k: v for k, v in os.environ.items() if k.startswith("HF_HUB_DOWNLOAD") or k.lower().endswith("_proxy")
     }
     hub = kept | {"HF_ENDPOINT": os.environ.get("HF_ENDPOINT", "")}
-    user.run("pull", f"{checkpoints.GRANITE}:Q8_0", env=hub)
-    server = user.serve(f"{checkpoints.GRANITE}:Q8_0", "--nctx", 512)
-    assert "Paris" in server.say("What is the capital of France?", model=checkpoints.GRANITE)
+    assert "Paris" in pull_and_ask_the_quick_start_model(user, hub)
 
 
 def test_a_repository_is_imported_and_its_downloads_are_cleared(user, hub):

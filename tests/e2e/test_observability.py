@@ -14,7 +14,7 @@ import openai
 import psutil
 import pytest
 
-from support import sysfs
+from support import needs, sysfs
 from support.binary import eventually, spare_port
 
 MONITORING = Path(__file__).parents[2] / "deploy/monitoring"
@@ -134,6 +134,7 @@ def test_json_logs_follow_a_request_by_its_id_and_have_prompts_only_on_demand(us
 
 def start_prometheus(user, server):
     """On the committed configuration, with this server's port and a quicker pace. Gives its API."""
+    needs.provide("prometheus")
     folder = shutil.copytree(MONITORING, user.home / "monitoring")
     config = folder / "prometheus.yml"
     config.write_text(

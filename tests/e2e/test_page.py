@@ -3,20 +3,29 @@
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
-from support import media
+from support import media, needs
 from support.binary import eventually
 
-expect.set_options(timeout=120_000)
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+
+
+def expect(subject):
+    """Playwright's own, which is not installed yet when this file is imported."""
+    from playwright import sync_api
+
+    return sync_api.expect(subject)
 
 
 @pytest.fixture(scope="module")
 def browser():
+    needs.provide("chromium")
+    from playwright import sync_api
+
+    sync_api.expect.set_options(timeout=120_000)
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "Chromium is not installed"
-    with sync_playwright() as playwright:
+    with sync_api.sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
 
 

@@ -5,21 +5,19 @@ import platform
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import psutil
 import pytest
 
-from support import dynamic, media
+from support import media, needs
 from support.binary import eventually, is_gone
-
-ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
+    needs.provide("dynamic")
     folder = tmp_path_factory.mktemp("release")
-    subprocess.run([ROOT / "deploy/package", dynamic.BUILD, platform.machine(), folder], check=True)
+    subprocess.run([needs.ROOT / "deploy/package", needs.DYNAMIC, platform.machine(), folder], check=True)
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     subprocess.run([folder / "venv/bin/pip", "install", "--quiet", *folder.glob("*.whl")], check=True)
     return folder

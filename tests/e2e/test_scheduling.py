@@ -7,7 +7,7 @@ import openai
 import psutil
 import pytest
 
-from support import tiny_gguf
+from support import needs, tiny_gguf
 from support.binary import eventually, is_gone, listens, spare_port
 
 
@@ -30,6 +30,7 @@ def test_a_short_request_joins_the_batch_of_a_long_one(user, smol):
 
 
 def test_a_stream_comes_through_nginx_at_its_defaults_unbuffered(user, smol):
+    needs.provide("nginx")
     server = user.serve(smol, "--parallel", 1, "--ping-interval", 1)
     port = spare_port()
     paths = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))

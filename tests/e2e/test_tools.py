@@ -9,8 +9,8 @@ import pydantic
 import pytest
 from tokenizers import Tokenizer
 
-from support import checkpoints, tiny_gguf
-from support.binary import CACHE, text_of
+from support import checkpoints, needs, tiny_gguf
+from support.binary import text_of
 
 
 def tool(name, strict=False, **properties):
@@ -98,7 +98,7 @@ def test_results_that_come_in_another_order_than_their_calls_give_the_same_promp
 
 def test_a_result_is_named_for_the_nearest_earlier_call_with_its_id(user):
     naming = "{% if m.role == 'tool' %}[{{ m.name }}={{ m.content }}]{% endif %}</s>"
-    template = (CACHE / "templates/Qwen-Qwen3-0.6B.jinja").read_text()
+    template = needs.template("Qwen-Qwen3-0.6B")
     template += "{% for m in messages %}" + naming + "{% endfor %}"
     server = user.serve(tiny_gguf.write(user.home / "m.gguf", template=template))
     first, second = history("3"), history("rain")

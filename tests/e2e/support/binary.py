@@ -7,14 +7,13 @@ import re
 import socket
 import subprocess
 import time
-from pathlib import Path
 
 import openai
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
-BINARY = os.environ["SNAPSERVE_TEST_BINARY"]
-CACHE = Path(os.environ["SNAPSERVE_TEST_CACHE"])
+from support import needs
+
 # Nothing listens on this port, so a test that should not need a hub fails if it does.
 NO_HUB = "http://127.0.0.1:1"
 
@@ -46,9 +45,11 @@ def is_gone(process):
 
 
 class User:
-    def __init__(self, home):
+    def __init__(self, home, binary=None):
+        if binary is None:
+            needs.provide("binary")
         self.home = home
-        self.binary = BINARY
+        self.binary = binary or needs.BINARY
         self.data = home / "data"
         kept = {k: v for k, v in os.environ.items() if k == "PATH" or k.startswith("SSL_CERT")}
         self.env = kept | {"HOME": str(home), "SNAPSERVE_DATA_DIR": str(self.data), "HF_ENDPOINT": NO_HUB}

@@ -9,7 +9,7 @@ import numpy as np
 from huggingface_hub import snapshot_download
 from safetensors.numpy import save_file
 
-from support.binary import CACHE
+from support.needs import CACHE
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GRANITE = "ibm-granite/granite-4.0-350m"
@@ -121,3 +121,7 @@ CASES = {
     "llama_3": (llama_3, "F16"),
     "llama_2": (llama_2, "F32"),
 }
+
+if __name__ == "__main__":
+    for repository in REVISIONS:
+        real(repository)

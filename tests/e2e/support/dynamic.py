@@ -1,14 +1,13 @@
 """The dynamic build, with ggml-rpc servers on loopback as its accelerators."""
 
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from support.binary import User, eventually, listens, spare_port
+from support.needs import DYNAMIC, ROOT
 
-BUILD = Path(os.environ["SNAPSERVE_TEST_DYNAMIC"])
 HERE = Path(__file__).parent
 STAND_INS = {"GPUOpenCL": "libggml-opencl.so", "HTP0": "libggml-hexagon.so"}
 
@@ -20,9 +19,9 @@ def compile_library(path, source, *flags):
 
 
 def compile_stand_in(path):
-    script = HERE.parents[2] / "deploy/llama-source"
+    script = ROOT / "deploy/llama-source"
     ggml = Path(subprocess.check_output([script], text=True).strip()) / "ggml"
-    flags = [f"-I{ggml}/include", f"-I{ggml}/src", f"-L{BUILD}/modules", f"-Wl,-rpath,{BUILD}/modules"]
+    flags = [f"-I{ggml}/include", f"-I{ggml}/src", f"-L{DYNAMIC}/modules", f"-Wl,-rpath,{DYNAMIC}/modules"]
     return compile_library(
         path, (HERE / "stand_in.cpp").read_text(), *flags, "-Wl,--no-as-needed", "-lggml-rpc"
     )
@@ -32,21 +31,22 @@ class Machine(User):
     """A user with a copy of the dynamic build, which has no modules until some are added."""
 
     def __init__(self, home, stand_in):
-        super().__init__(home)
-        shutil.copytree(BUILD, home / "bin", ignore=shutil.ignore_patterns("modules"))
-        self.binary, self.modules, self.stand_in = home / "bin/snapserve", home / "bin/modules", stand_in
+        super().__init__(home, home / "bin/snapserve")
+        shutil.copytree(DYNAMIC, home / "bin", ignore=shutil.ignore_patterns("modules"))
+        self.modules = home / "bin/modules"
+        self.stand_in = stand_in
         self.modules.mkdir()
         # Engines and servers share this machine's few cores.
         self.env["SNAPSERVE_THREADS"] = "1"
         self.rpc_servers = []
 
     def install(self, module):
-        shutil.copy(BUILD / f"modules/libggml-{module}.so", self.modules)
+        shutil.copy(DYNAMIC / f"modules/libggml-{module}.so", self.modules)
 
     def start_rpc_server(self):
         port = spare_port()
         process = subprocess.Popen(
-            [sys.executable, HERE / "rpc_server.py", BUILD, str(port)], stdout=subprocess.DEVNULL
+            [sys.executable, HERE / "rpc_server.py", DYNAMIC, str(port)], stdout=subprocess.DEVNULL
         )
         self.processes.append(process)
         self.rpc_servers.append(process)

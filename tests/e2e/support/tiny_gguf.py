@@ -8,7 +8,7 @@ import string
 import gguf
 import numpy as np
 
-from support.binary import CACHE
+from support import needs
 
 CONTROL = ["<unk>", "<s>", "</s>", "<|turn|>"]
 TOKENS = [*CONTROL, *(f"<0x{byte:02X}>" for byte in range(256)), "▁", *string.ascii_lowercase]
@@ -51,7 +51,7 @@ def layer_shapes(architecture, layer):
 
 def write_family(path, family):
     template, markers = FAMILIES[family]
-    return write(path, template=(CACHE / f"templates/{template}.jinja").read_text(), markers=markers)
+    return write(path, template=needs.template(template), markers=markers)
 
 
 def vocabulary(markers):

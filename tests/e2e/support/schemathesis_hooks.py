@@ -1,0 +1,26 @@
+"""What Schemathesis loads, in a process of its own, for `test_generated_requests.py`."""
+
+import json
+import re
+
+import schemathesis
+
+
+@schemathesis.hook
+def before_call(context, case, kwargs):
+    # Most generated requests would otherwise end at the look-up of their model.
+    if isinstance(case.body, dict) and isinstance(case.body.get("model"), str):
+        case.body["model"] = "m"
+    if isinstance(case.body, dict) and case.path == "/bench":
+        case.body |= {"warmup": 0, "repetitions": 1}
+
+
+@schemathesis.deserializer("text/event-stream")
+def data_of_events(context, response):
+    """Like OpenAI's, our spec describes the data of an event, where Schemathesis expects the whole event."""
+    *events, last = re.findall(r"^data: (.*)$", response.content.decode(), re.M)
+    if last != "[DONE]":
+        raise ValueError("the stream does not end with [DONE]")
+    with open("streams", "a") as streams:
+        print(context.operation.path, file=streams)
+    return [json.loads(event) for event in events]
