@@ -1,49 +1,37 @@
 //! An on-device inference server with the OpenAI API.
 //!
-//! [`main`] is the whole command line. To embed the server instead, call [`serve`], or
-//! [`Server::bind`] to choose when it stops. It runs models in child processes, by starting
-//! [`Config::worker_program`] with the one argument `worker`; that program must then call [`run_worker`].
-//! `deploy/embed.rs` is a whole example.
+//! [`Service`] runs models within your program, with no HTTP. [`Server`] and [`serve`] put the routes in
+//! front of one, and [`main`] is the whole command line.
+//!
+//! Models run in child processes, which are [`Config::worker_program`] started with the one argument
+//! `worker`. That program must then call [`run_worker`]. `examples/embed.rs` is a whole example.
 
-// In layers: a module uses only those in the groups below its own.
 mod cli;
-
-mod seal;
-mod server;
-
-mod api;
-
-mod bench;
-
-mod pool;
-
-mod scheduler;
+mod host;
+mod kernels;
+#[cfg(test)]
+mod layout;
+mod shared;
 mod worker;
 
-mod chat;
-mod engine;
-
-mod device;
-mod metrics;
-mod store;
-
-mod config;
-mod genie;
-mod llama;
-mod media;
-
-mod kernels;
-
-mod protocol;
-
-mod platform;
-mod text_file;
-
 pub use cli::main;
-pub use config::Config;
-#[doc(hidden)]
-pub use engine::kernel_table;
-pub use server::{Server, serve};
-#[doc(hidden)]
-pub use worker::memory_bandwidth;
+pub use host::{
+    error::{Error, RefusalKind},
+    http::{Server, serve},
+    registry::{Caller, ModelChoice, SpeculationChoice},
+    service::{
+        Choice, EmbedRequest, Embeddings, GenerateRequest, ModelSummary, Reply, ReplyEvent, Service,
+        bench::{BenchActivity, BenchInput, BenchReport, Cell},
+    },
+    supervisor::Outcome,
+};
+pub use shared::{
+    config::Config,
+    job::{
+        Acceptance, Answer, Attachment, Chat, Completion, FinishReason, Logprobs, Medium, Message, Part,
+        Prompt, PromptInput, Role, SamplingChoices, Token, Tool, ToolCall,
+    },
+};
 pub use worker::run_worker;
+#[doc(hidden)]
+pub use worker::{kernel_table, memory_bandwidth};

@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::Format;
+use super::format::Format;
 use crate::{
-    config::{DeviceOptions, StoreOptions},
-    pool::{self, Pool},
+    host::{service::Service, supervisor},
+    shared::config::{Flags, TakesSettings, group},
 };
 
 #[derive(clap::Args)]
@@ -15,17 +15,18 @@ pub(super) struct Devices {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     #[command(flatten)]
-    device: DeviceOptions,
-    #[command(flatten)]
-    store: StoreOptions,
+    settings: Flags<Self>,
+}
+
+impl TakesSettings for Devices {
+    const SETTINGS: &[&str] = &[group::STORE, "compute", "rpc"];
 }
 
 impl Devices {
     pub(super) async fn run(self) -> Result<()> {
-        let mut config = self.device.resolve(self.store)?;
+        let mut config = self.settings.resolve()?;
         config.models.clear();
-        let pool = Pool::new(config)?;
-        let devices = pool.devices().await;
+        let devices = Service::new(config).await?.devices().await;
         let mut out = io::stdout();
         if let Format::Json = self.format {
             return Ok(writeln!(out, "{:#}", serde_json::json!(devices))?);
@@ -42,7 +43,7 @@ impl Devices {
     }
 }
 
-pub(super) fn chipset(devices: &pool::Devices) -> String {
+pub(super) fn chipset(devices: &supervisor::Devices) -> String {
     let hexagon = devices.hexagon.map(|version| format!(", Hexagon v{version}")).unwrap_or_default();
     format!("Chipset: {}{hexagon}", devices.chipset.as_deref().unwrap_or("no Snapdragon detected"))
 }

@@ -1,27 +1,28 @@
 //! `snapserve doctor`: tries every device, and prints a report in Markdown.
 
-use std::{
-    io::{self, Write},
-    time::Duration,
-};
+use std::io::{self, Write};
 
 use anyhow::{Result, bail};
 use bytesize::ByteSize;
 use sysinfo::System;
 
 use crate::{
-    bench::{self, BenchError, Cell, Input},
-    config::{EngineOptions, Options, StoreOptions},
-    device::{self, Choice},
-    pool::{Device, Pool, PoolError},
-    protocol::Runtime,
-    store::Store,
+    host::{
+        service::{
+            Service,
+            bench::{TRIAL_PROMPT, TRIAL_REPLY, Trial},
+        },
+        supervisor::Device,
+    },
+    shared::{
+        config::{Flags, TakesSettings, group},
+        device::{self, Runtime},
+        store::Store,
+    },
 };
 
 /// Pulled if no GGUF model is named or stored.
 const SMALL_MODEL: &str = "HuggingFaceTB/SmolLM2-135M-Instruct:Q8_0";
-const PROMPT: usize = 128;
-const REPLY: usize = 16;
 
 #[derive(clap::Args)]
 pub(super) struct Doctor {
@@ -29,24 +30,26 @@ pub(super) struct Doctor {
     #[arg(value_name = "MODEL")]
     named: Vec<String>,
     #[command(flatten)]
-    engine: EngineOptions,
-    #[command(flatten)]
-    store: StoreOptions,
+    settings: Flags<Self>,
+}
+
+impl TakesSettings for Doctor {
+    const SETTINGS: &[&str] = group::ENGINE;
 }
 
 impl Doctor {
     pub(super) async fn run(self) -> Result<()> {
-        let mut config =
-            Options { store: self.store, engine: self.engine, ..Options::default() }.resolve()?;
+        let mut config = self.settings.resolve()?;
         config.models =
             if self.named.is_empty() { smallest(&Store::new(&config.data_dir)) } else { self.named };
-        let pool = Pool::new(config)?;
-        let devices = pool.devices().await;
+        let service = Service::new(config).await?;
+        let devices = service.devices().await;
 
         let mut out = io::stdout();
         let build = if cfg!(feature = "dynamic") { "dynamic" } else { "static" };
         writeln!(out, "## snapserve {}, {build} build\n", env!("CARGO_PKG_VERSION"))?;
-        let (system, kernel) = (System::long_os_version().unwrap_or_default(), System::kernel_long_version());
+        let system = System::long_os_version().unwrap_or_default();
+        let kernel = System::kernel_long_version();
         let memory = ByteSize(device::total_memory());
         writeln!(out, "- System: {system} ({kernel}), {}, {memory} of memory", std::env::consts::ARCH)?;
         writeln!(out, "- {}\n", super::devices::chipset(&devices))?;
@@ -59,16 +62,16 @@ impl Doctor {
         }
 
         let mut failures = 0;
-        for name in pool.fetch_named().await? {
-            let file = pool.catalog().find(&name).await?;
+        for name in service.registry.catalog.fetch_named().await? {
+            let file = service.registry.catalog.find(&name).await?;
             writeln!(out, "\n### {} ({})\n", escape(&name), ByteSize(file.size))?;
             writeln!(
                 out,
-                "| Device | Canary | Prefill, {PROMPT} tokens | Decode, {REPLY} tokens | Left to the CPU |"
+                "| Device | Canary | Prefill, {TRIAL_PROMPT} tokens | Decode, {TRIAL_REPLY} tokens | Left to the CPU |"
             )?;
             writeln!(out, "|---|---|---|---|---|")?;
             for choice in choices(&devices.data, file.runtime()) {
-                let cells = examine(&pool, &name, &choice).await.unwrap_or_else(|error| {
+                let cells = service.trial(&name, &choice).await.map(describe).unwrap_or_else(|error| {
                     failures += 1;
                     [
                         format!("**failed**: {}", escape(&error.to_string())),
@@ -107,39 +110,26 @@ fn choices(devices: &[Device], runtime: Runtime) -> Vec<String> {
         .map(|device| device.id.clone())
         .collect();
     let count = choices.len();
-    choices.extend(
-        [("hybrid", 3), ("split", 2)]
-            .into_iter()
-            .filter(|(_, least)| count >= *least)
-            .map(|(choice, _)| choice.into()),
-    );
+    if count >= 3 {
+        choices.push("hybrid".into());
+    }
+    if count >= 2 {
+        choices.push("split".into());
+    }
     choices
 }
 
-async fn examine(pool: &Pool, model: &str, choice: &str) -> Result<[String; 4], BenchError> {
-    let compute = Some(choice.parse().map_err(PoolError::Compute)?);
-    let mut plan = pool.plan(model, Choice { compute, ..Choice::default() }).await?;
-    plan.speculation = None;
-    let context = plan.model.info.context;
-    let n_gen = REPLY.min(context / 2);
-    let n_prompt = PROMPT.min(context - n_gen);
-    let cell = Cell {
-        input: Input::Random(n_prompt),
-        n_gen,
-        repetitions: 1,
-        cool_down: Duration::ZERO,
-        ..Cell::default()
+/// The cells of a trial's row.
+fn describe(trial: Trial) -> [String; 4] {
+    let canary = match (&trial.split, &trial.check, &trial.llama_cpp_version) {
+        (Some(devices), ..) => format!("as above; ran as {devices}"),
+        (_, Some(check), _) => format!("passed, {:.1}% from the CPU", check.deviation * 100.0),
+        (_, _, Some(version)) => format!("the reference; llama.cpp {version}"),
+        _ => "passed".into(),
     };
-    let (placement, runs) = bench::measure(pool, &plan, &cell, &cell.jobs(pool, &plan).await?, drop).await?;
-    let check = pool.engines().await.swap_remove(placement.route.prefill).check;
-    let canary = match &check {
-        _ if placement.route.is_split() => format!("as above; ran as {}", placement.device),
-        Some(check) => format!("passed, {:.1}% from the CPU", check.deviation * 100.0),
-        None if plan.model.file.runtime() == Runtime::Qairt => "passed".into(),
-        None => format!("the reference; llama.cpp {}", plan.model.info.llama_cpp_version),
-    };
-    let [prefill, decode] = [runs[0].prefill_tps, runs[0].decode_tps].map(|rate| format!("{rate:.1} tok/s"));
-    Ok([canary, prefill, decode, escape(&check.map(|check| check.fallbacks.join(", ")).unwrap_or_default())])
+    let [prefill, decode] = [trial.prefill_tps, trial.decode_tps].map(|rate| format!("{rate:.1} tok/s"));
+    let fallbacks = trial.check.map(|check| check.fallbacks.join(", ")).unwrap_or_default();
+    [canary, prefill, decode, escape(&fallbacks)]
 }
 
 fn row(cells: &[&str]) -> String {

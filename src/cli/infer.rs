@@ -1,18 +1,15 @@
-//! `snapserve infer`: the server's routes, called within this process and with no socket.
-
-use std::sync::Arc;
+//! `snapserve infer`: a terminal chat with a service in this process.
 
 use anyhow::Result;
-use axum::{body::Body, http::Request};
-use futures_util::{StreamExt, TryStreamExt};
-use tower::ServiceExt;
 
-use super::terminal::{self, ChatOptions, Reply};
+use super::terminal::{self, ChatOptions, Printer, Summary};
 use crate::{
-    api,
-    config::{EngineOptions, Options, StoreOptions},
-    pool::Pool,
-    store::Source,
+    host::service::{GenerateRequest, ReplyEvent, Service},
+    shared::{
+        config::{Flags, TakesSettings, group},
+        job::{FinishReason, Message, Part, SamplingChoices},
+        store::Source,
+    },
 };
 
 #[derive(clap::Args)]
@@ -22,33 +19,71 @@ pub(super) struct Infer {
     #[command(flatten)]
     chat: ChatOptions,
     #[command(flatten)]
-    engine: EngineOptions,
-    #[command(flatten)]
-    store: StoreOptions,
+    settings: Flags<Self>,
+}
+
+impl TakesSettings for Infer {
+    const SETTINGS: &[&str] = group::ENGINE;
 }
 
 impl Infer {
     pub(super) async fn run(self) -> Result<()> {
-        let nctx = self.engine.nctx;
-        let mut config =
-            Options { store: self.store, engine: self.engine, ..Options::default() }.resolve()?;
+        let mut config = self.settings.resolve()?;
         // Here the flag is about this one model.
-        let name = Source::parse(&self.model)?.served_name(&self.model);
-        config.model_nctx.extend(nctx.map(|nctx| (name.to_lowercase(), nctx)));
-        (config.models, config.parallel, config.keepalive) = (vec![self.model], 1, None);
-        let pool = Arc::new(Pool::new(config)?);
-        pool.start().await?;
-        let router = api::router(pool.clone(), api::Access::default());
-        terminal::chat(self.chat, serde_json::json!({}), async |body| {
-            let response =
-                router.clone().oneshot(Request::post(terminal::ROUTE).body(Body::from(body))?).await?;
-            Ok(Reply {
-                status: response.status(),
-                body: response.into_body().into_data_stream().err_into().boxed(),
-            })
+        if let Some(nctx) = config.nctx.filter(|_| self.settings.has("nctx")) {
+            config.set_for_model(&Source::parse(&self.model)?.served_name(&self.model), "nctx", nctx);
+        }
+        config.models = vec![self.model];
+        config.parallel = 1;
+        config.keepalive = None;
+        let service = Service::new(config).await?;
+        service.start().await?;
+        terminal::chat(&self.chat, async |messages, printer| {
+            print_reply(&service, request(&self.chat, messages), printer).await
         })
         .await?;
-        pool.flush().await;
+        service.stop().await;
         Ok(())
     }
+}
+
+fn request(options: &ChatOptions, messages: Vec<Message>) -> GenerateRequest {
+    let mut request = GenerateRequest::chat(messages);
+    request.max_tokens = options.max_tokens;
+    request.sampling = SamplingChoices {
+        temperature: options.temperature,
+        top_k: options.top_k.map(|top_k| top_k.max(0) as usize),
+        top_p: options.top_p,
+        min_p: options.min_p,
+        presence_penalty: options.presence_penalty,
+        frequency_penalty: options.frequency_penalty,
+        repetition_penalty: options.repetition_penalty,
+        repetition_window: None,
+    };
+    request.seed = options.seed.map(i64::cast_unsigned);
+    request.stop.clone_from(&options.stop);
+    request
+}
+
+async fn print_reply(service: &Service, request: GenerateRequest, printer: &mut Printer) -> Result<()> {
+    let mut reply = service.generate(request).await?;
+    while let Some((_, event)) = reply.next().await? {
+        for warning in reply.take_warnings() {
+            printer.warning(&warning);
+        }
+        match event {
+            ReplyEvent::Part(Part::Content(text), _) => printer.content(&text)?,
+            ReplyEvent::Part(Part::Reasoning(text), _) => printer.reasoning(&text),
+            ReplyEvent::Started { .. } | ReplyEvent::Part(..) => {}
+            ReplyEvent::Finished { outcome, .. } => printer.finish(Summary {
+                is_cut_off: outcome.completion.reason == FinishReason::Length,
+                device: reply.device().unwrap_or_default(),
+                tokens: outcome.completion.generated_tokens,
+                first_token_ms: outcome.time_to_first_token.as_secs_f64() * 1e3,
+                prefill_rate: outcome.completion.prefill_rate(),
+                decode_rate: outcome.completion.decode_rate(),
+            })?,
+        }
+    }
+    Ok(())
 }

@@ -6,9 +6,9 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use serde_json::{Value, json};
 
-use super::Format;
-use crate::{
-    config::StoreOptions,
+use super::format::Format;
+use crate::shared::{
+    config::{Flags, TakesSettings, group},
     store::{Store, Stored},
 };
 
@@ -17,12 +17,16 @@ pub(super) struct List {
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     #[command(flatten)]
-    store: StoreOptions,
+    settings: Flags<Self>,
+}
+
+impl TakesSettings for List {
+    const SETTINGS: &[&str] = &[group::STORE];
 }
 
 impl List {
     pub(super) fn run(self) -> Result<()> {
-        let models = Store::new(&self.store.resolve()?.data_dir).list();
+        let models = Store::new(&self.settings.resolve()?.data_dir).list();
         let mut out = io::stdout().lock();
         match self.format {
             Format::Json => writeln!(out, "{:#}", models.iter().map(to_json).collect::<Value>())?,

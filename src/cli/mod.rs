@@ -4,6 +4,7 @@ mod bench;
 mod completions;
 mod devices;
 mod doctor;
+mod format;
 mod infer;
 mod list;
 mod logs;
@@ -17,7 +18,7 @@ mod terminal;
 use std::{io, process::ExitCode};
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 /// An on-device inference server with the OpenAI API
 #[derive(Parser)]
@@ -49,13 +50,6 @@ enum Command {
     Worker,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
-    #[default]
-    Table,
-    Json,
-}
-
 /// Runs the command line that the process was started with.
 pub fn main() -> ExitCode {
     let command = Command::parse_from(bench::spell_out(std::env::args_os()));
@@ -78,8 +72,8 @@ pub fn main() -> ExitCode {
         Command::Run(run) => block_on(run.run()),
         Command::Devices(devices) => block_on(devices.run()),
         Command::Doctor(doctor) => block_on(doctor.run()),
-        Command::Completions(completions) => completions.run(),
-        Command::Worker => return crate::run_worker(),
+        Command::Completions(completions) => completions.run(Command::command()),
+        Command::Worker => return crate::worker::run_worker(),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -6,10 +6,11 @@ use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
 use crate::{
-    config::{DeviceOptions, StoreOptions},
-    device::Choices,
-    protocol::Target,
-    store::{Source, Store},
+    shared::{
+        config::{Flags, ModelSettings, TakesSettings, group},
+        store::{Source, Store},
+    },
+    worker,
 };
 
 #[derive(clap::Args)]
@@ -18,21 +19,23 @@ pub(super) struct Pull {
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<String>,
     #[command(flatten)]
-    device: DeviceOptions,
-    #[command(flatten)]
-    store: StoreOptions,
+    settings: Flags<Self>,
+}
+
+impl TakesSettings for Pull {
+    const SETTINGS: &[&str] = &[group::STORE, "compute", "rpc"];
 }
 
 impl Pull {
     pub(super) fn run(self) -> Result<()> {
-        let config = self.device.resolve(self.store)?;
-        let (store, choices) = (Store::new(&config.data_dir), Choices::new(&config)?);
+        let settings = ModelSettings::new(self.settings.resolve()?).map_err(anyhow::Error::msg)?;
+        let store = Store::new(&settings.server.data_dir);
+        let installed = worker::installation().modules;
         for name in &self.models {
-            let target = Target::of_machine(&config).with(&choices.of(name));
-            let model = store
-                .fetch(&Source::parse(name)?, &target)
+            let target = settings.of(name).target(&installed);
+            let model = worker::fetch_model(&store, &Source::parse(name)?, &target)
                 .with_context(|| format!("cannot pull `{name}`"))?;
-            if let Err(error) = store.amend(&model.path) {
+            if let Err(error) = worker::amend(&store, &model.path) {
                 tracing::warn!("{} still lacks its own sampling defaults and end tokens: {error}", model.id);
             }
             writeln!(io::stdout(), "{} ({}) is at {}", model.id, ByteSize(model.size), model.path.display())?;

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use crate::{
-    config::StoreOptions,
+use crate::shared::{
+    config::{Flags, TakesSettings, group},
     store::{HubModel, Store},
 };
 
@@ -15,12 +15,16 @@ pub(super) struct Rm {
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<String>,
     #[command(flatten)]
-    store: StoreOptions,
+    settings: Flags<Self>,
+}
+
+impl TakesSettings for Rm {
+    const SETTINGS: &[&str] = &[group::STORE];
 }
 
 impl Rm {
     pub(super) fn run(self) -> Result<()> {
-        let store = Store::new(&self.store.resolve()?.data_dir);
+        let store = Store::new(&self.settings.resolve()?.data_dir);
         for name in &self.models {
             for removed in store.remove(&HubModel::parse(name)?)? {
                 writeln!(io::stdout(), "removed {removed}")?;

@@ -1,12 +1,11 @@
-//! `snapserve run`.
+//! `snapserve run`: a terminal chat through a running server's chat route.
 
-use anyhow::{Result, anyhow};
-use futures_util::{StreamExt, TryStreamExt};
-use reqwest::header::CONTENT_TYPE;
-use serde_json::json;
+use anyhow::{Result, anyhow, bail};
+use reqwest::Response;
+use serde_json::{Value, json};
 
-use super::terminal::{self, ChatOptions, Reply};
-use crate::config::DEFAULT_HOST;
+use super::terminal::{self, ChatOptions, Printer, Summary};
+use crate::shared::config::DEFAULT_HOST;
 
 #[derive(clap::Args)]
 pub(super) struct Run {
@@ -37,13 +36,21 @@ pub(super) struct Run {
 impl Run {
     pub(super) async fn run(self) -> Result<()> {
         let server = self.host.trim_end_matches('/').trim_end_matches("/v1");
-        let url =
-            format!("{}{server}{}", if server.contains("://") { "" } else { "http://" }, terminal::ROUTE);
+        let scheme = if server.contains("://") { "" } else { "http://" };
+        let url = format!("{scheme}{server}/v1/chat/completions");
         // A proxy that is set for the hub must not get the chat with a local server.
         let client = reqwest::Client::builder().no_proxy().build()?;
-        let fields = json!({"model": self.model, "compute": self.compute, "ngl": self.ngl});
-        terminal::chat(self.chat, fields, async |body| {
-            let mut request = client.post(&url).header(CONTENT_TYPE, "application/json").body(body);
+        terminal::chat(&self.chat, async |messages, printer| {
+            let mut body = json!(self.chat);
+            body["model"] = json!(self.model);
+            body["compute"] = json!(self.compute);
+            body["ngl"] = json!(self.ngl);
+            body["stream"] = json!(true);
+            body["messages"] = messages
+                .iter()
+                .map(|message| json!({"role": message.role, "content": message.content}))
+                .collect();
+            let mut request = client.post(&url).json(&body);
             if let Some(key) = self.api_key.first() {
                 request = request.bearer_auth(key.trim());
             }
@@ -54,8 +61,58 @@ impl Run {
                     error.root_cause()
                 )
             })?;
-            Ok(Reply { status: response.status(), body: response.bytes_stream().err_into().boxed() })
+            print_stream(response, printer).await
         })
         .await
+    }
+}
+
+async fn print_stream(mut response: Response, printer: &mut Printer) -> Result<()> {
+    let status = response.status();
+    if !status.is_success() {
+        refuse_error(&response.json().await.unwrap_or_default())?;
+        bail!("the server answered {status}");
+    }
+    let mut unread = Vec::new();
+    while let Some(bytes) = response.chunk().await? {
+        unread.extend(bytes);
+        while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
+            let line: Vec<u8> = unread.drain(..=end).collect();
+            if let Some(data) = line.strip_prefix(b"data: ")
+                && print_chunk(&serde_json::from_slice(data)?, printer)?
+            {
+                return Ok(());
+            }
+        }
+    }
+    bail!("the stream ended before the reply did")
+}
+
+/// Gives whether the chunk was the reply's last.
+fn print_chunk(chunk: &Value, printer: &mut Printer) -> Result<bool> {
+    refuse_error(chunk)?;
+    for warning in chunk["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+        printer.warning(warning);
+    }
+    let choice = &chunk["choices"][0];
+    printer.reasoning(choice["delta"]["reasoning_content"].as_str().unwrap_or_default());
+    printer.content(choice["delta"]["content"].as_str().unwrap_or_default())?;
+    let Some(reason) = choice["finish_reason"].as_str() else { return Ok(false) };
+    let timing = |key: &str| chunk["timings"][key].as_f64().unwrap_or_default();
+    printer.finish(Summary {
+        is_cut_off: reason == "length",
+        device: chunk["device"].as_str().unwrap_or_default(),
+        tokens: timing("predicted_n") as usize,
+        first_token_ms: timing("ttft_ms"),
+        prefill_rate: timing("prompt_per_second"),
+        decode_rate: timing("predicted_per_second"),
+    })?;
+    Ok(true)
+}
+
+fn refuse_error(body: &Value) -> Result<()> {
+    match body["error"]["message"].as_str() {
+        Some(message) => bail!("{message}"),
+        None => Ok(()),
     }
 }

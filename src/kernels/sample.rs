@@ -3,8 +3,7 @@
 use half::f16;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use super::Quant;
-use crate::protocol::CacheType;
+use crate::{kernels::Quant, shared::device::CacheType};
 
 fn floats(count: usize, random: &mut impl RngExt) -> Vec<f32> {
     (0..count).map(|_| random.random_range(-2.0..2.0)).collect()

@@ -2,7 +2,7 @@
 
 use std::{hint::black_box, thread, time::Instant};
 
-use crate::device;
+use crate::shared::device;
 
 /// Far more than any cache, where the machine can spare it.
 const MOST_BYTES: u64 = 512 << 20;

@@ -4,10 +4,8 @@ use std::{io::Write, time::Instant};
 
 use anyhow::Result;
 
-use crate::{
-    engine::{CacheEdit, Chunk, Engine},
-    protocol::{Costs, Token},
-};
+use super::engine::{CacheEdit, Chunk, Engine};
+use crate::shared::{device::Costs, job::Token};
 
 /// A slow device gets the shortest prompt, once. A fast one gets longer ones, and repeats them,
 /// because a GPU's first use of a kernel is slow.

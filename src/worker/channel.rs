@@ -12,21 +12,21 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{
-    platform,
-    protocol::{Report, frame},
+use crate::shared::{
+    ipc::{BUILD_ID, Report, frame},
+    os,
 };
 
 pub(super) struct Channel {
     frames: mpsc::Receiver<Vec<u8>>,
-    pub output: Output,
+    pub output: Reporter,
 }
 
 /// Any thread may write whole frames to it.
 #[derive(Clone)]
-pub(super) struct Output(Arc<Mutex<File>>);
+pub(super) struct Reporter(Arc<Mutex<File>>);
 
-impl Output {
+impl Reporter {
     pub(super) fn report(&self, report: Report) -> io::Result<()> {
         if report == Report::default() { Ok(()) } else { self.send(&report) }
     }
@@ -44,7 +44,8 @@ impl Output {
 impl Channel {
     /// From here on, the process ends as soon as the server closes its input or dies.
     pub(super) fn open() -> io::Result<Self> {
-        let output = Output(Arc::new(take_stdout()?.into()));
+        let output = Reporter(Arc::new(take_stdout()?.into()));
+        output.send(&*BUILD_ID)?;
         let (sender, frames) = mpsc::channel();
         thread::Builder::new().name("channel".into()).spawn(move || {
             let mut input = io::stdin().lock();
@@ -92,7 +93,7 @@ impl Channel {
 
 /// Keeps the output pipe for frames alone, and sends what libraries print to standard error.
 fn take_stdout() -> io::Result<File> {
-    let pipe = platform::clone_stdout()?;
+    let pipe = os::clone_stdout()?;
     // SAFETY: both descriptors are open for the life of the process, and no Rust value owns them.
     if unsafe { libc::dup2(2, 1) } < 0 {
         return Err(io::Error::last_os_error());

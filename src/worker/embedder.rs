@@ -7,9 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{
-    engine::{Chunk, Engine, EngineError, Limits},
-    protocol::{Command, Completion, Event, FinishReason, JobId, Readout, Report, Token, Wants},
+use super::engine::{Chunk, Engine, EngineError, Limits};
+use crate::shared::{
+    ipc::{Command, Report},
+    job::{Completion, Event, FinishReason, Job, JobId, Output, Token},
 };
 
 struct Batch {
@@ -45,14 +46,11 @@ impl Embedder {
     pub(super) fn handle(&mut self, command: Command) {
         match command {
             Command::Run(id, job, _) => {
-                let tokens = job.prompt.len();
-                // A probe's prompt is one text.
-                let lengths =
-                    if let Wants::Embeddings { lengths } = job.wants { lengths } else { vec![tokens] };
-                let mut prompt = job.prompt.into_iter();
-                let texts =
-                    lengths.into_iter().map(|length| prompt.by_ref().take(length).collect()).collect();
-                self.batches.push_back(Batch { id, texts, tokens, started: None });
+                let tokens = job.prompt_tokens();
+                let Job::Embed(job) = job else {
+                    unreachable!("an embedding model is sent only embedding jobs")
+                };
+                self.batches.push_back(Batch { id, texts: job.texts.into(), tokens, started: None });
             }
             Command::Cancel(id) => self.batches.retain(|batch| batch.id != id),
             Command::Flush => {}
@@ -96,7 +94,7 @@ impl Embedder {
             if !vector.iter().all(|number| number.is_finite()) {
                 return Err(EngineError::BadLogits);
             }
-            report.events.push((id, Event::Readout(Readout::Embedding(vector))));
+            report.events.push((id, Event::Output(Output::Embedding(vector))));
         }
         for batch in step.finished {
             let completion = Completion {
@@ -120,8 +118,8 @@ impl Embedder {
 mod tests {
     use super::*;
     use crate::{
-        engine::Reuse,
-        protocol::{Job, Stage},
+        shared::job::{EmbedJob, Purpose, Stage},
+        worker::engine::Reuse,
     };
 
     #[test]
@@ -135,9 +133,12 @@ mod tests {
             is_recurrent: false,
         });
         for (id, lengths) in [(0, vec![2, 2, 2, 50, 2]), (1, vec![3])] {
-            let prompt = vec![1; lengths.iter().sum()];
-            let job = Job { wants: Wants::Embeddings { lengths }, ..Job::new(prompt, 1) };
-            embedder.handle(Command::Run(JobId(id), job.into(), Stage::Whole));
+            let texts = lengths.into_iter().map(|length| vec![1; length]).collect();
+            embedder.handle(Command::Run(
+                JobId(id),
+                Job::Embed(EmbedJob { texts, purpose: Purpose::Answer }),
+                Stage::Whole,
+            ));
         }
         let mut steps = Vec::new();
         while !embedder.is_idle() {

@@ -3,26 +3,26 @@
 use std::time::{Duration, Instant};
 
 use super::{
+    engine::{Engine, EngineError},
     guidance::{Guidance, Guides},
-    readout,
+    output,
     sampler::Sampler,
     text::TextStream,
 };
-use crate::{
-    engine::{Engine, EngineError},
-    protocol::{Acceptance, Completion, FinishReason, Guide, Job, Media, Readout, Token, Wants},
+use crate::shared::job::{
+    Acceptance, Completion, Constraint, FinishReason, GenerateJob, Media, Output, OutputRequest, Token,
 };
 
 pub(super) struct Generation {
     sampler: Sampler,
     /// Compiled for the first token: a prefill stage never needs it.
-    guide: Option<Guide>,
+    constraint: Option<Constraint>,
     guidance: Option<Guidance>,
     markers: Vec<(Token, String)>,
     text: TextStream,
     max_tokens: usize,
     ignore_eos: bool,
-    wants: Wants,
+    outputs: OutputRequest,
     pub media: Media,
     prompt: Vec<Token>,
     pub cached_tokens: usize,
@@ -36,7 +36,7 @@ pub(super) struct Generation {
 pub(super) struct Advance {
     pub token: Token,
     pub text: String,
-    pub readouts: Vec<Readout>,
+    pub outputs: Vec<Output>,
     pub completion: Option<Completion>,
 }
 
@@ -44,20 +44,20 @@ pub(super) enum Failure {
     /// The engine is of no further use.
     Engine(EngineError),
     /// This reply cannot be held to its guide.
-    Guide(anyhow::Error),
+    Constraint(anyhow::Error),
 }
 
 impl Generation {
-    pub(super) fn start(job: Job, cached_tokens: usize, now: Instant) -> Self {
+    pub(super) fn start(job: GenerateJob, cached_tokens: usize, now: Instant) -> Self {
         Self {
             sampler: Sampler::new(job.sampling, &job.prompt),
-            guide: job.form.guide,
+            constraint: job.format.constraint,
             guidance: None,
-            markers: job.form.markers,
+            markers: job.format.markers,
             text: TextStream::new(job.stop),
             max_tokens: job.max_tokens,
             ignore_eos: job.ignore_eos,
-            wants: job.wants,
+            outputs: job.outputs,
             media: job.media,
             prompt: job.prompt,
             cached_tokens,
@@ -85,17 +85,17 @@ impl Generation {
         engine: &mut (impl Engine + ?Sized),
         output: usize,
         index: usize,
-    ) -> Vec<Readout> {
+    ) -> Vec<Output> {
         let logits = engine.logits(output).to_vec();
-        let mut readouts = self.opening(engine, index);
-        readouts.extend(readout::of(&self.wants, &logits, Some(self.prompt[index + 1]), engine));
-        readouts
+        let mut outputs = self.opening(engine, index);
+        outputs.extend(output::of(&self.outputs, &logits, Some(self.prompt[index + 1]), engine));
+        outputs
     }
 
     /// The prompt's first token has no logits before it, so it comes with those after it.
-    fn opening(&self, engine: &(impl Engine + ?Sized), index: usize) -> Vec<Readout> {
-        let is_wanted = index == 0 && matches!(self.wants, Wants::Logprobs { of_prompt: true, .. });
-        Vec::from_iter(is_wanted.then(|| readout::unpredicted(self.prompt[0], engine)))
+    fn opening(&self, engine: &(impl Engine + ?Sized), index: usize) -> Vec<Output> {
+        let is_wanted = index == 0 && matches!(self.outputs, OutputRequest::Logprobs { of_prompt: true, .. });
+        Vec::from_iter(is_wanted.then(|| output::unpredicted(self.prompt[0], engine)))
     }
 
     /// Samples the next token from the engine's `output`th logits.
@@ -107,25 +107,25 @@ impl Generation {
         clock: impl Fn() -> Instant,
     ) -> Result<Advance, Failure> {
         let end_tokens = engine.end_tokens().to_vec();
-        if let Some((guide, guides)) = self.guide.take().zip(guides) {
-            self.guidance = Some(guides.compile(guide, &end_tokens).map_err(Failure::Guide)?);
+        if let Some((constraint, guides)) = self.constraint.take().zip(guides) {
+            self.guidance = Some(guides.compile(constraint, &end_tokens).map_err(Failure::Constraint)?);
         }
         let banned = [engine.suppressed_tokens(), if self.ignore_eos { &end_tokens } else { &[] }].concat();
         let logits = engine.logits(output);
-        let own_logits = if self.wants == Wants::TextAlone { Vec::new() } else { logits.to_vec() };
+        let own_logits = if self.outputs == OutputRequest::Text { Vec::new() } else { logits.to_vec() };
         self.sampler.adjust(logits);
         banned.into_iter().for_each(|token| logits[token as usize] = f32::NEG_INFINITY);
         let token = match &mut self.guidance {
             Some(guidance) => guidance
                 .choose(logits, &end_tokens, |logits| self.sampler.pick(logits))
-                .map_err(Failure::Guide)?,
+                .map_err(Failure::Constraint)?,
             None => self.sampler.pick(logits),
         };
         let token = token.ok_or(Failure::Engine(EngineError::BadLogits))?;
         self.sampler.accept(token);
-        let mut readouts = self.opening(engine, self.prompt.len() + self.generated_tokens - 1);
+        let mut outputs = self.opening(engine, self.prompt.len() + self.generated_tokens - 1);
         let said = Some(token).filter(|token| !end_tokens.contains(token));
-        readouts.extend(readout::of(&self.wants, &own_logits, said, engine));
+        outputs.extend(output::of(&self.outputs, &own_logits, said, engine));
         let now = clock();
         let first_token = *self.first_token.get_or_insert(now);
         self.generated_tokens += 1;
@@ -136,7 +136,7 @@ impl Generation {
             let marker = self.markers.iter().find(|(marker, _)| *marker == token);
             let piece = marker.map_or_else(|| engine.piece(token), |(_, text)| text.clone().into_bytes());
             if let Some(guidance) = &mut self.guidance {
-                guidance.accept(token, &piece).map_err(Failure::Guide)?;
+                guidance.accept(token, &piece).map_err(Failure::Constraint)?;
             }
             (piece, (self.generated_tokens == self.max_tokens).then_some(FinishReason::Length))
         };
@@ -145,18 +145,17 @@ impl Generation {
             && self.guidance.as_mut().is_some_and(|guidance| guidance.is_in_call(&end_tokens));
         let released =
             if is_in_call { self.text.pass(&piece) } else { self.text.push(&piece, end.is_some()) };
-        let completion =
-            released.stopped.then_some(FinishReason::StopString).or(end).map(|reason| Completion {
-                reason,
-                prompt_tokens: self.prompt.len(),
-                cached_tokens: self.cached_tokens,
-                generated_tokens: self.generated_tokens,
-                reasoning_tokens: 0,
-                acceptance: self.acceptance,
-                prefill: first_token - self.started,
-                encoding: self.encoding,
-                decode: now - first_token,
-            });
-        Ok(Advance { token, text: released.text, readouts, completion })
+        let completion = released.stopped.map(FinishReason::StopString).or(end).map(|reason| Completion {
+            reason,
+            prompt_tokens: self.prompt.len(),
+            cached_tokens: self.cached_tokens,
+            generated_tokens: self.generated_tokens,
+            reasoning_tokens: 0,
+            acceptance: self.acceptance,
+            prefill: first_token - self.started,
+            encoding: self.encoding,
+            decode: now - first_token,
+        });
+        Ok(Advance { token, text: released.text, outputs, completion })
     }
 }

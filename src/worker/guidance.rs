@@ -8,11 +8,11 @@ use llguidance::{
     toktrie::{SimpleVob, TokEnv, TokTrie},
 };
 
-use crate::{
+use super::{
     chat::{Schemas, token_trie},
     llama::{Grammar, Model},
-    protocol::{Guide, Lead, Rule, Token},
 };
+use crate::shared::job::{Constraint, ForcedPrefix, Rule, Token};
 
 /// The bytes of a grammar's text that are looked ahead at.
 const LONGEST_FORCED: usize = 128;
@@ -30,22 +30,22 @@ impl Guides {
         Self { model, tokens: None, schemas: None }
     }
 
-    pub(super) fn compile(&mut self, guide: Guide, end_tokens: &[Token]) -> Result<Guidance> {
-        let is_lazy = matches!(&guide.rule, Rule::Grammar(gbnf) if !gbnf.triggers.is_empty());
-        let is_single = matches!(&guide.rule, Rule::Grammar(gbnf) if gbnf.is_single);
+    pub(super) fn compile(&mut self, constraint: Constraint, end_tokens: &[Token]) -> Result<Guidance> {
+        let is_lazy = matches!(&constraint.rule, Rule::Grammar(gbnf) if !gbnf.triggers.is_empty());
+        let is_single = matches!(&constraint.rule, Rule::Grammar(gbnf) if gbnf.is_single);
         let tokens = self.tokens.take().map_or_else(|| token_trie(self.model, end_tokens), Ok)?;
         self.tokens = Some(tokens.clone());
-        let judge = match (&guide.rule, &mut self.schemas) {
+        let judge = match (&constraint.rule, &mut self.schemas) {
             (Rule::Grammar(gbnf), _) => Judge::Grammar(Grammar::new(self.model, gbnf)?),
             (Rule::Schema(schema), Some(schemas)) => Judge::Schema(schemas.compile(schema)?.into()),
             (Rule::Schema(schema), none) => {
                 Judge::Schema(none.insert(Schemas::new(&tokens)?).compile(schema)?.into())
             }
         };
-        let calls = guide.calls.map(|calls| self.compile(*calls, end_tokens)).transpose()?;
+        let calls = constraint.calls.map(|calls| self.compile(*calls, end_tokens)).transpose()?;
         Ok(Guidance {
             calls: calls.map(Box::new),
-            lead: guide.lead.into(),
+            lead: constraint.lead.into(),
             judge,
             tokens,
             is_lazy,
@@ -62,7 +62,7 @@ enum Judge {
 }
 
 pub(super) struct Guidance {
-    lead: VecDeque<Lead>,
+    lead: VecDeque<ForcedPrefix>,
     judge: Judge,
     tokens: TokEnv,
     /// What takes over if the model, left to itself, opens its answer as a call.
@@ -85,12 +85,12 @@ impl Guidance {
     ) -> Result<Option<Token>> {
         let Some(free_choice) = pick(logits) else { return Ok(None) };
         if let Some(calls) = self.calls.take_if(|_| self.lead.is_empty())
-            && calls.lead.front() == Some(&Lead::Forced(free_choice))
+            && calls.lead.front() == Some(&ForcedPrefix::Forced(free_choice))
         {
             *self = *calls;
         }
         match (self.lead.front(), &mut self.judge) {
-            (Some(&Lead::Forced(token)), _) => return Ok(Some(token)),
+            (Some(&ForcedPrefix::Forced(token)), _) => return Ok(Some(token)),
             // Nothing has to follow this reasoning.
             (Some(_), _) if self.is_lazy && self.lead.len() == 1 => return Ok(Some(free_choice)),
             (Some(_), _) if !end_tokens.contains(&free_choice) => return Ok(Some(free_choice)),
@@ -142,7 +142,9 @@ impl Guidance {
         let trie = self.tokens.tok_trie();
         let text = match &mut self.judge {
             _ if !self.lead.is_empty() => {
-                let forced = |lead: &Lead| if let Lead::Forced(token) = *lead { Some(token) } else { None };
+                let forced = |lead: &ForcedPrefix| {
+                    if let ForcedPrefix::Forced(token) = *lead { Some(token) } else { None }
+                };
                 return self.lead.iter().map_while(forced).collect();
             }
             Judge::Schema(matcher) => matcher.clone().compute_ff_bytes(),
@@ -158,8 +160,8 @@ impl Guidance {
     pub(super) fn accept(&mut self, token: Token, piece: &[u8]) -> Result<()> {
         let is_judged = match self.lead.front() {
             None => true,
-            Some(Lead::Forced(_)) => self.lead.pop_front().is_some() && self.is_lazy,
-            Some(Lead::Reasoning { start, ends }) => {
+            Some(ForcedPrefix::Forced(_)) => self.lead.pop_front().is_some() && self.is_lazy,
+            Some(ForcedPrefix::Reasoning { start, ends }) => {
                 let has_ended = |end: &String| {
                     let recent = &self.seen[self.seen.len().saturating_sub(end.len())..];
                     [recent, piece].concat().windows(end.len().max(1)).any(|text| text == end.as_bytes())

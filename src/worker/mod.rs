@@ -5,13 +5,19 @@ mod batcher;
 mod cache;
 mod calibration;
 mod channel;
+mod chat;
 mod embedder;
+mod engine;
+mod fetch;
 mod generation;
+mod genie;
 mod guidance;
+mod llama;
+mod media;
+mod output;
 mod pace;
 mod probe;
 mod reading;
-mod readout;
 mod runner;
 mod sampler;
 mod speculation;
@@ -27,17 +33,24 @@ use std::{
 
 use anyhow::Result;
 
-pub use self::bandwidth::memory_bandwidth;
+pub use self::{bandwidth::memory_bandwidth, engine::kernel_table};
 use self::{
     cache::Archive, channel::Channel, embedder::Embedder, guidance::Guides, reading::Reading, runner::Runner,
     turn::Turns,
 };
-use crate::{
+use self::{
     chat::Prompter,
-    engine::{self, Engine, Opened},
-    protocol::{
-        Assignment, Command, Draft, EngineSpec, Lane, Loaded, Report, Runtime, Setup, Sizing, Target,
-    },
+    engine::{Engine, Opened},
+};
+pub(crate) use self::{
+    fetch::{amend, model as fetch_model},
+    probe::installation,
+};
+use crate::shared::{
+    config::WorkerSettings,
+    device::{Lane, Runtime, Setup, Target},
+    ipc::{Assignment, Command, EngineSpec, Loaded, Report},
+    job::PromptInput,
     store::{self, Source, Store},
 };
 
@@ -52,22 +65,25 @@ pub fn run_worker() -> ExitCode {
     let outcome =
         Channel::open().map_err(anyhow::Error::from).and_then(|mut channel| match channel.receive()? {
             Assignment::Fetch { data_dir, model, target } => fetch(&mut channel, &data_dir, &model, &target),
-            Assignment::Amend { data_dir, path } => Ok(channel.answer(Store::new(&data_dir).amend(&path))?),
+            Assignment::Amend { data_dir, path } => {
+                Ok(channel.answer(fetch::amend(&Store::new(&data_dir), &path))?)
+            }
             Assignment::SealPrefixes { data_dir, models } => {
                 Ok(channel.answer(Ok::<_, String>(cache::seal_plain_files(&data_dir, &models)))?)
             }
+            Assignment::Describe => Ok(channel.answer(Ok::<_, String>(probe::installation()))?),
             Assignment::ProbeGenie => Ok(channel.answer(Ok::<_, String>(probe::genie()))?),
             Assignment::ProbeBackend { backend, hexagon } => {
                 Ok(channel.answer(Ok::<_, String>(probe::backend(&backend, hexagon)))?)
             }
             Assignment::ProbeMemory => Ok(channel.answer(Ok::<_, String>(memory_bandwidth()))?),
-            Assignment::Prepare { path, projector, sizing } => {
-                prepare(&mut channel, &path, projector, sizing)
+            Assignment::Prepare { path, projector, settings } => {
+                prepare(&mut channel, &path, projector, &settings)
             }
-            Assignment::Pair { path, draft, kind, sizing } => {
-                Ok(channel.answer(engine::pair(&path, draft.as_deref(), kind, sizing))?)
+            Assignment::Pair { path, draft, kind, settings } => {
+                Ok(channel.answer(engine::pair(&path, draft.as_deref(), kind, &settings))?)
             }
-            Assignment::Generate(spec) => generate(&mut channel, &spec),
+            Assignment::Engine(spec) => generate(&mut channel, &spec),
         });
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -81,20 +97,25 @@ pub fn run_worker() -> ExitCode {
 
 fn fetch(channel: &mut Channel, data_dir: &Path, model: &str, target: &Target) -> Result<()> {
     let store = Store::new(data_dir);
-    let fetched = Source::parse(model).and_then(|source| store.fetch(&source, target));
+    let fetched = Source::parse(model).and_then(|source| fetch::model(&store, &source, target));
     Ok(channel.answer(fetched.map(|model| model.path))?)
 }
 
-fn prepare(channel: &mut Channel, path: &Path, projector: Option<PathBuf>, sizing: Sizing) -> Result<()> {
+fn prepare(
+    channel: &mut Channel,
+    path: &Path,
+    projector: Option<PathBuf>,
+    settings: &WorkerSettings,
+) -> Result<()> {
     let projector = projector.or_else(|| store::projector_of(path));
     let Some(model) = channel.or_refuse(Opened::to_prepare(path))? else { return Ok(()) };
-    let Some(info) = channel.or_refuse(model.inspect(projector.as_deref(), sizing))? else {
+    let Some(info) = channel.or_refuse(model.inspect(projector.as_deref(), settings))? else {
         return Ok(());
     };
     let prompter = Prompter::new(model.model(), info.projection.clone());
     channel.answer(Ok::<_, String>(info))?;
     loop {
-        let drafts: Vec<Draft> = channel.receive()?;
+        let drafts: Vec<PromptInput> = channel.receive()?;
         let prompts: Result<Vec<_>, _> = drafts.into_iter().map(|draft| prompter.prompt(draft)).collect();
         channel.answer(Ok::<_, String>(prompts))?;
     }
@@ -104,13 +125,13 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
     let began = Instant::now();
     let mut reference = None;
     if !spec.lane.is_cpu() {
-        let cpu = Turns::open(&spec.turn_dir, &Lane::default().units())?;
+        let cpu = Turns::open(&spec.lock_dir, &Lane::default().units())?;
         let _turn = cpu.take(|| {})?;
         let Some(canary) = channel.or_refuse(engine::reference(spec))? else { return Ok(()) };
         reference = Some(canary);
     }
     let kernels = match spec.runtime {
-        Runtime::LlamaCpp => engine::select_kernels(&spec.kernels, spec.cache_type),
+        Runtime::LlamaCpp => engine::select_kernels(&spec.settings.kernels, spec.settings.cache_type),
         Runtime::Qairt => Ok(Vec::new()),
     };
     let Some(kernels) = channel.or_refuse(kernels)? else { return Ok(()) };
@@ -120,7 +141,7 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
     let Some((mut engine, check)) = channel.or_refuse(model.engine(spec, reference))? else { return Ok(()) };
     let mut loaded =
         Loaded { time: began.elapsed(), costs: None, check, setup: Setup { kernels, tuning: None } };
-    let turns = Turns::open(&spec.turn_dir, &spec.units())?;
+    let turns = Turns::open(&spec.lock_dir, &spec.units())?;
     if let Some(file) = &spec.tuning_file {
         let _turn = turns.take(|| {})?;
         loaded.setup.tuning = Some(tuning::tune(&mut *engine, spec, file, &model.sample_text())?);
@@ -137,7 +158,7 @@ fn generate(channel: &mut Channel, spec: &EngineSpec) -> Result<()> {
     let mut units = [spec.units(), spec.encoder.units()].concat();
     units.sort();
     units.dedup();
-    let with_encoder = Turns::open(&spec.turn_dir, &units)?;
+    let with_encoder = Turns::open(&spec.lock_dir, &units)?;
     let archive = Archive::open(&*engine, spec.cache_memory, spec.prefix_folder.clone())?;
     let mut runner = Runner::new(engine, Some(Guides::new(model.model())), archive);
     channel.output.report(Report { cached: Some(runner.digests()), ..Report::default() })?;

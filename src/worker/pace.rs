@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::protocol::Costs;
+use crate::shared::device::Costs;
 
 /// While a client waits on a step, the step is held to this many seconds, or on a slow device to
 /// this many steps of one token. Shorter ones would spend most of their time reading weights.

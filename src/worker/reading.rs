@@ -9,10 +9,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::channel::Output;
-use crate::{
+use super::{
+    channel::Reporter,
     chat::{Conformance, Reader},
-    protocol::{Command, Completion, Event, FinishReason, Form, JobId, Part, Report, Stage},
+};
+use crate::shared::{
+    ipc::{Command, Report},
+    job::{Completion, Event, FinishReason, Job, JobId, Part, ReplyFormat, Stage},
 };
 
 /// A parse takes longer as its reply grows, on a core that the engine needs. So the next waits this
@@ -20,7 +23,7 @@ use crate::{
 const REST: u32 = 50;
 
 enum Input {
-    Begin(JobId, Form),
+    Begin(JobId, ReplyFormat),
     Event(JobId, Event),
     Cancel(JobId),
 }
@@ -31,7 +34,7 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    pub(super) fn start(output: Output) -> io::Result<Self> {
+    pub(super) fn start(output: Reporter) -> io::Result<Self> {
         let (inputs, received) = mpsc::channel();
         thread::Builder::new()
             .name("reading".into())
@@ -42,11 +45,13 @@ impl Reading {
 
     pub(super) fn observe(&mut self, command: &Command) {
         match command {
-            Command::Run(id, job, Stage::Whole | Stage::Decode(_))
-                if job.form.syntax.is_some() || job.form.promises.content.is_some() =>
+            Command::Run(id, Job::Generate(job), Stage::Whole | Stage::Decode(_))
+                if job.format.syntax.is_some() || job.format.strict_schemas.content.is_some() =>
             {
                 self.jobs.insert(*id);
-                _ = self.inputs.send(Input::Begin(*id, Form { guide: None, ..job.form.clone() }));
+                _ = self
+                    .inputs
+                    .send(Input::Begin(*id, ReplyFormat { constraint: None, ..job.format.clone() }));
             }
             Command::Cancel(id) if self.jobs.remove(id) => _ = self.inputs.send(Input::Cancel(*id)),
             _ => {}
@@ -65,14 +70,17 @@ impl Reading {
     }
 }
 
-fn read(inputs: &mpsc::Receiver<Input>, output: &Output) -> io::Result<()> {
+fn read(inputs: &mpsc::Receiver<Input>, output: &Reporter) -> io::Result<()> {
     let mut replies: HashMap<JobId, Reply> = HashMap::new();
     for input in inputs {
         let (id, events) = match input {
-            Input::Begin(id, form) => match Reader::new(&form).transpose() {
+            Input::Begin(id, format) => match Reader::new(&format).transpose() {
                 Ok(reader) => {
-                    let due = form.is_streamed.then(Instant::now);
-                    replies.insert(id, Reply { reader, due, conformance: Conformance::new(form.promises) });
+                    let due = format.is_streamed.then(Instant::now);
+                    replies.insert(
+                        id,
+                        Reply { reader, due, conformance: Conformance::new(format.strict_schemas) },
+                    );
                     continue;
                 }
                 Err(error) => (id, vec![Event::Failed(format!("its parser cannot be loaded: {error}"))]),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use crate::protocol::{Sampling, Token, is_stand_in};
+use crate::shared::job::{Sampling, Token, is_stand_in};
 
 #[derive(Debug, Clone, Copy)]
 struct Candidate {

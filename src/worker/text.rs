@@ -12,8 +12,8 @@ pub(super) struct TextStream {
 #[derive(Debug, PartialEq)]
 pub(super) struct Released {
     pub text: String,
-    /// Whether a stop string followed the text. Nothing may be pushed after that.
-    pub stopped: bool,
+    /// The index of the stop string that followed the text, if one did. Nothing may be pushed after that.
+    pub stopped: Option<usize>,
 }
 
 impl TextStream {
@@ -28,7 +28,7 @@ impl TextStream {
     /// Takes a token's bytes, in which no stop string counts.
     pub(super) fn pass(&mut self, bytes: &[u8]) -> Released {
         self.decode(bytes, false);
-        Released { text: std::mem::take(&mut self.held), stopped: false }
+        Released { text: std::mem::take(&mut self.held), stopped: None }
     }
 
     /// Takes a token's bytes. The `last` token releases all that was held back.
@@ -36,14 +36,18 @@ impl TextStream {
         self.decode(bytes, last);
 
         // The stop string that is completed first wins, so the result is the same for any tokens.
-        let found =
-            self.stop.iter().filter_map(|stop| self.held.find(stop).map(|at| (at + stop.len(), at))).min();
+        let found = self
+            .stop
+            .iter()
+            .enumerate()
+            .filter_map(|(index, stop)| self.held.find(stop).map(|at| (at + stop.len(), at, index)))
+            .min();
         let safe = match found {
-            Some((_, start)) => start,
+            Some((_, start, _)) => start,
             None if last => self.held.len(),
             None => self.possible_stop(),
         };
-        Released { text: self.held.drain(..safe).collect(), stopped: found.is_some() }
+        Released { text: self.held.drain(..safe).collect(), stopped: found.map(|(.., index)| index) }
     }
 
     fn decode(&mut self, bytes: &[u8], last: bool) {
@@ -73,7 +77,7 @@ mod tests {
         for (index, piece) in pieces.iter().enumerate() {
             let released = stream.push(piece, index + 1 == pieces.len());
             texts.push(released.text);
-            if released.stopped {
+            if released.stopped.is_some() {
                 return (texts, true);
             }
         }

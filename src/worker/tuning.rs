@@ -4,13 +4,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::calibration::Sequence;
-use crate::{
-    engine::Engine,
-    platform,
-    protocol::{EngineSpec, Token, Tuning},
-    store,
-};
+use super::{calibration::Sequence, engine::Engine};
+use crate::shared::{device::Tuning, ipc::EngineSpec, job::Token, os, store};
 
 /// The default stays unless another setting takes less than this share of its time, in so many rounds.
 const MARGIN: f64 = 0.93;
@@ -51,7 +46,7 @@ pub(super) fn tune(
 fn measure(mut sequence: Sequence, default: Tuning, has_fixed_threads: bool) -> Result<Option<Tuning>> {
     const SHORT: usize = 16;
     let Tuning { decode_threads: all, batch: full } = default;
-    let (before, mut thread_seconds) = (platform::cpu_seconds(), 0.0);
+    let (before, mut thread_seconds) = (os::cpu_seconds(), 0.0);
     let mut append = |sequence: &mut Sequence, count, threads: usize| {
         sequence.engine.set_decode_threads(threads);
         sequence.append(count).inspect(|seconds| thread_seconds += seconds * threads as f64)
@@ -71,8 +66,7 @@ fn measure(mut sequence: Sequence, default: Tuning, has_fixed_threads: bool) -> 
         (0..full / size).map(|_| append(&mut sequence, size, all)).sum()
     })?;
     sequence.clear()?;
-    Ok((platform::cpu_seconds() - before >= QUIET * thread_seconds)
-        .then_some(Tuning { decode_threads, batch }))
+    Ok((os::cpu_seconds() - before >= QUIET * thread_seconds).then_some(Tuning { decode_threads, batch }))
 }
 
 /// The first is the default. The trial ends as soon as no other is ahead of it.

@@ -1,4 +1,4 @@
-//! Turns the flags and a row into cells, and into the pool that each runs on.
+//! Turns the flags and a row into cells, and into the service that each runs on.
 
 use std::{
     fs,
@@ -9,41 +9,46 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    Bench,
-    flags::Hub,
+    flags::{Bench, Hub},
     matrix::{self, Row},
 };
 use crate::{
-    bench::{Cell, Input, Sweep},
-    config::{Config, DeviceOptions, EngineOptions, Options, StoreOptions},
-    device::Choices,
-    pool::{Plan, Pool},
-    protocol::{Attachment, Medium},
-    store::Source,
-    text_file,
+    host::{
+        registry::SpeculationChoice,
+        service::{
+            Service,
+            bench::{BenchInput, Cell, Sweep},
+        },
+    },
+    shared::{
+        config::Config,
+        job::{Attachment, Medium},
+        store::Source,
+        text_file,
+    },
 };
 
 const MEDIA_PROMPT: &str = "Describe the image.";
 
 impl Bench {
     /// What all cells share. Nothing is cached, and only the flags ask for speculation.
-    pub(super) fn config(&mut self) -> Result<Config> {
-        let mut draft = std::mem::take(&mut self.draft);
-        draft.spec_type.get_or_insert(if draft.draft_model.is_some() { "auto" } else { "none" }.into());
-        draft.draft_model.get_or_insert_default();
-        let store = std::mem::take(&mut self.store);
-        let engine = EngineOptions {
-            device: DeviceOptions { compute: None, rpc: self.rpc.take() },
-            draft,
-            nctx: Some(self.ctx_size).filter(|&tokens| tokens > 0),
-            kernels: self.kernels.take(),
-            cache_type: self.cache_type.take(),
-            memory_budget: self.memory_budget,
-            ..EngineOptions::default()
-        };
-        let store = StoreOptions { data_dir: self.mm_data_dir.take().or(store.data_dir), ..store };
-        let config = Options { store, engine, sysfs: self.sysfs.take(), ..Options::default() }.resolve()?;
-        Ok(Config { cache_memory: Some(0), keepalive: None, log_format: "text".into(), ..config })
+    pub(super) fn config(&self) -> Result<Config> {
+        let mut config = self.settings.resolve()?;
+        let has_draft_model = self.settings.has("draft_model");
+        if !has_draft_model {
+            config.draft_model = None;
+        }
+        if !self.settings.has("spec_type") {
+            config.spec_type = if has_draft_model { "auto" } else { "none" }.into();
+        }
+        if self.ctx_size > 0 {
+            config.nctx = Some(self.ctx_size);
+        }
+        config.data_dir = self.mm_data_dir.clone().unwrap_or(config.data_dir);
+        config.cache_memory = Some(0);
+        config.keepalive = None;
+        config.log_format = "text".into();
+        Ok(config)
     }
 
     pub(super) fn rows(&self) -> Result<Vec<Result<Row>>> {
@@ -87,19 +92,24 @@ impl Bench {
         };
         let images = row.images.iter().map(|path| (path, Medium::Image { longest_side: None }));
         let media = images.chain(self.audio.iter().map(|path| (path, Medium::Audio)));
-        let (media, default) = (media.map(attach).collect::<Result<Vec<_>>>()?, Cell::default());
+        let media = media.map(attach).collect::<Result<Vec<_>>>()?;
+        let default = Cell::default();
         let cell = Cell {
             id: row.id.clone().unwrap_or(default.id) + suffix,
             model: Source::parse(&row.model)?.served_name(&row.model),
             device: row.device.clone(),
             ngl: self.n_gpu_layers.filter(|&layers| layers >= 0),
-            drafting: Choices::new(config)?.server.drafting,
+            speculation: SpeculationChoice {
+                spec_type: Some(config.spec_type.clone()),
+                draft_model: config.draft_model().map(Into::into),
+                ..SpeculationChoice::default()
+            },
             input: match prompt {
                 _ if row.is_chat || !media.is_empty() => {
-                    Input::Media(prompt.unwrap_or(MEDIA_PROMPT).into(), media)
+                    BenchInput::Media(prompt.unwrap_or(MEDIA_PROMPT).into(), media)
                 }
-                Some(text) => Input::Text(text.into()),
-                None => self.n_prompt.map_or(default.input, Input::Random),
+                Some(text) => BenchInput::Text(text.into()),
+                None => self.n_prompt.map_or(default.input, BenchInput::Random),
             },
             n_gen: if self.logits { 1 } else { self.n_gen.unwrap_or(default.n_gen) },
             warmup: if self.no_warmup || self.accuracy { 0 } else { self.warmup.unwrap_or(default.warmup) },
@@ -119,8 +129,8 @@ impl Bench {
         Ok(sweep.cells(cell))
     }
 
-    /// Each cell has a pool of its own, so that no other's engine takes memory.
-    pub(super) async fn open(&self, config: &Config, row: &Row, cell: &Cell) -> Result<(Pool, Plan)> {
+    /// Each cell has a service of its own, so that no other's engine takes memory.
+    pub(super) async fn open(&self, config: &Config, row: &Row, cell: &Cell) -> Result<Service> {
         if let (Source::Hub(model), Hub::Hf | Hub::Aihub) = (Source::parse(&row.model)?, self.hub) {
             let is_right = model.ai_hub_name().is_some() == (self.hub == Hub::Aihub);
             ensure!(
@@ -128,20 +138,23 @@ impl Bench {
                 "--hub does not suit `{model}`: AI Hub's ids, and no others, begin with `qualcomm/`"
             );
         }
-        let pool = Pool::new(Config {
-            models: vec![row.model.clone()],
-            compute: cell.device.clone().unwrap_or(config.compute.clone()),
-            model_nctx: Some((cell.model.to_lowercase(), self.ctx_size))
-                .filter(|_| self.ctx_size > 0)
-                .into_iter()
-                .collect(),
-            parallel: cell.concurrency,
-            projector: row.projector.clone(),
-            ..config.clone()
-        })?;
-        pool.fetch_named().await?;
-        let file = pool.catalog().find(&cell.model).await?;
-        let (runtime, own) = (file.runtime().name(), file.path.with_file_name("tokenizer.json"));
+        let mut config = config.clone();
+        config.models = vec![row.model.clone()];
+        config.projector.clone_from(&row.projector);
+        // These are the cell's, whatever the file says of its model.
+        config.set_for_model(&cell.model, "parallel", cell.concurrency);
+        config.set_for_model(&cell.model, "cache_memory", 0);
+        if let Some(device) = &cell.device {
+            config.compute.clone_from(device);
+        }
+        if self.ctx_size > 0 {
+            config.set_for_model(&cell.model, "nctx", self.ctx_size);
+        }
+        let service = Service::new(config).await?;
+        service.registry.catalog.fetch_named().await?;
+        let model = service.model(&cell.model).await?;
+        let runtime = model.runtime;
+        let own = model.path.with_file_name("tokenizer.json");
         if let Some(plugin) = row.plugin.as_ref().filter(|plugin| !plugin.eq_ignore_ascii_case(runtime)) {
             bail!("`{}` is for the plugin {runtime}, and not `{plugin}`", cell.model);
         }
@@ -150,7 +163,6 @@ impl Bench {
         if let Some(path) = row.tokenizer.as_ref().filter(|path| !is_own(path)) {
             bail!("{} is not the model's own tokenizer, and no other can be used", path.display());
         }
-        let plan = cell.plan(&pool).await?;
-        Ok((pool, plan))
+        Ok(service)
     }
 }

@@ -2,15 +2,15 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
-use bytesize::ByteSize;
 use clap::{ValueEnum, builder::RangedU64ValueParser};
 
 use crate::{
-    bench::{MAX_RUNS, MAX_TOKENS},
-    config::{DraftOptions, StoreOptions},
+    host::service::bench::{MAX_RUNS, MAX_TOKENS},
+    shared::config::{Flags, TakesSettings, group},
 };
 
 #[derive(clap::Args)]
+#[command(after_help = "Speculation is off unless --spec-type or --draft-model is given.")]
 pub(in crate::cli) struct Bench {
     /// org/repo[:QUANT], a .gguf file or a folder; it is pulled if missing
     #[arg(short, long, required_unless_present = "matrix_file")]
@@ -114,28 +114,13 @@ pub(in crate::cli) struct Bench {
     /// The same as --data-dir
     #[arg(long, value_name = "DIR")]
     pub(super) mm_data_dir: Option<PathBuf>,
-    /// As for serve
-    #[arg(long, env = "SNAPSERVE_KERNELS", value_name = "CHOICE")]
-    pub(super) kernels: Option<String>,
-    /// As for serve
-    #[arg(long, env = "SNAPSERVE_CACHE_TYPE", value_name = "TYPE")]
-    pub(super) cache_type: Option<String>,
-    /// As for serve
-    #[arg(long, env = "SNAPSERVE_MEMORY_BUDGET", value_name = "SIZE")]
-    pub(super) memory_budget: Option<ByteSize>,
-    /// As for serve
-    #[arg(long, env = "SNAPSERVE_RPC", value_name = "HOST:PORT", value_delimiter = ',')]
-    pub(super) rpc: Option<Vec<String>>,
-    /// As for serve
-    #[arg(long, env = "SNAPSERVE_SYSFS", value_name = "DIR")]
-    pub(super) sysfs: Option<PathBuf>,
     #[command(flatten)]
-    pub(super) store: StoreOptions,
-    #[command(
-        flatten,
-        next_help_heading = "Speculation, which here is off unless a type or a model is named"
-    )]
-    pub(super) draft: DraftOptions,
+    pub(super) settings: Flags<Self>,
+}
+
+impl TakesSettings for Bench {
+    const SETTINGS: &[&str] =
+        &[group::STORE, group::SPECULATION, "kernels", "cache_type", "memory_budget", "rpc", "sysfs"];
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -159,7 +144,9 @@ fn temperature(text: &str) -> Result<f32, &'static str> {
 pub(in crate::cli) fn spell_out(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let mut arguments = Vec::from_iter(arguments);
     if arguments.get(1).is_some_and(|command| command == "bench") {
-        arguments.iter_mut().filter(|word| *word == "-ngl").for_each(|word| *word = "--ngl".into());
+        for word in arguments.iter_mut().filter(|word| *word == "-ngl") {
+            *word = "--ngl".into();
+        }
     }
     arguments
 }

@@ -4,10 +4,9 @@ use std::io::{self, Write};
 
 use bytesize::ByteSize;
 
-use super::logits::LogitsReport;
 use crate::{
-    bench::{Activity, BenchReport, BenchSummary, Spread, Subject},
     cli::markdown::{escape, row},
+    host::service::bench::{BenchActivity, BenchReport, BenchSummary, LogitsReport, Spread, Subject},
 };
 
 /// Keeps a user's or a model's text on its line, and from steering the terminal.
@@ -15,8 +14,8 @@ pub(super) fn plain(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\t', " ")
 }
 
-pub(super) fn activity(activity: Activity) {
-    if let Activity::Cooling { temperature_c } = activity {
+pub(super) fn activity(activity: BenchActivity) {
+    if let BenchActivity::Cooling { temperature_c } = activity {
         let at = temperature_c.map(|celsius| format!(" from {celsius:.0} °C")).unwrap_or_default();
         eprintln!("[info] waiting for the machine to cool{at}");
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use crate::text_file;
+use crate::shared::text_file;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Row {

@@ -3,7 +3,6 @@
 mod cells;
 mod flags;
 mod lines;
-mod logits;
 mod matrix;
 
 use std::{
@@ -17,11 +16,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 pub(super) use self::flags::{Bench, spell_out};
-use self::{logits::LogitsReport, matrix::Row};
+use self::matrix::Row;
 use crate::{
-    bench::{self, BenchReport, BenchSummary, Cell},
-    config::Config,
-    device,
+    host::service::{
+        bench::{BenchReport, BenchSummary, Cell},
+        warn_of_unused_features,
+    },
+    shared::config::Config,
+    worker,
 };
 
 struct Task {
@@ -40,17 +42,19 @@ struct Results {
 }
 
 impl Bench {
-    pub(super) async fn run(mut self) -> Result<()> {
-        let (config, prompts) = (self.config()?, self.prompts()?);
+    pub(super) async fn run(self) -> Result<()> {
+        let config = self.config()?;
+        let prompts = self.prompts()?;
         let tasks = self.tasks(&config, &prompts)?;
-        let (count, mut results) = (tasks.len(), Results::default());
+        let count = tasks.len();
+        let mut results = Results::default();
         let is_many = count > 1 || self.matrix_file.is_some();
         // A folder that cannot be made shows before anything is measured.
         let files = self.output_json.iter().chain(&self.output_md);
         for dir in files.filter_map(|file| file.parent()).chain(self.output_json_dir.as_deref()) {
             fs::create_dir_all(dir).with_context(|| dir.display().to_string())?;
         }
-        device::warn_of_unused_features();
+        warn_of_unused_features(&worker::installation().unused_cpu_features);
         for task in tasks {
             if let Ok(Task { cell, prompt, .. }) = &task {
                 let run = is_many.then(|| format!("[run ] {}", lines::plain(&cell.id)));
@@ -103,15 +107,13 @@ impl Bench {
         Task { row, cell, .. }: &Task,
         results: &mut Results,
     ) -> Result<()> {
-        let (pool, plan) = self.open(config, row, cell).await?;
+        let service = self.open(config, row, cell).await?;
         let json = if self.logits {
-            let report =
-                LogitsReport::read(&pool, &plan, cell, self.logits_top_n, !self.logits_last_only).await?;
+            let report = service.bench_logits(cell, self.logits_top_n, !self.logits_last_only).await?;
             lines::logits(&report)?;
             json!(report)
         } else {
-            let report =
-                bench::run(&pool, &plan, cell, &cell.jobs(&pool, &plan).await?, lines::activity).await?;
+            let report = service.bench(cell, lines::activity).await?;
             lines::speed(&report, self.accuracy)?;
             let json = json!(report);
             results.reports.push(report);

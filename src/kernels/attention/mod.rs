@@ -10,11 +10,13 @@ mod tiled;
 use half::f16;
 
 use self::{cache::Cache, sight::Sight};
-use super::{
-    Isa, Shared, Team,
-    simd::{Floats, with_floats},
+use crate::{
+    kernels::{
+        Isa, Shared, Team,
+        simd::{Floats, with_floats},
+    },
+    shared::device::CacheType,
 };
-use crate::protocol::CacheType;
 
 /// A shorter run of tokens would leave too many lanes empty to be tiled.
 pub(super) const SHORTEST_RUN: usize = 8;

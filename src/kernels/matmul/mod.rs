@@ -9,7 +9,7 @@ mod tile;
 use std::ops::Range;
 
 use self::{formats::Format, tile::Activations};
-use super::{
+use crate::kernels::{
     Isa, Shared, Team,
     simd::{Floats, Integers, with_integers},
     team::Claims,

@@ -2,9 +2,11 @@
 
 use super::{Batcher, Move, Step, sequence::Sequence};
 use crate::{
-    engine::Reuse,
-    protocol::{Stage, prefix},
-    worker::cache::{Archive, Recall, resumable},
+    shared::job::{Stage, prefix},
+    worker::{
+        cache::{Archive, Recall, resumable},
+        engine::Reuse,
+    },
 };
 
 /// A job waits for another's prefill if that saves it so many tokens. Fewer cost less than

@@ -11,11 +11,11 @@ mod shares;
 use std::collections::VecDeque;
 
 use self::{sequence::Sequence, shares::Want};
-use super::cache::{Archive, Edit, Recall, Slots};
-use crate::{
+use super::{
+    cache::{Archive, Edit, Recall, Slots},
     engine::{Chunk, Limits, Reuse, Slot},
-    protocol::{Handover, Job, JobId, Scope, Span, Stage, Token},
 };
+use crate::shared::job::{GenerateJob, Handover, JobId, Scope, Span, Stage, Token};
 
 /// A slot's sequence, on its way to or from a file.
 #[derive(Debug)]
@@ -80,7 +80,7 @@ impl Batcher {
         Self { limits, end_tokens, slots: Slots::new(limits), waiting: VecDeque::new(), running: Vec::new() }
     }
 
-    pub(super) fn add(&mut self, id: JobId, job: &Job, stage: Stage) {
+    pub(super) fn add(&mut self, id: JobId, job: &GenerateJob, stage: Stage) {
         self.waiting.push_back(Sequence::new(id, job, stage));
     }
 
@@ -182,9 +182,9 @@ impl Batcher {
     }
 
     fn fill(&mut self, step: &mut Step, brisk: usize) {
-        let wants = self.wants(step);
+        let outputs = self.outputs(step);
         for ((slot, sequence), grant) in
-            self.running.iter_mut().zip(shares::divide(&wants, self.limits.batch, brisk))
+            self.running.iter_mut().zip(shares::divide(&outputs, self.limits.batch, brisk))
         {
             let (slot, position, draft) =
                 (*slot, self.slots.length(*slot), std::mem::take(&mut sequence.draft));
@@ -212,9 +212,9 @@ impl Batcher {
     }
 
     /// The tokens that each running job could evaluate. A job that is at an image takes the step's span instead.
-    fn wants(&mut self, step: &mut Step) -> Vec<Want> {
+    fn outputs(&mut self, step: &mut Step) -> Vec<Want> {
         let mut spare_outputs = self.limits.slots + self.limits.spare_outputs - self.running.len();
-        let (mut encoder_is_free, mut wants) = (true, Vec::new());
+        let (mut encoder_is_free, mut outputs) = (true, Vec::new());
         let bench_is_prefilling =
             self.running.iter().any(|(_, sequence)| sequence.purpose.is_bench() && !sequence.is_streaming);
         for &(slot, ref sequence) in &self.running {
@@ -240,9 +240,9 @@ impl Batcher {
                 spare_outputs -= end.saturating_sub(sequence.unread + 1);
             }
             let is_stream = sequence.is_streaming || sequence.tokens.len() == position + 1;
-            wants.push(Want { tokens: end - position + sequence.draft.len(), is_stream });
+            outputs.push(Want { tokens: end - position + sequence.draft.len(), is_stream });
         }
-        wants
+        outputs
     }
 
     /// The cells that the running jobs lack, to have so many tokens each.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    protocol::{Job, JobId, Purpose, Scope, Span, Stage, Token},
+    shared::job::{GenerateJob, JobId, Purpose, Scope, Span, Stage, Token},
     worker::cache::WORTH_KEEPING,
 };
 
@@ -37,7 +37,7 @@ pub(super) struct Sequence {
 }
 
 impl Sequence {
-    pub(super) fn new(id: JobId, job: &Job, stage: Stage) -> Self {
+    pub(super) fn new(id: JobId, job: &GenerateJob, stage: Stage) -> Self {
         let (prompt_length, output) = match stage {
             Stage::Prefill(_) => (job.prompt.len() - 1, 0),
             _ => (job.prompt.len(), job.max_tokens),
@@ -49,7 +49,7 @@ impl Sequence {
             prompt_length,
             final_length: prompt_length + output,
             spans: job.media.spans.clone(),
-            unread: if job.wants.reads_prompt() { 0 } else { prompt_length - 1 },
+            unread: if job.outputs.reads_prompt() { 0 } else { prompt_length - 1 },
             purpose: job.purpose,
             started: false,
             stage,

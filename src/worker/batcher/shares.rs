@@ -12,20 +12,21 @@ const OLDEST_SHARE: usize = 4;
 
 /// Streams come first, then the shortest prompts. The step is `brisk` while anyone waits on it, and
 /// otherwise a whole `batch`. The wants are the oldest first, and no more than `batch`.
-pub(super) fn divide(wants: &[Want], batch: usize, brisk: usize) -> Vec<usize> {
-    let mut grants = Vec::from_iter(wants.iter().map(|want| want.tokens.min(want.is_stream.into())));
-    let (streams, mut prompts): (Vec<usize>, Vec<usize>) =
-        (0..wants.len()).filter(|&index| wants[index].tokens > 0).partition(|&index| wants[index].is_stream);
+pub(super) fn divide(outputs: &[Want], batch: usize, brisk: usize) -> Vec<usize> {
+    let mut grants = Vec::from_iter(outputs.iter().map(|want| want.tokens.min(want.is_stream.into())));
+    let (streams, mut prompts): (Vec<usize>, Vec<usize>) = (0..outputs.len())
+        .filter(|&index| outputs[index].tokens > 0)
+        .partition(|&index| outputs[index].is_stream);
     let mut give = |index: usize, most: usize, budget: &mut usize| {
-        let tokens = most.min(*budget).min(wants[index].tokens - grants[index]);
+        let tokens = most.min(*budget).min(outputs[index].tokens - grants[index]);
         (grants[index], *budget) = (grants[index] + tokens, *budget - tokens);
     };
     let mut left = batch - streams.len();
     streams.iter().for_each(|&index| give(index, batch, &mut left));
 
     let Some(&oldest) = prompts.first() else { return grants };
-    prompts.sort_by_key(|&index| wants[index].tokens);
-    let (shortest, reserve) = (wants[prompts[0]].tokens, brisk.min(left).div_ceil(OLDEST_SHARE));
+    prompts.sort_by_key(|&index| outputs[index].tokens);
+    let (shortest, reserve) = (outputs[prompts[0]].tokens, brisk.min(left).div_ceil(OLDEST_SHARE));
     let mut budget = left.min(match prompts.len() {
         _ if !streams.is_empty() => brisk.saturating_sub(batch - left).max(reserve),
         2.. => brisk.max(shortest + reserve),

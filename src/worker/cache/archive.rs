@@ -13,9 +13,11 @@ use super::{
     writer::{SavedFile, Writer},
 };
 use crate::{
-    engine::{CacheEdit, Engine, Reuse, Slot, join_segments},
-    protocol::{Prefix, PrefixFolder, Scope, Tier, Token},
-    store::SealedFile,
+    shared::{
+        job::{Prefix, PrefixFolder, Scope, Tier, Token},
+        store::SealedFile,
+    },
+    worker::engine::{CacheEdit, Engine, Reuse, Slot, join_segments},
 };
 
 /// A copy must add one part in so many to what is kept already. So a conversation that grows is

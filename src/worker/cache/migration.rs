@@ -7,9 +7,11 @@ use std::{
 };
 
 use crate::{
-    engine::{Opened, Segmented},
-    protocol::Token,
-    store::{PlainFile, Sealing},
+    shared::{
+        job::Token,
+        store::{PlainFile, Sealing},
+    },
+    worker::engine::{Opened, Segmented},
 };
 
 /// A file of one of these `models` is cut at the ends of its messages, and any other evenly. A file

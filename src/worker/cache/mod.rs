@@ -10,7 +10,7 @@ pub(super) use self::{
     migration::seal_plain_files,
     slots::{Edit, Slots},
 };
-use crate::protocol::{Token, is_stand_in};
+use crate::shared::job::{Token, is_stand_in};
 
 /// Fewer tokens are not worth a copy of a sequence.
 pub(super) const WORTH_KEEPING: usize = 32;

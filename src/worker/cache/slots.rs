@@ -4,8 +4,8 @@
 
 use super::resumable;
 use crate::{
-    engine::{CacheEdit, Limits, Reuse, Slot},
-    protocol::{Prefix, Scope, Token},
+    shared::job::{Prefix, Scope, Token},
+    worker::engine::{CacheEdit, Limits, Reuse, Slot},
 };
 
 /// What is yet to be done for the engine to match the slots.

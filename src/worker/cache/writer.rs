@@ -8,9 +8,11 @@ use std::{
 };
 
 use crate::{
-    engine::Segmented,
-    protocol::{Prefix, PrefixFolder, Token},
-    store::Sealing,
+    shared::{
+        job::{Prefix, PrefixFolder, Token},
+        store::Sealing,
+    },
+    worker::engine::Segmented,
 };
 
 type Task = Box<dyn FnOnce(&PrefixFolder) + Send>;

@@ -8,14 +8,15 @@ use std::{collections::HashMap, time::Instant};
 use super::{
     batcher::{Batcher, Move, Output, Step},
     cache::{Archive, Edit, Recall},
+    engine::{Engine, EngineError, Reuse, Slot},
     generation::{Failure, Generation},
     guidance::Guides,
     pace::Pace,
     speculation::Speculator,
 };
-use crate::{
-    engine::{Engine, EngineError, Reuse, Slot},
-    protocol::{Command, Event, Job, JobId, Occupancy, Prefix, Report, Token, prefix},
+use crate::shared::{
+    ipc::{Command, Report},
+    job::{Event, GenerateJob, Job, JobId, Occupancy, Prefix, Token, prefix},
 };
 
 pub(super) struct Runner<E: ?Sized> {
@@ -26,7 +27,7 @@ pub(super) struct Runner<E: ?Sized> {
     archive: Archive,
     speculator: Speculator,
     pace: Pace,
-    unstarted: HashMap<JobId, Job>,
+    unstarted: HashMap<JobId, GenerateJob>,
     started: HashMap<JobId, Generation>,
 }
 
@@ -50,7 +51,8 @@ impl<E: Engine + ?Sized> Runner<E> {
 
     pub(super) fn handle(&mut self, command: Command) {
         match command {
-            Command::Run(id, job, stage) => {
+            Command::Run(_, Job::Embed(_), _) => unreachable!("a decoder is sent no embedding job"),
+            Command::Run(id, Job::Generate(job), stage) => {
                 self.archive.recognise(job.scope, &job.prompt);
                 self.batcher.add(id, &job, stage);
                 self.unstarted.insert(id, *job);
@@ -167,8 +169,8 @@ impl<E: Engine + ?Sized> Runner<E> {
         for (index, &output) in outputs.iter().enumerate() {
             let (id, events) = match output {
                 Output::Read(id, token) => {
-                    let readouts = self.started[&id].read(&mut *self.engine, index, token);
-                    (id, readouts.into_iter().map(Event::Readout).collect())
+                    let outputs = self.started[&id].read(&mut *self.engine, index, token);
+                    (id, outputs.into_iter().map(Event::Output).collect())
                 }
                 Output::Drafted(_, token) if pushed.take() != Some(token) => continue,
                 Output::Sample(id) | Output::Drafted(id, _) => {
@@ -204,7 +206,7 @@ impl<E: Engine + ?Sized> Runner<E> {
         let advance = match generation.advance(&mut *self.engine, output, self.guides.as_mut(), clock) {
             Ok(advance) => advance,
             Err(Failure::Engine(error)) => return Err(error),
-            Err(Failure::Guide(error)) => {
+            Err(Failure::Constraint(error)) => {
                 self.remove(id);
                 return Ok((None, vec![Event::Failed(error.to_string())]));
             }
@@ -215,9 +217,9 @@ impl<E: Engine + ?Sized> Runner<E> {
             Some(token) => self.batcher.push(id, token),
             None => self.remove(id),
         }
-        let readouts = advance.readouts.into_iter().map(Event::Readout);
+        let outputs = advance.outputs.into_iter().map(Event::Output);
         let events =
-            readouts.chain([Event::Token(advance.text)]).chain(advance.completion.map(Event::Finished));
+            outputs.chain([Event::Token(advance.text)]).chain(advance.completion.map(Event::Finished));
         Ok((pushed, events.collect()))
     }
 

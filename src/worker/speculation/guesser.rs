@@ -8,8 +8,8 @@ use super::{
     rate::Rate,
 };
 use crate::{
-    llama::Ngrams,
-    protocol::{Job, Scope, Speculation, Token, is_stand_in},
+    shared::job::{GenerateJob, Scope, Speculation, Token, is_stand_in},
+    worker::llama::Ngrams,
 };
 
 /// Why a token is guessed.
@@ -55,7 +55,7 @@ pub(super) struct Guesser {
 }
 
 impl Guesser {
-    pub(super) fn new(job: &Job) -> Option<Self> {
+    pub(super) fn new(job: &GenerateJob) -> Option<Self> {
         let settings = job.speculation.clone()?;
         let types = Some(&settings.sources.ngrams).filter(|types| !types.is_empty());
         let ngrams = types.and_then(|types| Ngrams::new(types, &job.prompt).ok());
@@ -101,7 +101,7 @@ impl Guesser {
             self.rates.get(evidence).copied().unwrap_or_default().chance(evidence.belief())
         };
         let chances = self.guess.iter().map(|(_, evidence)| chance(evidence));
-        chances.take_while(|&chance| chance >= self.settings.least_chance).collect()
+        chances.take_while(|&chance| chance >= self.settings.draft_p_min).collect()
     }
 
     /// The beginning of the last guess.

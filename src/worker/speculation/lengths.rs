@@ -1,6 +1,6 @@
 //! Chooses the length of each draft, for the most tokens a second.
 
-use crate::protocol::Costs;
+use crate::shared::device::Costs;
 
 /// A draft must pay by this much: neither its chance nor its cost is exact, and a step of another
 /// size has to be planned anew.

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::protocol::{Scope, Token};
+use crate::shared::job::{Scope, Token};
 
 /// A longer match is no better evidence.
 const LONGEST_MATCH: usize = 32;

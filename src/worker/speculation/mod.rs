@@ -15,10 +15,13 @@ use std::{
 };
 
 use self::{guesser::Guesser, lengths::Offer, lookup::Replies, record::Record};
-use super::batcher::Stream;
-use crate::{
+use super::{
+    batcher::Stream,
     engine::{DraftRequest, Engine},
-    protocol::{Costs, Job, JobId, Token},
+};
+use crate::shared::{
+    device::Costs,
+    job::{GenerateJob, JobId, Token},
 };
 
 #[derive(Default)]
@@ -32,7 +35,7 @@ pub(super) struct Speculator {
 
 impl Speculator {
     /// A draft model that rests comes back only for new jobs: it would have to catch up with the others.
-    pub(super) fn start(&mut self, id: JobId, job: &Job) {
+    pub(super) fn start(&mut self, id: JobId, job: &GenerateJob) {
         let Some(guesser) = Guesser::new(job) else { return };
         if guesser.settings.sources.model.is_some() && !self.record.is_resting() {
             self.modelled.insert(id, VecDeque::new());
@@ -93,7 +96,7 @@ impl Speculator {
             match self.guessers.get(&stream.job).filter(|_| length > 0) {
                 Some(guesser) if from_model => {
                     let (Stream { job, slot, tokens, .. }, least_probability) =
-                        (*stream, guesser.settings.least_chance);
+                        (*stream, guesser.settings.draft_p_min);
                     asked.push((job, DraftRequest { slot, tokens, count: length, least_probability }));
                 }
                 Some(guesser) => drafts.push((stream.job, guesser.draft(length))),
@@ -109,7 +112,7 @@ impl Speculator {
         let Some(guesser) = self.guessers.get_mut(&stream.job).filter(|_| stream.room > 0) else {
             return Default::default();
         };
-        let (shortest, most) = (guesser.settings.shortest, stream.room.min(guesser.settings.longest));
+        let (shortest, most) = (guesser.settings.draft_min, stream.room.min(guesser.settings.draft_tokens));
         let chances = guesser.guess(stream.tokens, forced(stream.job), &self.replies, most);
         let model = self.modelled.contains_key(&stream.job).then(|| self.record.offer(shortest, most));
         match model.filter(|model| model.chances.first() > chances.first()) {
@@ -141,7 +144,7 @@ impl Speculator {
             }
             self.modelled.insert(*job, draft.clone().into());
         }
-        drafts.retain(|(job, draft)| draft.len() >= self.guessers[job].settings.shortest);
+        drafts.retain(|(job, draft)| draft.len() >= self.guessers[job].settings.draft_min);
         drafts
     }
 }

@@ -6,7 +6,7 @@ use super::{
     lengths::{self, Offer},
     rate::Rate,
 };
-use crate::protocol::Costs;
+use crate::shared::device::Costs;
 
 /// It is judged after so many drafts, and its cost is the median of as many.
 const TRIAL: usize = 8;

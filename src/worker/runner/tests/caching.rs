@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::*;
-use crate::engine::fake::END;
+use crate::worker::engine::fake::END;
 
 const EITHER: [Reuse; 2] = [Reuse::AnyPrefix, Reuse::Whole];
 
@@ -30,7 +30,7 @@ fn conversations_with_one_system_prompt_each_keep_their_cache() {
 #[test]
 fn a_probe_neither_reads_nor_feeds_the_cache() {
     let mut simulation = Simulation::new(ROOMY);
-    let probe = || Job { purpose: Purpose::Probe, ..job(&[1; 20], 2) };
+    let probe = || GenerateJob { purpose: Purpose::Probe, ..job(&[1; 20], 2) };
     let jobs = [probe(), job(&[1; 20], 2), probe(), job(&[1; 20], 2)];
     let cached: Vec<_> = (0..).zip(jobs).map(|(id, job)| simulation.answer(id, job).cached_tokens).collect();
     assert_eq!(cached, [0, 0, 0, 19]);
@@ -101,7 +101,7 @@ fn a_cancelled_prefill_is_kept_for_the_retry() {
 #[test]
 fn scopes_share_nothing_in_any_tier() {
     let mut simulation = Simulation::with_archive(Limits { slots: 2, ..ROOMY }, 10_000, None);
-    let salted = |salt: u8| Job { scope: Scope::default().within(&[salt]), ..job(&[1; 100], 1) };
+    let salted = |salt: u8| GenerateJob { scope: Scope::default().within(&[salt]), ..job(&[1; 100], 1) };
     (0..4).for_each(|id| simulation.add(id, salted(id as u8)));
     simulation.finish();
     assert_eq!((simulation.evaluated, simulation.answer(4, salted(0)).cached_tokens), (400, 99));

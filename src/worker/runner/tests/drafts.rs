@@ -17,7 +17,7 @@ fn a_prediction_or_an_earlier_reply_is_checked_many_tokens_a_step() {
         );
         assert_eq!(simulation.replies[&id].text, alone(plain.clone()));
     }
-    let stranger = Job { scope: Scope::default().within(b"other"), ..drafted(plain, false) };
+    let stranger = GenerateJob { scope: Scope::default().within(b"other"), ..drafted(plain, false) };
     assert!(simulation.answer(2, stranger).acceptance.accepted_tokens < 10);
 }
 
@@ -51,7 +51,11 @@ fn a_poor_draft_model_is_tried_again_after_a_rest() {
 fn a_draft_keeps_to_its_least_and_greatest_length() {
     for (shortest, longest) in [(0, 2), (3, 4)] {
         let mut job = drafted(greedy(job(&[1; 5], 200)), true);
-        job.speculation = job.speculation.map(|settings| Speculation { shortest, longest, ..settings });
+        job.speculation = job.speculation.map(|settings| Speculation {
+            draft_min: shortest,
+            draft_tokens: longest,
+            ..settings
+        });
         let acceptance = Simulation::new(WIDE).answer(0, job).acceptance;
         let allowed = shortest.max(1) * acceptance.drafts..=longest * acceptance.drafts;
         assert!(acceptance.drafts > 0 && allowed.contains(&acceptance.drafted_tokens), "{acceptance:?}");
@@ -73,7 +77,8 @@ fn sampling_keeps_the_models_distribution_where_a_token_is_drafted() {
             seed: Some(seed),
             ..Sampling::default()
         };
-        let job = Job { sampling, scope: Scope::default().within(&seed.to_le_bytes()), ..job(&[1], 3) };
+        let job =
+            GenerateJob { sampling, scope: Scope::default().within(&seed.to_le_bytes()), ..job(&[1], 3) };
         accepted += simulation.answer(seed, drafted(job, true)).acceptance.accepted_tokens;
         simulation.runner.speculator = Speculator::default();
         let reply = tokens_of(&simulation.replies[&seed].text);

@@ -9,13 +9,13 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::{
-    engine::{
+    shared::job::{
+        Attachment, Completion, DraftKind, FinishReason, Handover, Medium, Output, OutputRequest,
+        PrefixFolder, Purpose, Sampling, Scope, Span, SpecType, Speculation, Stage,
+    },
+    worker::engine::{
         Limits, Reuse,
         fake::{BYTES_PER_TOKEN, FakeEngine, STEP, TOKEN},
-    },
-    protocol::{
-        Attachment, Completion, DraftKind, FinishReason, Handover, Medium, PrefixFolder, Purpose, Readout,
-        Sampling, Scope, Span, SpecType, Speculation, Stage, Wants,
     },
 };
 
@@ -31,7 +31,7 @@ const ROOMY: Limits = Limits {
 #[derive(Debug, Default)]
 struct Reply {
     text: String,
-    readouts: Vec<Readout>,
+    outputs: Vec<Output>,
     completion: Option<Completion>,
     /// What came of its save or its restore.
     moved: Option<bool>,
@@ -62,11 +62,11 @@ impl Simulation {
         }
     }
 
-    fn add(&mut self, id: u64, job: Job) {
+    fn add(&mut self, id: u64, job: GenerateJob) {
         self.add_stage(id, job, Stage::Whole);
     }
 
-    fn add_stage(&mut self, id: u64, job: Job, stage: Stage) {
+    fn add_stage(&mut self, id: u64, job: GenerateJob, stage: Stage) {
         self.runner.handle(Command::Run(JobId(id), job.into(), stage));
     }
 
@@ -98,7 +98,7 @@ impl Simulation {
                 Event::Recalled(_) => {}
                 Event::NotMoved(_) => self.replies.get_mut(&id).unwrap().moved = Some(false),
                 Event::Part(_) | Event::Failed(_) => panic!("{event:?} of a job with no form"),
-                Event::Readout(readout) => self.replies.get_mut(&id).unwrap().readouts.push(readout),
+                Event::Output(output) => self.replies.get_mut(&id).unwrap().outputs.push(output),
                 Event::Token(text) => self.replies.get_mut(&id).unwrap().text += &text,
                 Event::Finished(completion) => {
                     self.replies.get_mut(&id).unwrap().completion = Some(completion)
@@ -114,7 +114,7 @@ impl Simulation {
         assert!(self.runner.batcher.slots().is_idle(), "a slot leaked");
     }
 
-    fn answer(&mut self, id: u64, job: Job) -> Completion {
+    fn answer(&mut self, id: u64, job: GenerateJob) -> Completion {
         self.add(id, job);
         self.finish();
         self.replies[&id].completion.unwrap()
@@ -126,13 +126,13 @@ impl Simulation {
     }
 }
 
-fn job(prompt: &[Token], max_tokens: usize) -> Job {
+fn job(prompt: &[Token], max_tokens: usize) -> GenerateJob {
     let sampling = Sampling { seed: Some(3), ..Sampling::default() };
-    Job { sampling, ignore_eos: true, ..Job::new(prompt.to_vec(), max_tokens) }
+    GenerateJob { sampling, ignore_eos: true, ..GenerateJob::new(prompt.to_vec(), max_tokens) }
 }
 
 /// Ends the prompt with an image of two tiles, and a token after it.
-fn with_image(mut job: Job, image: u8) -> Job {
+fn with_image(mut job: GenerateJob, image: u8) -> GenerateJob {
     let attachment = Attachment {
         param: String::new(),
         medium: Medium::Image { longest_side: None },
@@ -148,28 +148,28 @@ fn with_image(mut job: Job, image: u8) -> Job {
     job
 }
 
-fn drafted(job: Job, has_model: bool) -> Job {
+fn drafted(job: GenerateJob, has_model: bool) -> GenerateJob {
     let sources = SpecType { auto: true, ngrams: Vec::new(), model: has_model.then_some(DraftKind::Simple) };
     let speculation =
-        Speculation { sources, longest: 15, shortest: 0, least_chance: 0.0, prediction: Vec::new() };
-    Job { speculation: Some(speculation), ..job }
+        Speculation { sources, draft_tokens: 15, draft_min: 0, draft_p_min: 0.0, prediction: Vec::new() };
+    GenerateJob { speculation: Some(speculation), ..job }
 }
 
-fn greedy(job: Job) -> Job {
-    Job { sampling: Sampling { temperature: 0.0, ..Sampling::default() }, ..job }
+fn greedy(job: GenerateJob) -> GenerateJob {
+    GenerateJob { sampling: Sampling { temperature: 0.0, ..Sampling::default() }, ..job }
 }
 
 fn tokens_of(text: &str) -> Vec<Token> {
     text.bytes().map(|letter| Token::from(letter - b'a')).collect()
 }
 
-fn alone(job: Job) -> String {
+fn alone(job: GenerateJob) -> String {
     reply_alone(job).text
 }
 
-fn reply_alone(job: Job) -> Reply {
+fn reply_alone(job: GenerateJob) -> Reply {
     let mut simulation = Simulation::new(ROOMY);
-    simulation.answer(0, Job { speculation: None, ..job });
+    simulation.answer(0, GenerateJob { speculation: None, ..job });
     simulation.replies.remove(&0).unwrap()
 }
 
@@ -192,7 +192,7 @@ fn prefill_is_timed_to_the_first_token_and_decode_from_it() {
 
 #[test]
 fn a_benchmarks_clock_starts_at_its_depth() {
-    let deep = Job { purpose: Purpose::Bench { depth: 50 }, ..job(&[1; 70], 5) };
+    let deep = GenerateJob { purpose: Purpose::Bench { depth: 50 }, ..job(&[1; 70], 5) };
     let completion = Simulation::new(ROOMY).answer(0, deep);
     assert_eq!((completion.prefilled_tokens(), completion.prefill), (20, STEP + 19 * TOKEN));
 }
@@ -201,7 +201,7 @@ fn a_benchmarks_clock_starts_at_its_depth() {
 fn a_benchmarks_streams_decode_together_once_every_prompt_is_done() {
     let mut simulation = Simulation::new(ROOMY);
     for id in 0..2 {
-        simulation.add(id, Job { purpose: Purpose::Bench { depth: 0 }, ..job(&[1; 90], 5) });
+        simulation.add(id, GenerateJob { purpose: Purpose::Bench { depth: 0 }, ..job(&[1; 90], 5) });
     }
     simulation.finish();
     let [one, other] = [0, 1].map(|id| simulation.replies[&id].completion.unwrap());
@@ -211,7 +211,7 @@ fn a_benchmarks_streams_decode_together_once_every_prompt_is_done() {
 
 #[test]
 fn a_reply_ends_at_the_end_token_unless_that_is_ignored() {
-    let ended = Simulation::new(ROOMY).answer(0, Job { ignore_eos: false, ..job(&[1], 1000) });
+    let ended = Simulation::new(ROOMY).answer(0, GenerateJob { ignore_eos: false, ..job(&[1], 1000) });
     assert_eq!(ended.reason, FinishReason::EndOfText);
     assert_eq!(alone(job(&[1], 1000)).len(), 1000);
 }
@@ -237,7 +237,7 @@ fn short_prompts_pass_a_long_one_and_do_not_starve_it() {
     let mut simulation = Simulation::new(ROOMY);
     simulation.add(0, job(&[0; 800], 1));
     for id in 1..=90 {
-        simulation.add(id, Job { purpose: Purpose::Probe, ..job(&[1; 24], 1) });
+        simulation.add(id, GenerateJob { purpose: Purpose::Probe, ..job(&[1; 24], 1) });
         simulation.step();
         assert!(simulation.replies[&id].completion.is_some());
     }
@@ -270,16 +270,17 @@ fn jobs_that_outgrow_the_cache_together_are_preempted_and_resume_unchanged() {
 fn a_prompt_that_is_read_gives_a_row_for_every_token_though_it_is_cached() {
     let (mut simulation, prompt) = (Simulation::new(ROOMY), Vec::from_iter(0..20));
     simulation.answer(0, job(&prompt, 1));
-    simulation.answer(1, Job { wants: Wants::Logits { top: 0, of_prompt: true }, ..job(&prompt, 1) });
-    let row = |end| Readout::Logits {
-        tokens: Vec::new(),
-        logits: FakeEngine::logits_after(&prompt[..=end]).into(),
-    };
-    assert_eq!(simulation.replies[&1].readouts, Vec::from_iter((0..20).map(row)));
+    simulation.answer(
+        1,
+        GenerateJob { outputs: OutputRequest::Logits { top: 0, of_prompt: true }, ..job(&prompt, 1) },
+    );
+    let row =
+        |end| Output::Logits { tokens: Vec::new(), logits: FakeEngine::logits_after(&prompt[..=end]).into() };
+    assert_eq!(simulation.replies[&1].outputs, Vec::from_iter((0..20).map(row)));
 }
 
 /// Has an engine of its own save the job's prompt.
-fn prefilled(job: &Job) -> (Handover, tempfile::TempPath) {
+fn prefilled(job: &GenerateJob) -> (Handover, tempfile::TempPath) {
     let (mut simulation, file) =
         (Simulation::new(ROOMY), tempfile::NamedTempFile::new().unwrap().into_temp_path());
     let handover = Handover::new(file.to_path_buf());
@@ -316,33 +317,33 @@ fn a_move_that_fails_costs_that_job_alone() {
     }
 }
 
-fn any_job(cells: usize) -> impl Strategy<Value = Job> {
+fn any_job(cells: usize) -> impl Strategy<Value = GenerateJob> {
     // Few tokens and long runs, so that prompts often share a prefix.
     let prompt = prop::collection::vec((0..2, 1..cells / 8), 1..4)
         .prop_map(|runs| runs.into_iter().flat_map(|(token, count)| vec![token; count]).collect::<Vec<_>>());
-    let wants = prop::sample::select(vec![
-        Wants::TextAlone,
-        Wants::Logprobs { top: 1, of_prompt: false },
-        Wants::Logprobs { top: 0, of_prompt: true },
+    let outputs = prop::sample::select(vec![
+        OutputRequest::Text,
+        OutputRequest::Logprobs { top: 1, of_prompt: false },
+        OutputRequest::Logprobs { top: 0, of_prompt: true },
     ]);
     let flags = (any::<[bool; 5]>(), prop::bool::weighted(0.2), prop::option::weighted(0.3, 0..2_u8));
-    (prompt, 1..cells, wants, flags).prop_map(
+    (prompt, 1..cells, outputs, flags).prop_map(
         move |(
             prompt,
             limit,
-            wants,
+            outputs,
             ([ignore_eos, is_salted, is_greedy, is_drafted, has_model], probe, image),
         )| {
             let purpose = if probe { Purpose::Probe } else { Purpose::Answer };
-            let job = image.filter(|_| !wants.reads_prompt()).into_iter().fold(job(&prompt, 0), with_image);
+            let job = image.filter(|_| !outputs.reads_prompt()).into_iter().fold(job(&prompt, 0), with_image);
             let job = if is_greedy { greedy(job) } else { job };
             let job = if is_drafted { drafted(job, has_model) } else { job };
-            Job {
+            GenerateJob {
                 max_tokens: limit.min(cells - job.prompt.len()),
                 ignore_eos,
                 scope: Scope::default().within(&[is_salted.into()]),
                 purpose,
-                wants,
+                outputs,
                 ..job
             }
         },
@@ -366,7 +367,7 @@ proptest! {
         let mut simulation = Simulation::with_archive(limits, budget, Some(dir.path()));
         let (mut cancelled, mut files) = (Vec::new(), Vec::new());
         for (id, (job, steps, cancel)) in (0..).zip(arrivals.clone()) {
-            if steps % 3 == 0 && job.can_be_split() {
+            if steps % 3 == 0 && Job::from(job.clone()).can_be_split() {
                 files.push(prefilled(&job));
                 simulation.add_stage(id, job, Stage::Decode(files[files.len() - 1].0.clone()));
             } else {
@@ -387,7 +388,7 @@ proptest! {
             } else {
                 prop_assert!(reply.completion.is_some());
                 let expected = reply_alone(job);
-                prop_assert_eq!((reply.text, reply.readouts), (expected.text, expected.readouts));
+                prop_assert_eq!((reply.text, reply.outputs), (expected.text, expected.outputs));
             }
         }
     }

@@ -1,0 +1,161 @@
+//! Reads and checks request bodies, with errors that name the field.
+
+use std::{collections::BTreeMap, fmt::Display};
+
+use axum::{
+    extract::{FromRequest, Request},
+    http::StatusCode,
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{error::ApiError, limits};
+
+/// A larger body is parsed on another thread, so that no stream waits for it.
+const SMALL_BYTES: usize = 64 << 10;
+
+/// A JSON body, whatever its `Content-Type`: `curl -d` sends the wrong one.
+pub(crate) struct JsonBody<T>(pub T);
+
+impl<S: Sync + Send, T: DeserializeOwned + Send + 'static> FromRequest<S> for JsonBody<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let bytes =
+            axum::body::to_bytes(request.into_body(), usize::MAX).await.expect("the body limit has read it");
+        if bytes.len() <= SMALL_BYTES {
+            return parse(&bytes).map(Self);
+        }
+        tokio::task::spawn_blocking(move || parse(&bytes).map(Self)).await.expect("parsing does not panic")
+    }
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
+    let malformed = |cause: &dyn Display| {
+        ApiError::new(StatusCode::BAD_REQUEST, None, format!("the body is not valid: {cause}"))
+    };
+    // `curl -d @file` sends a file as it was saved, byte-order mark and all.
+    let (text, _, false) = encoding_rs::UTF_8.decode(bytes) else {
+        return Err(malformed(&"it is not UTF-8"));
+    };
+    let (depth, values) = measure(&text);
+    let beyond = |what| ApiError::new(StatusCode::BAD_REQUEST, Some("limit_exceeded"), what);
+    if depth > limits::NESTING {
+        return Err(beyond(format!("the body nests {depth} deep, and the limit is {}", limits::NESTING)));
+    }
+    if values > limits::JSON_VALUES {
+        return Err(beyond(format!(
+            "the body has {values} JSON values, and the limit is {}",
+            limits::JSON_VALUES
+        )));
+    }
+    let mut json = serde_json::Deserializer::from_str(&text);
+    let value =
+        serde_path_to_error::deserialize(&mut json).map_err(|error| match error.path().to_string() {
+            path if path != "." && error.inner().is_data() => {
+                ApiError::invalid(&path, format_args!("is not valid: {}", error.inner()))
+            }
+            _ => malformed(error.inner()),
+        })?;
+    json.end().map_err(|error| malformed(&error))?;
+    Ok(value)
+}
+
+/// How deep JSON nests, and its values, with an empty array or object as two. Nothing is allocated.
+fn measure(json: &str) -> (usize, usize) {
+    let (mut depth, mut deepest, mut values) = (0_usize, 0, 1);
+    let (mut bytes, mut in_string) = (json.bytes(), false);
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => _ = bytes.next(),
+            (b'[' | b'{', false) => {
+                (depth, deepest, values) = (depth + 1, deepest.max(depth + 1), values + 1)
+            }
+            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+            (b',', false) => values += 1,
+            _ => {}
+        }
+    }
+    (deepest, values)
+}
+
+/// Reads the part of a body that is at `path`. serde would not name a field within an untagged type.
+pub(crate) fn from_value<T: DeserializeOwned>(value: Value, path: &str) -> Result<T, ApiError> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let param = format!("{path}.{}", error.path());
+        ApiError::invalid(param.trim_matches('.'), format_args!("is not valid: {}", error.inner()))
+    })
+}
+
+/// Reads the fields that another type left over. serde would not name one within a flattened type.
+pub(crate) fn from_fields<T: DeserializeOwned>(fields: Undeclared) -> Result<T, ApiError> {
+    from_value(Value::from_iter(fields), "")
+}
+
+/// The fields of an object that its type does not declare.
+pub(crate) type Undeclared = BTreeMap<String, Value>;
+
+/// Refuses any field that could change the answer. One that is null or empty asks for nothing.
+pub(crate) fn refuse_undeclared(
+    fields: &Undeclared,
+    path: &str,
+    is_harmless: impl Fn(&str, &Value) -> bool,
+) -> Result<(), ApiError> {
+    let is_empty = |value: &Value| match value {
+        Value::Null => true,
+        Value::String(text) => text.is_empty(),
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Bool(_) | Value::Number(_) => false,
+    };
+    match fields.iter().find(|(name, value)| !is_empty(value) && !is_harmless(name, value)) {
+        Some((name, _)) => Err(ApiError::unsupported(&format!("{path}{name}"))),
+        None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn any_json() -> impl Strategy<Value = Value> {
+        let text = r#"[\\"\[\]{},a\né]{0,6}"#;
+        prop_oneof![text.prop_map(Value::from), any::<i32>().prop_map(Value::from)].prop_recursive(
+            6,
+            60,
+            4,
+            move |inner| {
+                prop_oneof![
+                    prop::collection::vec(inner.clone(), 1..4).prop_map(Value::from),
+                    prop::collection::btree_map(text, inner, 1..4).prop_map(Value::from_iter),
+                ]
+            },
+        )
+    }
+
+    fn walk(value: &Value) -> (usize, usize) {
+        let inner = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain(value.as_object().into_iter().flat_map(|map| map.values()));
+        inner.map(walk).fold((0, 1), |(deepest, all), (depth, values)| (deepest.max(depth + 1), all + values))
+    }
+
+    proptest! {
+        #[test]
+        fn a_body_measures_as_its_tree_does(value in any_json()) {
+            prop_assert_eq!(measure(&format!("{value:#}")), walk(&value));
+        }
+
+        #[test]
+        fn a_damaged_body_is_taken_only_if_it_is_still_json(value in any_json(), at: prop::sample::Index, byte: u8) {
+            let mut bytes = value.to_string().into_bytes();
+            *at.get_mut(&mut bytes) = byte;
+            prop_assert_eq!(parse::<Value>(&bytes).ok(), serde_json::from_slice(&bytes).ok());
+        }
+    }
+}

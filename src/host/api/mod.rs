@@ -1,0 +1,13 @@
+//! The HTTP routes. Each only maps fields to a call of the service, and its events and errors back.
+
+mod app;
+mod body;
+pub(super) mod error;
+pub(super) mod limits;
+mod openai;
+mod ops;
+mod routes;
+mod speculation;
+mod sse;
+
+pub(super) use self::{app::App, ops::page, routes::routes};

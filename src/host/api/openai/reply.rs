@@ -1,0 +1,83 @@
+//! The service's reply, with the id and the time that chats, completions and responses all give it.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{
+    host::{
+        api::error::ApiError,
+        service::{self, ReplyEvent},
+        supervisor::Outcome,
+    },
+    shared::job::{Logprobs, Part},
+};
+
+/// What a whole reply and each of its chunks say alike.
+#[derive(Clone, Default, Serialize, ToSchema)]
+pub(super) struct Envelope {
+    pub id: String,
+    /// In Unix seconds.
+    pub created: u64,
+    pub model: String,
+    /// The device that serves, or for a split the two, as in `gpu+cpu`.
+    pub device: String,
+    /// What was done otherwise than was asked, such as passing over a failed device. In a stream, in the first chunk.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub warnings: Vec<String>,
+}
+
+/// The events that OpenAI has a chunk for. Each has the log-probabilities that came since the last.
+pub(super) enum Update {
+    Part(Part, Vec<Logprobs>),
+    Finished(Outcome, Vec<Logprobs>),
+}
+
+/// Dropping it cancels its jobs.
+pub(super) struct Reply {
+    pub events: service::Reply,
+    id: String,
+    created: u64,
+}
+
+impl Reply {
+    /// `prefix` begins the reply's id.
+    pub(super) fn new(events: service::Reply, prefix: &str) -> Self {
+        Self { events, id: new_id(prefix), created: now() }
+    }
+
+    /// A warning is in the first envelope that is taken after it is known, and in no other.
+    pub(super) fn envelope(&mut self) -> Envelope {
+        Envelope {
+            id: self.id.clone(),
+            created: self.created,
+            model: self.events.model.clone(),
+            device: self.events.device().unwrap_or_default().into(),
+            warnings: self.events.take_warnings(),
+        }
+    }
+
+    /// The next update, with the index of its choice. `None` once all have finished.
+    pub(super) async fn next(&mut self) -> Result<Option<(usize, Update)>, ApiError> {
+        while let Some((index, event)) = self.events.next().await? {
+            let update = match event {
+                ReplyEvent::Started { .. } => continue,
+                ReplyEvent::Part(part, logprobs) => Update::Part(part, logprobs),
+                ReplyEvent::Finished { outcome, logprobs, .. } => Update::Finished(outcome, logprobs),
+            };
+            return Ok(Some((index, update)));
+        }
+        Ok(None)
+    }
+}
+
+pub(super) fn new_id(prefix: &str) -> String {
+    format!("{prefix}{:032x}", rand::random::<u128>())
+}
+
+/// In Unix seconds.
+pub(super) fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs()
+}

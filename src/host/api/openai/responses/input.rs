@@ -1,0 +1,204 @@
+//! A response's input items, as the messages of a chat.
+
+use serde::Deserialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use super::tools::joined;
+use crate::{
+    host::{
+        api::{
+            body,
+            error::ApiError,
+            limits,
+            openai::{
+                attachments::Fetcher,
+                chat::{InputAudio, role},
+            },
+        },
+        error::at_most,
+    },
+    shared::job::{Message, Role, ToolCall},
+};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected a string or an array of items")]
+pub(super) enum Input {
+    Text(String),
+    #[schema(value_type = Vec<InputItem>)]
+    Items(Vec<Value>),
+}
+
+#[derive(Deserialize, ToSchema)]
+struct InputItem {
+    /// `message`, `reasoning`, `function_call` or `function_call_output`.
+    #[schema(default = "message")]
+    r#type: Option<String>,
+    /// Of a message: `system`, `developer`, `user` or `assistant`.
+    role: Option<String>,
+    /// Of a message, or of reasoning.
+    content: Option<InputContent>,
+    /// Stands for reasoning that has no content.
+    summary: Option<InputContent>,
+    call_id: Option<String>,
+    name: Option<String>,
+    namespace: Option<String>,
+    arguments: Option<String>,
+    /// Of a call.
+    output: Option<InputContent>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected a string, or an array of parts that each have a `type`")]
+enum InputContent {
+    Text(String),
+    Parts(Vec<InputPart>),
+}
+
+#[derive(Deserialize, ToSchema)]
+struct InputPart {
+    /// `input_text`, `input_image`, `input_audio`, or a kind of text that a response gives.
+    #[schema(example = "input_text")]
+    r#type: String,
+    #[serde(alias = "refusal")]
+    text: Option<String>,
+    /// A `data:` URL, or one on a host that the server allows.
+    image_url: Option<String>,
+    detail: Option<String>,
+    input_audio: Option<InputAudio>,
+}
+
+pub(super) async fn messages(
+    instructions: Option<String>,
+    input: Input,
+    fetcher: Fetcher,
+) -> Result<Vec<Message>, ApiError> {
+    let text = |role, content| Message { content, ..Message::new(role) };
+    let instructions = instructions.filter(|instructions| !instructions.is_empty());
+    let messages = Vec::from_iter(instructions.map(|instructions| text(Role::System, instructions)));
+    let mut conversation = Conversation { messages, fetcher };
+    match input {
+        Input::Text(content) => conversation.messages.push(text(Role::User, content)),
+        Input::Items(items) if items.is_empty() => {
+            return Err(ApiError::invalid("input", "must not be empty"));
+        }
+        Input::Items(items) => {
+            at_most("input", items.len(), limits::MESSAGES, "items")?;
+            for (index, item) in items.into_iter().enumerate() {
+                let path = format!("input[{index}]");
+                conversation.add(body::from_value(item, &path)?, &path).await?;
+            }
+        }
+    }
+    Ok(conversation.messages)
+}
+
+struct Conversation {
+    messages: Vec<Message>,
+    fetcher: Fetcher,
+}
+
+impl Conversation {
+    async fn add(&mut self, item: InputItem, path: &str) -> Result<(), ApiError> {
+        let field = |name: &str| format!("{path}.{name}");
+        let missing = |name: &str| ApiError::invalid(&field(name), "is required");
+        match item.r#type.as_deref().unwrap_or("message") {
+            "message" => {
+                let role = role(&item.role.ok_or_else(|| missing("role"))?, &field("role"))?;
+                let mut message = if role == Role::Assistant {
+                    self.turn(|turn| turn.content.is_empty())
+                } else {
+                    Message::new(role)
+                };
+                self.read(&mut message, item.content.ok_or_else(|| missing("content"))?, &field("content"))
+                    .await?;
+                self.messages.push(message);
+            }
+            "reasoning" => {
+                let has_text = |content: &InputContent| !matches!(content, InputContent::Parts(parts) if parts.is_empty());
+                // Reasoning that is only encrypted is another server's, and says nothing here.
+                let Some(content) = item.content.filter(has_text).or(item.summary).filter(has_text) else {
+                    return Ok(());
+                };
+                let mut thought = Message::new(Role::Assistant);
+                self.read(&mut thought, content, &field("content")).await?;
+                self.messages.push(Message {
+                    reasoning_content: Some(thought.content),
+                    ..Message::new(Role::Assistant)
+                });
+            }
+            "function_call" => {
+                let name = joined(item.namespace.as_deref(), &item.name.ok_or_else(|| missing("name"))?);
+                let id = item.call_id.ok_or_else(|| missing("call_id"))?;
+                let mut message = self.turn(|_| true);
+                message.tool_calls.push(ToolCall { id, name, arguments: item.arguments.unwrap_or_default() });
+                self.messages.push(message);
+            }
+            "function_call_output" => {
+                let tool_call_id = Some(item.call_id.ok_or_else(|| missing("call_id"))?);
+                let mut message = Message { tool_call_id, ..Message::new(Role::Tool) };
+                self.read(&mut message, item.output.ok_or_else(|| missing("output"))?, &field("output"))
+                    .await?;
+                self.messages.push(message);
+            }
+            "item_reference" => {
+                let complaint = "refers to a stored item, and nothing is stored; set `store` to false, and send the item itself";
+                return Err(ApiError::invalid(path, complaint).coded("unsupported_parameter"));
+            }
+            other => {
+                let complaint = format!(
+                    "is of type `{other}`, not message, reasoning, function_call or function_call_output"
+                );
+                return Err(ApiError::invalid(path, complaint).coded("unsupported_parameter"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The assistant's last message if it `goes_on`, or a new one. Reasoning, text and calls are an
+    /// item each, and to a template one turn.
+    fn turn(&mut self, goes_on: fn(&Message) -> bool) -> Message {
+        self.messages
+            .pop_if(|last| last.role == Role::Assistant && goes_on(last))
+            .unwrap_or_else(|| Message::new(Role::Assistant))
+    }
+
+    async fn read(
+        &mut self,
+        message: &mut Message,
+        content: InputContent,
+        path: &str,
+    ) -> Result<(), ApiError> {
+        let parts = match content {
+            InputContent::Text(text) => {
+                message.push_text(&text);
+                return Ok(());
+            }
+            InputContent::Parts(parts) => parts,
+        };
+        for (index, part) in parts.into_iter().enumerate() {
+            let path = format!("{path}[{index}]");
+            let missing = |name: &str| ApiError::invalid(&format!("{path}.{name}"), "is required");
+            match part.r#type.as_str() {
+                "input_text" | "output_text" | "text" | "refusal" | "reasoning_text" | "summary_text" => {
+                    message.push_text(&part.text.ok_or_else(|| missing("text"))?);
+                }
+                "input_image" => {
+                    let url = part.image_url.ok_or_else(|| missing("image_url"))?;
+                    message.attach(self.fetcher.image(path, &url, part.detail.as_deref()).await?);
+                }
+                "input_audio" => {
+                    let audio = part.input_audio.ok_or_else(|| missing("input_audio"))?;
+                    message.attach(self.fetcher.audio(path, &audio.data).await?);
+                }
+                other => {
+                    return Err(ApiError::invalid(
+                        &path,
+                        format_args!("is of type `{other}`, not input_text, input_image or input_audio"),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}

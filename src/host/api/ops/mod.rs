@@ -1,0 +1,8 @@
+//! The routes for whoever runs the server.
+
+pub(super) mod bench;
+pub(super) mod devices;
+pub(super) mod engines;
+pub(super) mod health;
+pub(super) mod metrics;
+pub(crate) mod page;

@@ -1,0 +1,15 @@
+//! Connections, TLS, and the middleware that every request passes before it reaches a route.
+
+mod access;
+mod body_limit;
+mod connection;
+mod listener;
+mod observer;
+mod router;
+mod server;
+mod socket;
+#[cfg(test)]
+mod tests;
+mod tls;
+
+pub use self::server::{Server, serve};

@@ -1,0 +1,10 @@
+//! The server process. It runs no model code, and reaches the workers only through their pipes.
+
+mod api;
+pub(crate) mod error;
+pub(crate) mod http;
+pub(crate) mod registry;
+mod scheduler;
+pub(crate) mod service;
+pub(crate) mod supervisor;
+mod telemetry;

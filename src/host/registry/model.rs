@@ -1,0 +1,225 @@
+//! An open model: what is known of it, its preparer and its engines.
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc, time::SystemTime};
+
+use bytesize::ByteSize;
+use tokio::sync::Mutex;
+
+use crate::{
+    host::{
+        error::Error,
+        scheduler::EngineId,
+        supervisor::{Launcher, Preparer, Registration, Supervisor},
+    },
+    shared::{
+        config::{Config, WorkerSettings},
+        device::{Cpu, Lane, Runtime},
+        ipc::{Assignment, EngineSpec, ModelInfo, ModelKind},
+        job::{DraftKind, DraftModel, EmbedJob, GenerateJob, Job, PrefixFolder, Purpose},
+        os,
+        store::{self, Calibration, LocalModel},
+    },
+};
+
+/// A model that requests can run on. Its engines are loaded and unloaded behind it.
+pub(crate) struct Model {
+    pub file: LocalModel,
+    pub info: ModelInfo,
+    pub preparer: Preparer,
+    /// Held by the request that has its engines calibrated.
+    pub calibrating: Mutex<()>,
+    /// The settings that it was opened with.
+    pub(super) config: Arc<Config>,
+    engines: Mutex<HashMap<EngineKey, EngineId>>,
+    /// For each draft model that was asked for, how it drafts for this model, or why it cannot.
+    drafts: Mutex<HashMap<DraftKey, Result<DraftModel, String>>>,
+    supervisor: Supervisor,
+}
+
+/// What tells a model's engines apart.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct EngineKey {
+    pub lane: Lane,
+    pub draft_model: Option<DraftModel>,
+    /// A number of threads that a benchmark chose.
+    pub threads: Option<usize>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct DraftKey {
+    /// The draft model's path and the time of its file, or `None` for a head in the model's own file.
+    file: Option<(PathBuf, SystemTime)>,
+    kind: Option<DraftKind>,
+}
+
+/// What an engine depends on, besides its model and its key.
+pub(super) struct Machine {
+    pub cpu: Cpu,
+    /// The folder of the devices' locks.
+    pub lock_dir: PathBuf,
+    /// Whether a model has a choice of devices, so that its engines must be measured.
+    pub has_modules: bool,
+}
+
+impl Model {
+    pub(super) async fn open(
+        file: LocalModel,
+        config: Arc<Config>,
+        launcher: &Launcher,
+        supervisor: Supervisor,
+    ) -> Result<Self, Error> {
+        let (preparer, info) = Preparer::start(launcher.clone(), &file, &config).await?;
+        log_opening(&file.id, &info, &config);
+        Ok(Self {
+            file,
+            info,
+            preparer,
+            calibrating: Mutex::default(),
+            config,
+            engines: Mutex::default(),
+            drafts: Mutex::default(),
+            supervisor,
+        })
+    }
+
+    /// The least job that loads every engine of a route, and pages its weights in.
+    pub(crate) fn warm_up(&self) -> Job {
+        let prompt = vec![self.info.bos.unwrap_or(0); 2.min(self.info.context - 1)];
+        match self.info.kind {
+            ModelKind::Decoder => {
+                GenerateJob { purpose: Purpose::Probe, ..GenerateJob::new(prompt, 1) }.into()
+            }
+            ModelKind::Embedder { .. } => {
+                Job::Embed(EmbedJob { texts: vec![prompt], purpose: Purpose::Probe })
+            }
+        }
+    }
+
+    /// The bytes that an engine counts for in the memory budget.
+    pub(super) fn memory(&self, key: &EngineKey) -> u64 {
+        self.info.memory_on(&key.lane) + key.draft_model.as_ref().map_or(0, |draft| draft.memory)
+    }
+
+    /// Registers the engine the first time, under the name `device`. That loads nothing.
+    pub(super) async fn engine(
+        &self,
+        key: EngineKey,
+        device: String,
+        encoder: &Lane,
+        machine: &Machine,
+    ) -> EngineId {
+        let mut engines = self.engines.lock().await;
+        if let Some(&engine) = engines.get(&key) {
+            return engine;
+        }
+        let spec = self.spec(&key, encoder, machine);
+        let is_measured = spec.runtime == Runtime::LlamaCpp && machine.has_modules;
+        let calibration = is_measured.then(|| {
+            Calibration::new(
+                &self.config.data_dir,
+                &self.file,
+                &spec,
+                &os::cpu_name(),
+                &self.info.llama_cpp_version,
+            )
+        });
+        let registration = Registration {
+            model: self.file.id.clone(),
+            device,
+            spec,
+            memory: self.memory(&key),
+            size: self.file.size,
+            calibration,
+        };
+        let engine = self.supervisor.register(registration).await;
+        engines.insert(key, engine);
+        engine
+    }
+
+    fn spec(&self, key: &EngineKey, encoder: &Lane, machine: &Machine) -> EngineSpec {
+        let Self { file, info, config, .. } = self;
+        let Cpu { threads, cpus } =
+            machine.cpu.clone().with_threads(config.threads).with_threads(key.threads);
+        let mut spec = EngineSpec {
+            runtime: file.runtime(),
+            lane: key.lane.clone(),
+            path: file.path.clone(),
+            settings: WorkerSettings::new(config),
+            context: info.context,
+            slots: info.slots,
+            cache_memory: info.cache_memory,
+            prefix_folder: None,
+            draft_model: key.draft_model.clone(),
+            threads,
+            has_fixed_threads: key.threads.or(config.threads).is_some(),
+            tuning_file: None,
+            cpus,
+            lock_dir: machine.lock_dir.clone(),
+            calibrate: false,
+            projection: info.projection.clone().and_then(Result::ok),
+            encoder: encoder.clone(),
+        };
+        if spec.runtime == Runtime::LlamaCpp && key.lane.is_cpu() && info.kind == ModelKind::Decoder {
+            spec.tuning_file = Some(store::tuning_file(&config.data_dir, file, &spec, &os::cpu_name()));
+        }
+        if config.cache_disk > 0 && info.cache_memory > 0 {
+            spec.prefix_folder = Some(PrefixFolder::new(
+                &config.data_dir,
+                config.cache_disk,
+                file,
+                &spec,
+                &info.llama_cpp_version,
+            ));
+        }
+        spec
+    }
+
+    /// How `draft`, or else a head in this model's own file, drafts for it. A child looks at the two, the first time.
+    pub(super) async fn pair(
+        &self,
+        draft: Option<&LocalModel>,
+        kind: Option<DraftKind>,
+        launcher: &Launcher,
+    ) -> Result<DraftModel, String> {
+        if draft.is_some_and(|draft| draft.runtime() == Runtime::Qairt) {
+            return Err("it is a QAIRT bundle".into());
+        }
+        let key = DraftKey { file: draft.map(|draft| (draft.path.clone(), draft.modified)), kind };
+        let mut drafts = self.drafts.lock().await;
+        if !drafts.contains_key(&key) {
+            let assignment = Assignment::Pair {
+                path: self.file.path.clone(),
+                draft: draft.map(|draft| draft.path.clone()),
+                kind,
+                settings: WorkerSettings {
+                    nctx: Some(self.info.context),
+                    ..WorkerSettings::new(&self.config)
+                },
+            };
+            drafts.insert(key.clone(), launcher.ask(&assignment).await?);
+        }
+        drafts[&key].clone()
+    }
+}
+
+fn log_opening(name: &str, info: &ModelInfo, config: &Config) {
+    tracing::info!("{name}: a context of {} tokens, in {}", info.context, ByteSize(info.memory));
+    if config.nctx.is_some_and(|nctx| nctx > info.context) {
+        tracing::warn!("{name} allows no more than {} tokens, so --nctx is cut to that", info.context);
+    }
+    if info.cache_memory > 0 && config.cache_memory > Some(info.cache_memory) {
+        tracing::warn!(
+            "{name}: --cache-memory is cut to the {} that the budget leaves",
+            ByteSize(info.cache_memory)
+        );
+    }
+    if let Some(Err(cause)) = &info.projection {
+        tracing::warn!("{name} serves text alone, because its projector cannot be used: {cause}");
+    }
+    for sampler in &info.unsupported_samplers {
+        tracing::warn!("{name} asks for `{sampler}` among its sampling defaults, which is not supported");
+    }
+    if !info.has_template && info.kind == ModelKind::Decoder {
+        tracing::warn!("{name} has no chat template, so chats are rendered as ChatML");
+    }
+}

@@ -1,0 +1,103 @@
+//! Turns texts into vectors.
+
+use std::time::Instant;
+
+use super::core::Service;
+use crate::{
+    host::{
+        error::{Error, RefusalKind, at_least_one, within},
+        registry::ModelChoice,
+    },
+    shared::{
+        ipc::ModelKind,
+        job::{EmbedJob, Job, Output, PromptInput, Purpose},
+    },
+};
+
+/// What [`Service::embed`] is asked. Start from [`Self::texts`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct EmbedRequest {
+    /// The model, and how it is to run.
+    pub model: ModelChoice,
+    /// Each gets a vector.
+    pub inputs: Vec<PromptInput>,
+    /// Keep only the first so many numbers of each vector. That suits a model that was trained for it.
+    pub dimensions: Option<usize>,
+}
+
+impl EmbedRequest {
+    /// Asks for the whole vector of each text.
+    pub fn texts(texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let plain = |(index, text): (usize, _)| PromptInput::Plain { param: format!("input[{index}]"), text };
+        let inputs = texts.into_iter().map(Into::into).enumerate().map(plain).collect();
+        Self { model: ModelChoice::default(), inputs, dimensions: None }
+    }
+}
+
+/// The answer to an [`EmbedRequest`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Embeddings {
+    /// One for each input, in order. Each has a length of 1.
+    pub vectors: Vec<Vec<f32>>,
+    /// The tokens of all inputs together.
+    pub prompt_tokens: usize,
+    /// The name that the request knows the model by.
+    pub model: String,
+    /// The device that served.
+    pub device: String,
+    /// What was done otherwise than was asked.
+    pub warnings: Vec<String>,
+}
+
+impl Service {
+    /// Gives a vector for each input.
+    ///
+    /// # Errors
+    ///
+    /// If the model is no embedding model or cannot be run, an input does not fit its context, or the queue is full.
+    pub async fn embed(&self, request: EmbedRequest) -> Result<Embeddings, Error> {
+        let arrived = Instant::now();
+        at_least_one("input", Some(request.inputs.len()))?;
+        let plan = self.registry.plan(&request.model).await?;
+        let ModelKind::Embedder { dimensions: all } = plan.model.info.kind else {
+            return Err(RefusalKind::WrongModel
+                .of("model", "is a model that generates text, and gives no embeddings"));
+        };
+        let dimensions = within("dimensions", request.dimensions, 1..=all, all)?;
+        let texts = Vec::from_iter(
+            self.prepare(&plan, request.inputs).await?.into_iter().map(|prompt| prompt.tokens),
+        );
+        if let Some(index) = texts.iter().position(|text| text.len() > plan.context) {
+            let complaint = format!(
+                "has {} tokens in text {index}, and this model's maximum context length is {} tokens",
+                texts[index].len(),
+                plan.context
+            );
+            return Err(RefusalKind::ContextExceeded.of("input", complaint));
+        }
+
+        let job = Job::Embed(EmbedJob { texts, purpose: Purpose::Answer });
+        let mut ticket = self.submit(&plan, plan.submission(job, arrived)).await?;
+        let (outputs, outcome) = ticket.finish().await?;
+        let vectors = outputs.into_iter().filter_map(|output| match output {
+            Output::Embedding(vector) => Some(normalised(&vector[..dimensions])),
+            _ => None,
+        });
+        let placement = ticket.placement().clone();
+        Ok(Embeddings {
+            vectors: vectors.collect(),
+            prompt_tokens: outcome.completion.prompt_tokens,
+            model: plan.name,
+            device: placement.device,
+            warnings: placement.warnings,
+        })
+    }
+}
+
+fn normalised(vector: &[f32]) -> Vec<f32> {
+    let length =
+        vector.iter().map(|&number| f64::from(number).powi(2)).sum::<f64>().sqrt().max(f64::MIN_POSITIVE);
+    vector.iter().map(|&number| (f64::from(number) / length) as f32).collect()
+}

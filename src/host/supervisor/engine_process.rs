@@ -1,0 +1,139 @@
+//! Watches one engine's process from start to end.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    sync::{Notify, mpsc, oneshot},
+    time::timeout,
+};
+
+use super::{child::Child, launcher::Launcher};
+use crate::shared::ipc::{Assignment, Command, EngineSpec, Loaded, Report};
+
+/// How long an engine that is to end gets to write its prefixes to disk.
+const FLUSH_LIMIT: Duration = Duration::from_secs(10);
+
+/// What becomes of a process. `Exited` always comes, last, and after the process is gone.
+pub(super) enum News {
+    Spawned { pid: Option<u32> },
+    Loaded(Loaded),
+    Report(Report),
+    Exited(Exit),
+}
+
+pub(super) struct Exit {
+    pub cause: String,
+    /// Whether it crashed, was killed or hung at work, which may not happen again. A refusal would.
+    pub has_died: bool,
+}
+
+impl Exit {
+    fn refusal(cause: String) -> Self {
+        Self { cause, has_died: false }
+    }
+
+    fn death(cause: String) -> Self {
+        Self { cause, has_died: true }
+    }
+}
+
+/// Dropping it ends the process.
+pub(super) struct EngineProcess {
+    commands: mpsc::UnboundedSender<Command>,
+    /// Apart from the commands, which a process that hangs does not read.
+    end: oneshot::Sender<String>,
+    /// Of an engine that keeps prefixes on disk. It is notified when the process ends, too.
+    flushed: Option<Arc<Notify>>,
+}
+
+impl EngineProcess {
+    pub(super) fn spawn(
+        launcher: Launcher,
+        spec: EngineSpec,
+        load_limit: Option<Duration>,
+        tell: impl Fn(News) + Send + Sync + 'static,
+    ) -> Self {
+        let (sender, commands) = mpsc::unbounded_channel();
+        let (end, ended) = oneshot::channel();
+        let notify = Arc::new(Notify::new());
+        let flushed = spec.prefix_folder.is_some().then(|| notify.clone());
+        let tell = move |news: News| {
+            if matches!(news, News::Report(Report { is_flushed: true, .. }) | News::Exited(_)) {
+                notify.notify_waiters();
+            }
+            tell(news);
+        };
+        tokio::spawn(async move {
+            let exit = match launcher.start(&Assignment::Engine(spec.into())).await {
+                Ok(mut child) => {
+                    tell(News::Spawned { pid: child.pid() });
+                    let exit = tokio::select! {
+                        exit = watch(&mut child, load_limit.unwrap_or(Duration::MAX), commands, &tell) => exit,
+                        cause = ended => Exit::death(cause.unwrap_or_else(|_| "unloaded".into())),
+                    };
+                    child.kill().await;
+                    exit
+                }
+                Err(cause) => Exit::death(cause),
+            };
+            tell(News::Exited(exit));
+        });
+        Self { commands: sender, end, flushed }
+    }
+
+    pub(super) fn send(&self, command: Command) {
+        _ = self.commands.send(command);
+    }
+
+    /// Has a loaded engine write what was reused to disk. The future tells when it has.
+    pub(super) fn flush(&self) -> impl Future<Output = ()> + use<> {
+        let notified = self.flushed.clone().map(Notify::notified_owned);
+        let notified = notified.filter(|_| self.commands.send(Command::Flush).is_ok());
+        async {
+            if let Some(notified) = notified {
+                _ = timeout(FLUSH_LIMIT, notified).await;
+            }
+        }
+    }
+
+    pub(super) fn kill(self, cause: String) {
+        _ = self.end.send(cause);
+    }
+
+    pub(super) fn unload(self) {
+        tokio::spawn(async move {
+            self.flush().await;
+            drop(self);
+        });
+    }
+}
+
+async fn watch(
+    child: &mut Child,
+    load_limit: Duration,
+    mut commands: mpsc::UnboundedReceiver<Command>,
+    tell: impl Fn(News),
+) -> Exit {
+    match timeout(load_limit, child.answer()).await {
+        Ok(Ok(Ok(loaded))) => tell(News::Loaded(loaded)),
+        Ok(Ok(Err(cause))) => return Exit::refusal(cause),
+        Ok(Err(cause)) => return Exit::death(cause),
+        Err(_) => return Exit::refusal(format!("the device was not ready after {load_limit:?}")),
+    }
+    let writing = async {
+        while let Some(command) = commands.recv().await {
+            // A broken pipe shows on the reading side too, after the reports that precede it.
+            _ = child.input.send(&command).await;
+        }
+        std::future::pending().await
+    };
+    let reading = async {
+        while let Ok(report) = child.output.receive().await {
+            tell(News::Report(report));
+        }
+    };
+    tokio::select! {
+        never = writing => never,
+        () = reading => Exit::death(child.cause_of_death().await),
+    }
+}

@@ -1,0 +1,141 @@
+//! Starts workers. Errors here are causes, worded for the user.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use serde::de::DeserializeOwned;
+use tokio::{process::Command, time::timeout};
+
+use super::child::Child;
+use crate::shared::{
+    device::{Module, Runtime},
+    ipc::{Assignment, Installation},
+    os,
+};
+
+/// How long a child that only looks at a file may take to answer.
+const LOOK_LIMIT: Duration = Duration::from_secs(180);
+
+/// What workers run.
+#[derive(Clone)]
+pub(crate) enum Program {
+    At(PathBuf),
+    #[cfg(test)]
+    Fake,
+}
+
+#[derive(Clone)]
+pub(crate) struct Launcher {
+    program: Program,
+    logs_json: bool,
+    installation: Arc<OnceLock<Installation>>,
+}
+
+impl Launcher {
+    /// Asks a worker what its program has with it.
+    pub(crate) async fn new(program: Program, logs_json: bool) -> Result<Self, String> {
+        let launcher = Self { program, logs_json, installation: Arc::default() };
+        _ = launcher.installation.set(launcher.ask(&Assignment::Describe).await??);
+        Ok(launcher)
+    }
+
+    pub(crate) fn installation(&self) -> &Installation {
+        self.installation.get().expect("`new` has asked for it")
+    }
+
+    /// Runs a child that gives one answer, for as long as that takes.
+    pub(crate) async fn run<T: DeserializeOwned>(&self, assignment: &Assignment) -> Result<T, String> {
+        self.start(assignment).await?.answer().await?
+    }
+
+    /// Runs a child that only looks at a file. The outer error says that it gave no answer.
+    pub(crate) async fn ask<T: DeserializeOwned>(
+        &self,
+        assignment: &Assignment,
+    ) -> Result<Result<T, String>, String> {
+        Ok(self.ask_and_keep(assignment).await?.1)
+    }
+
+    /// Like [`Self::ask`], but gives the child too. One that dies is started once more.
+    pub(super) async fn ask_and_keep<T: DeserializeOwned>(
+        &self,
+        assignment: &Assignment,
+    ) -> Result<(Child, Result<T, String>), String> {
+        let attempt = async || {
+            let mut child = self.start(assignment).await?;
+            child.answer().await.map(|answer| (child, answer))
+        };
+        let attempts =
+            async { if let Ok(answered) = attempt().await { Ok(answered) } else { attempt().await } };
+        timeout(LOOK_LIMIT, attempts)
+            .await
+            .map_err(|_| format!("the worker did not answer within {LOOK_LIMIT:?}"))?
+    }
+
+    /// Returns as soon as the process exists.
+    pub(super) async fn start(&self, assignment: &Assignment) -> Result<Child, String> {
+        let mut child = match &self.program {
+            Program::At(program) => self.spawn(program, assignment)?,
+            #[cfg(test)]
+            Program::Fake => super::fake::spawn(),
+        };
+        // If the child is dead, the wait for its answer finds out why.
+        _ = child.input.send(assignment).await;
+        Ok(child)
+    }
+
+    fn spawn(&self, program: &Path, assignment: &Assignment) -> Result<Child, String> {
+        let mut command = Command::new(program);
+        // A fetch draws progress bars, so it keeps the terminal.
+        let stderr =
+            if matches!(assignment, Assignment::Fetch { .. }) { Stdio::inherit() } else { Stdio::piped() };
+        command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).kill_on_drop(true);
+        command.env("SNAPSERVE_LOG_FORMAT", if self.logs_json { "json" } else { "text" });
+        // On an abort ggml would start a debugger, and bury the reason under its output.
+        command.env("GGML_NO_BACKTRACE", "1");
+        // Every step streams all the weights, and huge pages spare most of its TLB misses.
+        if matches!(assignment, Assignment::Engine(_)) && std::env::var_os("GLIBC_TUNABLES").is_none() {
+            command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        }
+        // ggml would load that library into every child.
+        command.env_remove("GGML_BACKEND_PATH");
+        if let Some(dir) =
+            self.npu_code(assignment).filter(|_| std::env::var_os("ADSP_LIBRARY_PATH").is_none())
+        {
+            command.env("ADSP_LIBRARY_PATH", dir);
+        }
+        command.env_remove("SNAPSERVE_API_KEY").env_remove("SNAPSERVE_ADMIN_KEY");
+        os::shield_from_interrupts(&mut command);
+
+        let process =
+            command.spawn().map_err(|error| format!("cannot start {}: {error}", program.display()))?;
+        if let Some(pid) = process.id() {
+            os::offer_to_oom_killer(pid);
+            os::keep_memory_out_of_core_dumps(pid);
+        }
+        // llama.cpp prints the whole of a grammar that it cannot parse, and parts of messages.
+        let is_private = matches!(assignment, Assignment::Prepare { .. });
+        Ok(Child::of_process(process, self.logs_json, is_private))
+    }
+
+    /// The folder in which FastRPC is to look for the code that runs on the NPU.
+    fn npu_code(&self, assignment: &Assignment) -> Option<PathBuf> {
+        let dir = &self.installation.get()?.dir;
+        match assignment {
+            Assignment::Engine(spec) if spec.runtime == Runtime::Qairt => {
+                os::genie_library(dir).parent().filter(|dir| dir.is_absolute()).map(PathBuf::from)
+            }
+            Assignment::Engine(spec) if spec.lanes().iter().any(|lane| lane.has(Module::Hexagon)) => {
+                Some(os::modules_dir(dir))
+            }
+            Assignment::ProbeBackend { backend, .. } if backend.module == Module::Hexagon => {
+                Some(os::modules_dir(dir))
+            }
+            _ => None,
+        }
+    }
+}

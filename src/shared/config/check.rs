@@ -1,0 +1,195 @@
+//! Checks the settings' values, and reads those that are texts as the types that the program uses.
+
+use reqwest::Url;
+
+use super::settings::Config;
+use crate::{
+    kernels::Isa,
+    shared::{
+        device::{self, CacheType, Chipset, Compute, KernelChoice, Mode, Module, Place, Target},
+        job::{LONGEST_DRAFT, SpecType},
+    },
+};
+
+const CHECKED: &str = "the settings were checked";
+
+/// These must be called only on settings that have passed [`Config::check`].
+impl Config {
+    pub(crate) fn compute(&self) -> Compute {
+        self.compute.parse().expect(CHECKED)
+    }
+
+    pub(crate) fn encoder_compute(&self) -> Compute {
+        self.encoder_compute.parse().expect(CHECKED)
+    }
+
+    pub(crate) fn spec_type(&self) -> SpecType {
+        self.spec_type.parse().expect(CHECKED)
+    }
+
+    pub(crate) fn draft_model(&self) -> Option<&str> {
+        self.draft_model.as_deref().filter(|model| !model.is_empty())
+    }
+
+    pub(crate) fn kernels(&self) -> KernelChoice {
+        self.parse_kernels().expect(CHECKED)
+    }
+
+    pub(crate) fn cache_type(&self) -> CacheType {
+        self.parse_cache_type().expect(CHECKED)
+    }
+
+    pub(crate) fn logs_json(&self) -> bool {
+        self.parse_log_format().expect(CHECKED)
+    }
+
+    pub(crate) fn max_connections(&self) -> usize {
+        self.max_connections.unwrap_or(self.max_queue + 256)
+    }
+
+    pub(crate) fn memory_budget(&self) -> u64 {
+        self.memory_budget.unwrap_or_else(|| device::total_memory() / 4 * 3)
+    }
+
+    pub(crate) fn chipset(&self) -> Option<String> {
+        self.chipset.clone().or_else(|| Chipset::detect().map(|chipset| chipset.name.into()))
+    }
+
+    /// Those of the installed modules that a model may run on.
+    pub(crate) fn modules(&self, installed: &[Module]) -> Vec<Module> {
+        let mut modules = self.compute().modules();
+        modules.retain(|module| installed.contains(module) && self.ngl != Some(0));
+        modules
+    }
+
+    /// What a model must suit, to run as these settings say.
+    pub(crate) fn target(&self, installed: &[Module]) -> Target {
+        Target {
+            chipset: self.chipset(),
+            modules: self.modules(installed),
+            memory: self.memory_budget(),
+            is_draft: false,
+        }
+    }
+}
+
+impl Config {
+    /// An error names the setting at fault.
+    pub(super) fn check(&self) -> Result<(), String> {
+        self.parse_kernels()?;
+        self.parse_cache_type()?;
+        self.parse_log_format()?;
+        self.compute.parse::<Compute>().map_err(|cause| format!("`compute` {cause}"))?;
+        self.spec_type.parse::<SpecType>().map_err(|cause| format!("`spec_type` {cause}"))?;
+        match self.encoder_compute.parse::<Compute>().unwrap_or_default().mode {
+            Mode::On(Place::Class(_)) => {}
+            Mode::On(Place::Devices(names)) if names.len() == 1 => {}
+            _ => {
+                let given = &self.encoder_compute;
+                return Err(format!("`encoder_compute` is `{given}`; it takes cpu, gpu, npu or one device"));
+            }
+        }
+        self.check_numbers()?;
+        self.check_names()
+    }
+
+    fn parse_kernels(&self) -> Result<KernelChoice, String> {
+        let mut choices = vec![("auto", KernelChoice::Auto), ("off", KernelChoice::Off)];
+        choices.extend(
+            Isa::available().into_iter().map(|isa| (isa.name(), KernelChoice::Forced(isa.name().into()))),
+        );
+        one_of("kernels", &self.kernels, choices)
+    }
+
+    fn parse_cache_type(&self) -> Result<CacheType, String> {
+        one_of("cache_type", &self.cache_type, CacheType::ALL.map(|kind| (kind.name(), kind)).into())
+    }
+
+    fn parse_log_format(&self) -> Result<bool, String> {
+        one_of("log_format", &self.log_format, vec![("text", false), ("json", true)])
+    }
+
+    fn check_numbers(&self) -> Result<(), String> {
+        if !(0.0..=1.0).contains(&self.draft_p_min) {
+            return Err(format!("`draft_p_min` must be from 0 to 1, not {}", self.draft_p_min));
+        }
+        let longest_draft =
+            if self.draft_tokens == 0 { LONGEST_DRAFT } else { self.draft_tokens.min(LONGEST_DRAFT) };
+        // The upper limits on threads and parallel are ggml's and llama.cpp's.
+        let ranges = [
+            ("nctx", self.nctx, 2, 1 << 24),
+            ("image_pixels", Some(self.image_pixels), 1 << 16, 1 << 22),
+            ("threads", self.threads, 1, 512),
+            ("parallel", Some(self.parallel), 1, 256),
+            ("draft_min", Some(self.draft_min), 0, longest_draft),
+            ("max_queue", Some(self.max_queue), 1, 1 << 20),
+            ("max_connections", self.max_connections, 1, 1 << 24),
+            ("client_timeout", Some(self.client_timeout.as_secs() as usize), 1, 86_400),
+        ];
+        for (key, value, min, max) in ranges {
+            if let Some(value) = value.filter(|value| !(min..=max).contains(value)) {
+                return Err(format!("`{key}` must be from {min} to {max}, not {value}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_names(&self) -> Result<(), String> {
+        let prefix = &self.metrics_prefix;
+        if prefix.starts_with(|c: char| c.is_ascii_digit())
+            || !prefix.chars().all(|c| c.is_ascii_alphanumeric() || "_:".contains(c))
+        {
+            return Err(format!(
+                "`metrics_prefix` takes letters, digits, `_` and `:`, and no digit first; not `{prefix}`"
+            ));
+        }
+        let is_key = |key: &String| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic());
+        for (name, keys) in [("api_key", &self.api_keys), ("admin_key", &self.admin_keys)] {
+            if !keys.iter().all(is_key) {
+                return Err(format!("`{name}` must be printable ASCII, with no space, and not empty"));
+            }
+        }
+        if let Some(text) = self.origins.iter().find(|text| *text != "*" && origin(text).is_none()) {
+            return Err(format!(
+                "`origins` takes SCHEME://HOST[:PORT], with no path or wildcard, or `*` alone, and not `{text}`"
+            ));
+        }
+        for (key, hosts) in [("media_hosts", &self.media_hosts), ("allowed_hosts", &self.allowed_hosts)] {
+            if let Some(host) = hosts.iter().find(|host| *host != "*" && !is_host(host)) {
+                return Err(format!(
+                    "`{key}` takes host names or addresses, with no scheme, port or path, or `*`, and not `{host}`"
+                ));
+            }
+        }
+        for (index, server) in self.rpc.iter().enumerate() {
+            let has_port = server
+                .split_once(':')
+                .is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok());
+            if !has_port || self.rpc[..index].contains(server) {
+                return Err(format!("`rpc` takes each server once, as HOST:PORT, and not `{server}`"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_host(host: &str) -> bool {
+    let Ok(url) = Url::parse(&format!("http://{host}")) else { return false };
+    !host.contains('*') && url.host_str().is_some_and(|parsed| parsed.eq_ignore_ascii_case(host))
+}
+
+/// A web origin as a browser sends it: in lower case, with no default port and no last slash.
+pub(crate) fn origin(text: &str) -> Option<String> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.path(), "" | "/"))?;
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    let host = url.host_str().filter(|host| !host.contains('*'))?;
+    Some(format!("{}://{host}{port}", url.scheme()).to_lowercase())
+}
+
+fn one_of<T>(key: &str, value: &str, choices: Vec<(&str, T)>) -> Result<T, String> {
+    let names = Vec::from_iter(choices.iter().map(|(name, _)| *name)).join(", ");
+    match choices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(value.trim())) {
+        Some((_, choice)) => Ok(choice),
+        None => Err(format!("`{key}` takes {names} on this machine, and not `{value}`")),
+    }
+}

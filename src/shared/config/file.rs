@@ -1,0 +1,93 @@
+//! Reads the TOML file of settings.
+
+use std::{ffi::OsString, path::Path};
+
+use toml::{Table, Value};
+
+use super::{
+    models::SHORTHANDS,
+    settings::{Config, Layer},
+};
+use crate::shared::text_file;
+
+pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), String> {
+    let text = text_file::read(path).map_err(|error| error.to_string())?;
+    let mut layer = Layer::new();
+    for (key, value) in text.parse::<Table>().map_err(|error| locate(&error, &text))? {
+        let name = setting_name(&key);
+        let added = if name == "model" {
+            add_model_tables(config, value)
+        } else if let Some((_, setting)) = SHORTHANDS.iter().find(|(shorthand, _)| *shorthand == name) {
+            table(value).and_then(|ids| {
+                ids.iter().try_for_each(|(id, value)| add_for_model(config, id, setting, value))
+            })
+        } else {
+            add(&mut layer, name, &value)
+        };
+        added.map_err(|cause| format!("`{key}`: {cause}"))?;
+    }
+    config.apply(&layer)
+}
+
+/// A key may be in any letter case, and have dashes as its flag does.
+fn setting_name(key: &str) -> String {
+    key.to_lowercase().replace('-', "_")
+}
+
+fn add_model_tables(config: &mut Config, tables: Value) -> Result<(), String> {
+    for (id, settings) in table(tables)? {
+        for (key, value) in table(settings)? {
+            add_for_model(config, &id, &setting_name(&key), &value)
+                .map_err(|cause| format!("`{id}`: `{key}`: {cause}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn add_for_model(config: &mut Config, id: &str, setting: &str, value: &Value) -> Result<(), String> {
+    add(config.model_tables.entry(id.to_lowercase()).or_default(), setting.into(), value)
+}
+
+fn table(value: Value) -> Result<Table, String> {
+    match value {
+        Value::Table(table) => Ok(table),
+        _ => Err(r#"takes a table for each model, such as [model."org/repo"]"#.into()),
+    }
+}
+
+/// Adds the value as a flag would have it. A lone value is a list of one.
+fn add(layer: &mut Layer, name: String, value: &Value) -> Result<(), String> {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    let values = items.iter().map(|item| as_argument(&name, item)).collect::<Result<_, _>>()?;
+    match layer.insert(name, values) {
+        Some(_) => Err("given twice".into()),
+        None => Ok(()),
+    }
+}
+
+fn as_argument(name: &str, value: &Value) -> Result<OsString, &'static str> {
+    match value {
+        Value::String(text) => {
+            // No shell has seen the file, so nothing has expanded a `~` in it.
+            let is_path = ["data_dir", "certfile", "keyfile"].contains(&name);
+            match (Path::new(text).strip_prefix("~"), dirs::home_dir()) {
+                (Ok(rest), Some(home)) if is_path => Ok(home.join(rest).into()),
+                _ => Ok(text.into()),
+            }
+        }
+        // As a number, a key such as 0x1f or 1e3 would silently become another text.
+        _ if name.ends_with("_key") => Err("takes a text in quotes, or a list of them"),
+        Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => Ok(value.to_string().into()),
+        _ => Err("takes a text, a number, true or false, or a list of them"),
+    }
+}
+
+/// Says where a syntax error is. The library's own wording quotes the line, which may hold a key.
+fn locate(error: &toml::de::Error, text: &str) -> String {
+    let Some(before) = error.span().and_then(|span| text.get(..span.start)) else {
+        return error.message().into();
+    };
+    let line = before.matches('\n').count() + 1;
+    let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
+    format!("line {line}, column {column}: {}", error.message())
+}

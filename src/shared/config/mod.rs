@@ -1,0 +1,24 @@
+//! The settings. Each is declared once, as a field of [`Config`], and is thereby a flag, a
+//! `SNAPSERVE_*` variable and a key of the TOML file.
+//!
+//! A flag overrides a variable, a variable the file, and the file the default. A model's own settings
+//! override all four.
+
+mod check;
+mod file;
+mod flags;
+mod layer;
+mod models;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+pub use self::settings::Config;
+pub(crate) use self::{
+    check::origin,
+    flags::{Flags, TakesSettings},
+    models::ModelSettings,
+    settings::{DEFAULT_HOST, group},
+    worker::WorkerSettings,
+};

@@ -1,0 +1,203 @@
+//! The conversations with each kind of child process.
+
+use std::{path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::shared::{
+    config::WorkerSettings,
+    device::{Backend, Class, Costs, Lane, Module, Runtime, Setup, Target},
+    job::{
+        DraftKind, DraftModel, Event, Job, JobId, Occupancy, PrefixFolder, Projection, SamplingChoices,
+        Stage, Token,
+    },
+};
+
+/// The first frame that a child reads. It answers with a `Result<_, String>`.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Assignment {
+    /// Answers with its [`Installation`], and ends.
+    Describe,
+    /// Answers with the path of the model's first file, and ends.
+    Fetch { data_dir: PathBuf, model: String, target: Target },
+    /// Gives the stored import at `path` the defaults that it lacks, answers with `()`, and ends.
+    Amend { data_dir: PathBuf, path: PathBuf },
+    /// Encrypts the saved sequences of format 1, answers with their number, and ends.
+    SealPrefixes { data_dir: PathBuf, models: Vec<PathBuf> },
+    /// Answers with a `Result<String, Unavailable>` that has Genie's version, and ends.
+    ProbeGenie,
+    /// Answers with a `Result<Vec<Accelerator>, Unavailable>`, and ends. `hexagon` is the chipset's version.
+    ProbeBackend { backend: Backend, hexagon: Option<u32> },
+    /// Answers with the bytes a second at which memory is read, and ends.
+    ProbeMemory,
+    /// Answers with a [`ModelInfo`], then each list of [inputs](crate::shared::job::PromptInput) with a `Result<Vec<Prompt>, Refusal>`.
+    Prepare { path: PathBuf, projector: Option<PathBuf>, settings: WorkerSettings },
+    /// Answers with the [`DraftModel`] that `draft`, or else the model's own file, is to it, and ends.
+    /// `sizing` has the model's context.
+    Pair { path: PathBuf, draft: Option<PathBuf>, kind: Option<DraftKind>, settings: WorkerSettings },
+    /// Answers with [`Loaded`], then takes [`Command`]s and gives [`Report`]s.
+    Engine(Box<EngineSpec>),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Unavailable {
+    pub reason: String,
+    pub remedy: String,
+}
+
+impl Unavailable {
+    pub(crate) fn new(reason: impl ToString, remedy: impl Into<String>) -> Self {
+        Self { reason: reason.to_string(), remedy: remedy.into() }
+    }
+}
+
+/// What a worker's program has with it. The server may be another program, in another folder.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Installation {
+    /// The folder of the worker's program.
+    pub dir: PathBuf,
+    /// Whether it is the dynamic build. The static build can load no module.
+    pub is_dynamic: bool,
+    pub modules: Vec<Module>,
+    /// The features of this CPU that it was built without.
+    pub unused_cpu_features: Vec<String>,
+}
+
+/// What a model does, which decides the kind of job that it takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum ModelKind {
+    /// It generates text.
+    Decoder,
+    /// It turns each text into a vector of this length.
+    Embedder { dimensions: usize },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ModelInfo {
+    /// The tokens that one request may use.
+    pub context: usize,
+    /// The jobs that its engine runs at once.
+    pub slots: usize,
+    /// The bytes that an engine with this context needs on the CPU.
+    pub memory: u64,
+    /// Those of them that are for sequences that have left the cells.
+    pub cache_memory: u64,
+    /// The output layer included.
+    pub layers: u32,
+    pub width: u64,
+    pub heads: u64,
+    pub vocabulary_size: Token,
+    /// Of a GGUF model: llama.cpp's name for it.
+    pub quantisation: Option<String>,
+    /// The bytes of weights that a step of one token reads.
+    pub step_bytes: u64,
+    /// A bundle evaluates a prompt in steps of so many tokens, and pads the last.
+    pub prefill_width: Option<usize>,
+    /// The token that every prompt begins with, if the model wants one.
+    pub bos: Option<Token>,
+    pub has_template: bool,
+    /// The model's own defaults.
+    pub sampling: SamplingChoices,
+    /// The samplers that the model asks for and that we lack.
+    pub unsupported_samplers: Vec<String>,
+    pub kind: ModelKind,
+    /// If it has a projector: that, or why it cannot be used.
+    pub projection: Option<Result<Projection, String>>,
+    pub llama_cpp_version: String,
+}
+
+impl ModelInfo {
+    /// Adds an estimate of a larger batch's activations and, without flash attention, of its scores.
+    pub(crate) fn memory_on(&self, lane: &Lane) -> u64 {
+        let activations = (lane.batch() - Lane::default().batch()) as u64 * 16 * self.width;
+        let scores =
+            if lane.flash_attention() { 0 } else { (lane.batch() * self.context) as u64 * self.heads };
+        self.memory + (activations + scores) * size_of::<f32>() as u64
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct EngineSpec {
+    pub runtime: Runtime,
+    /// A bundle has the default.
+    pub lane: Lane,
+    pub path: PathBuf,
+    pub context: usize,
+    pub slots: usize,
+    pub settings: WorkerSettings,
+    pub cache_memory: u64,
+    pub prefix_folder: Option<PrefixFolder>,
+    pub draft_model: Option<DraftModel>,
+
+    pub threads: usize,
+    /// Whether the user set their number.
+    pub has_fixed_threads: bool,
+    /// Where its tuning is kept, if it is to have one.
+    pub tuning_file: Option<PathBuf>,
+    /// The logical CPUs that the threads may run on; empty for any.
+    pub cpus: Vec<usize>,
+    /// Where the engines of one device keep the locks by which they take turns.
+    pub lock_dir: PathBuf,
+    /// Whether to measure its costs before it serves.
+    pub calibrate: bool,
+    pub projection: Option<Projection>,
+    /// Where the projector runs: the CPU, or one accelerator.
+    pub encoder: Lane,
+}
+
+impl EngineSpec {
+    /// The hardware that it keeps busy, sorted.
+    pub(crate) fn units(&self) -> Vec<String> {
+        if self.runtime == Runtime::Qairt { vec![Class::Npu.name().into()] } else { self.lane.units() }
+    }
+
+    /// Whether its weights are in the memory that the CPU uses, as on all of a Snapdragon's devices.
+    pub(crate) fn reads_host_memory(&self) -> bool {
+        let is_own = |module| matches!(module, Module::OpenCl | Module::Hexagon);
+        self.lane.accelerators.iter().all(|accelerator| is_own(accelerator.backend.module))
+    }
+
+    pub(crate) fn lanes(&self) -> [&Lane; 2] {
+        [&self.lane, &self.encoder]
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Loaded {
+    /// The canary included, but no calibration.
+    pub time: Duration,
+    pub costs: Option<Costs>,
+    pub check: Option<Check>,
+    pub setup: Setup,
+}
+
+/// What was found of an accelerator that passed its canary.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Check {
+    /// From the CPU's logits, as a share of their spread.
+    pub deviation: f32,
+    /// The operations that it leaves to the CPU, such as `MUL_MAT of q5_0 weights (90)`.
+    pub fallbacks: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Command {
+    Run(JobId, Job, Stage),
+    Cancel(JobId),
+    /// Has what was reused written to disk, for an engine that has a folder and is about to end.
+    Flush,
+}
+
+/// What happened together. One frame for a whole step wakes the server once.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Report {
+    pub events: Vec<(JobId, Event)>,
+    /// The tokens that the step evaluated, and how long that took.
+    pub step: Option<(usize, Duration)>,
+    /// When a job has ended: the [digests](crate::shared::job::prefix) of the prefixes that a prompt could reuse.
+    pub cached: Option<Vec<u64>>,
+    /// After a step.
+    pub occupancy: Option<Occupancy>,
+    /// The answer to [`Command::Flush`].
+    pub is_flushed: bool,
+}

@@ -1,0 +1,78 @@
+//! The form of a reply: what holds the model to it, and how its parts are told apart.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Token;
+
+/// The default is free text, passed on as it is.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ReplyFormat {
+    pub constraint: Option<Constraint>,
+    /// llama.cpp's parser for the template's markup, as the shim saved it.
+    pub syntax: Option<String>,
+    /// Control tokens that are part of that markup, with their text. Others have none.
+    pub markers: Vec<(Token, String)>,
+    pub strict_schemas: StrictSchemas,
+    /// Whether the client sees the reply as it grows. Otherwise it is parsed once, at its end.
+    pub is_streamed: bool,
+}
+
+/// The JSON schemas that a finished reply validates against. A reply that does not is a failure.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StrictSchemas {
+    pub content: Option<String>,
+    /// For each strict tool, by its name.
+    pub arguments: BTreeMap<String, String>,
+}
+
+/// The rule binds what follows the lead. A lazy grammar watches the lead too, but for reasoning.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Constraint {
+    pub lead: Vec<ForcedPrefix>,
+    pub rule: Rule,
+    /// What takes the rule's place if the answer opens with the first token of this one's lead.
+    pub calls: Option<Box<Constraint>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum ForcedPrefix {
+    Forced(Token),
+    /// Free text up to one of the `ends`, if the reply goes on with `start`, which may be empty.
+    Reasoning {
+        start: String,
+        ends: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Rule {
+    /// A JSON schema.
+    Schema(String),
+    Grammar(Gbnf),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Gbnf {
+    pub text: String,
+    /// If there are any, the grammar is lazy: it binds from where one of these patterns first matches.
+    pub triggers: Vec<String>,
+    /// The end of the prompt, if the grammar begins there.
+    pub primer: Vec<Token>,
+    /// End the reply as soon as it is whole. Some families' grammars allow a second call whatever they are told.
+    pub is_single: bool,
+}
+
+/// A piece of a reply. Texts are never empty.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Part {
+    /// More of the answer.
+    Content(String),
+    /// More of the model's reasoning.
+    Reasoning(String),
+    /// Begins the next call, of the tool of this name.
+    Call(String),
+    /// Goes on with the arguments of the call at this index.
+    Arguments(usize, String),
+}

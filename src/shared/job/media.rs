@@ -1,0 +1,65 @@
+//! Images and sounds, from a client's message to their place in a prompt.
+
+use std::{ops::Range, path::PathBuf};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::Token;
+
+/// A file as the client sent it. It travels undecoded, which is its smallest form.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    /// What errors call this file.
+    pub param: String,
+    /// Whether it is an image or a sound.
+    pub medium: Medium,
+    /// The content of the file.
+    pub bytes: Bytes,
+}
+
+/// The kind of an attachment.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Medium {
+    /// A PNG, JPEG, WebP or GIF file.
+    Image {
+        /// The image is scaled down to a longest side of this many pixels.
+        longest_side: Option<u32>,
+    },
+    /// A WAV, MP3 or FLAC file.
+    Audio,
+}
+
+/// The attachments of a prompt. Each fills one span or more, with the model's own tokens between them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Media {
+    pub attachments: Vec<Attachment>,
+    /// In the prompt's order. None is empty, and none ends the prompt.
+    pub spans: Vec<Span>,
+}
+
+/// What the encoder makes in one pass, such as one tile of an image.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Span {
+    /// The prompt has [stand-ins](is_stand_in) here.
+    pub tokens: Range<usize>,
+    pub attachment: usize,
+    /// Its place among the pieces that the projector cuts the attachment into.
+    pub piece: usize,
+}
+
+/// Stand-ins are negative, and drawn from a digest of their attachment, so a cache tells images apart
+/// as it does texts.
+pub(crate) fn is_stand_in(token: Token) -> bool {
+    token < 0
+}
+
+/// A model's projector file, and the limits that it was measured under.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Projection {
+    pub path: PathBuf,
+    /// A larger image is scaled down.
+    pub max_pixels: u32,
+    /// For a projector that scales images itself, up as well as down.
+    pub max_tokens: u32,
+}

@@ -1,0 +1,38 @@
+//! Jobs: what a request becomes once it is validated and tokenised, and the events that it gives.
+
+mod event;
+mod format;
+mod handover;
+mod media;
+mod message;
+mod output;
+pub(crate) mod prefix;
+mod prompt;
+mod sampling;
+mod speculation;
+mod task;
+mod token;
+
+pub use self::{
+    event::{Completion, FinishReason},
+    format::Part,
+    media::{Attachment, Medium},
+    message::{Answer, Chat, Message, Role, Tool, ToolCall},
+    output::Logprobs,
+    prompt::{Prompt, PromptInput},
+    sampling::SamplingChoices,
+    speculation::Acceptance,
+    token::Token,
+};
+pub(crate) use self::{
+    event::{Event, rate},
+    format::{Constraint, ForcedPrefix, Gbnf, ReplyFormat, Rule, StrictSchemas},
+    handover::Handover,
+    media::{Media, Projection, Span, is_stand_in},
+    message::Refusal,
+    output::{Output, OutputRequest},
+    prefix::{Occupancy, Prefix, PrefixFolder, Scope, Tier},
+    sampling::Sampling,
+    speculation::{DraftKind, DraftModel, HeadLimits, LONGEST_DRAFT, SpecType, Speculation},
+    task::{EmbedJob, GenerateJob, Job, JobId, Purpose, Stage},
+};

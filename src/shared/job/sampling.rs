@@ -1,0 +1,82 @@
+//! How a reply's tokens are drawn: as the request says, or else the model, or else llama-server.
+
+use serde::{Deserialize, Serialize};
+
+use super::Token;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Sampling {
+    /// 0 is greedy.
+    pub temperature: f32,
+    /// 0 keeps every token.
+    pub top_k: usize,
+    pub top_p: f32,
+    pub min_p: f32,
+    pub presence_penalty: f32,
+    pub frequency_penalty: f32,
+    pub repetition_penalty: f32,
+    /// The last tokens of prompt and reply that `repetition_penalty` sees.
+    pub repetition_window: usize,
+    /// Added to the logits of these tokens, which are the model's.
+    pub bias: Vec<(Token, f32)>,
+    pub seed: Option<u64>,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        SamplingChoices::default().resolve()
+    }
+}
+
+/// The settings that a request or a model's publisher chose. Part of a stored format: see docs/models.md.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct SamplingChoices {
+    /// From 0, which is greedy, to 2.
+    pub temperature: Option<f32>,
+    /// Only this many of the likeliest tokens are kept. 0 keeps every token.
+    pub top_k: Option<usize>,
+    /// Only the likeliest tokens that together have this probability are kept.
+    pub top_p: Option<f32>,
+    /// A token with less than this share of the best one's probability is dropped.
+    pub min_p: Option<f32>,
+    /// Lowers the logit of every token that is already in the reply.
+    pub presence_penalty: Option<f32>,
+    /// Lowers the logit of a token once for each time that it is in the reply.
+    pub frequency_penalty: Option<f32>,
+    /// Scales down the logits of recent tokens. 1 leaves them.
+    pub repetition_penalty: Option<f32>,
+    /// The last tokens of prompt and reply that `repetition_penalty` sees.
+    pub repetition_window: Option<usize>,
+}
+
+impl SamplingChoices {
+    /// Takes from `other` what these leave unset.
+    pub(crate) fn or(self, other: Self) -> Self {
+        Self {
+            temperature: self.temperature.or(other.temperature),
+            top_k: self.top_k.or(other.top_k),
+            top_p: self.top_p.or(other.top_p),
+            min_p: self.min_p.or(other.min_p),
+            presence_penalty: self.presence_penalty.or(other.presence_penalty),
+            frequency_penalty: self.frequency_penalty.or(other.frequency_penalty),
+            repetition_penalty: self.repetition_penalty.or(other.repetition_penalty),
+            repetition_window: self.repetition_window.or(other.repetition_window),
+        }
+    }
+
+    /// What is unset gets the default of GenieX and llama-server: small models ramble when nothing cuts the tail.
+    pub(crate) fn resolve(self) -> Sampling {
+        Sampling {
+            temperature: self.temperature.unwrap_or(0.8),
+            top_k: self.top_k.unwrap_or(40),
+            top_p: self.top_p.unwrap_or(0.95),
+            min_p: self.min_p.unwrap_or(0.05),
+            presence_penalty: self.presence_penalty.unwrap_or(0.0),
+            frequency_penalty: self.frequency_penalty.unwrap_or(0.0),
+            repetition_penalty: self.repetition_penalty.unwrap_or(1.0),
+            repetition_window: self.repetition_window.unwrap_or(64),
+            bias: Vec::new(),
+            seed: None,
+        }
+    }
+}

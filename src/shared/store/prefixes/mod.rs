@@ -1,0 +1,239 @@
+//! Saved sequences on disk, a file each. A stored format: see docs/caching.md.
+
+mod label;
+mod plain;
+mod sealed;
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use sha2::{Digest, Sha256};
+
+pub(crate) use self::{
+    plain::PlainFile,
+    sealed::{SealedFile, Sealing, Segment},
+};
+use super::{LocalModel, digest::hex_digest};
+use crate::shared::{
+    ipc::EngineSpec,
+    job::{Prefix, PrefixFolder},
+    os,
+};
+
+const FOLDER: &str = "prefixes";
+const EXTENSION: &str = "kv";
+/// The file that is being written.
+const UNFINISHED: &str = "unfinished";
+
+/// The states of a file's segments, as they are read.
+type States<'a> = dyn Iterator<Item = io::Result<Vec<u8>>> + 'a;
+
+fn short_digest(subject: impl std::fmt::Debug) -> String {
+    hex_digest(Sha256::new_with_prefix(format!("{subject:?}")))[..16].into()
+}
+
+/// Removes what was saved for the model at this path.
+pub(super) fn forget(data_dir: &Path, model: &Path) {
+    files(&data_dir.join(FOLDER), &short_digest(model)).for_each(|path| _ = fs::remove_file(path));
+}
+
+fn files<'a>(dir: &Path, key: &'a str) -> impl Iterator<Item = PathBuf> + use<'a> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    let own = entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(key));
+    own.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == EXTENSION))
+}
+
+impl PrefixFolder {
+    /// Its key has all that a state depends on but the device, as every device saves in one layout.
+    pub(crate) fn new(
+        data_dir: &Path,
+        budget: u64,
+        file: &LocalModel,
+        spec: &EngineSpec,
+        llama: &str,
+    ) -> Self {
+        let projection = spec.projection.as_ref();
+        let projector =
+            projection.and_then(|projection| fs::metadata(&projection.path).ok()?.modified().ok());
+        let weights = (file.size, file.modified, projection, projector);
+        // Some models scale their positions by the context.
+        let layout = (spec.context, spec.settings.cache_type, llama, std::env::consts::ARCH);
+        let key = format!("{}-{}", short_digest(&file.path), short_digest((weights, layout)));
+        Self { dir: data_dir.join(FOLDER), key, budget }
+    }
+
+    /// Each file that has a whole label. The least recently used is first.
+    pub(crate) fn list(&self) -> Vec<SealedFile> {
+        let open = |(path, _): (PathBuf, u64)| {
+            let opened = SealedFile::open(&path);
+            let warn =
+                |error: &io::Error| tracing::warn!("{}: {error}, so it is passed over", path.display());
+            opened.inspect_err(warn).ok().map(|(sealed, _)| sealed)
+        };
+        self.by_age(&self.key).into_iter().filter_map(open).collect()
+    }
+
+    /// Opens the segments that a prefix reaches the end of, and has them joined. A damaged file is removed.
+    pub(crate) fn read(
+        path: &Path,
+        prefix: &Prefix,
+        join: impl FnOnce(&mut States) -> io::Result<Vec<u8>>,
+    ) -> io::Result<Vec<u8>> {
+        let read = || {
+            let (sealed, file) = SealedFile::open(path)?;
+            join(&mut sealed.states(file, prefix.scope, &prefix.tokens))
+        };
+        read().map_err(|error: io::Error| {
+            _ = fs::remove_file(path);
+            io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+        })
+    }
+
+    /// Notes that a file was of use, so that it is among the last to go.
+    pub(crate) fn touch(path: &Path) {
+        _ = File::options().write(true).open(path).and_then(|file| file.set_modified(SystemTime::now()));
+    }
+
+    pub(crate) fn new_path(&self) -> PathBuf {
+        self.dir.join(format!("{}-{:016x}.{EXTENSION}", self.key, rand::random::<u64>()))
+    }
+
+    /// First removes the files that were used longest ago, of any model, until this one fits.
+    pub(crate) fn write(
+        &self,
+        path: &Path,
+        sealing: Sealing,
+        states: impl Iterator<Item = impl AsRef<[u8]>>,
+    ) -> io::Result<()> {
+        let Some(room) = self.budget.checked_sub(sealing.bytes) else {
+            return Err(io::Error::other("it is larger than --cache-disk"));
+        };
+        os::create_private_dir(&self.dir)?;
+        let _lock = lock(&self.dir)?;
+        self.shrink_to(room)?;
+        replace(path, |file| sealing.write(states, file))
+    }
+
+    fn shrink_to(&self, room: u64) -> io::Result<()> {
+        let mut held = 0;
+        for (path, size) in self.by_age("").into_iter().rev() {
+            held += size;
+            if held > room {
+                fs::remove_file(&path).or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn by_age(&self, key: &str) -> Vec<(PathBuf, u64)> {
+        let mut found =
+            Vec::from_iter(files(&self.dir, key).filter_map(|path| Some((path.metadata().ok()?, path))));
+        found.sort_by_key(|(metadata, _)| metadata.modified().ok());
+        found.into_iter().map(|(metadata, path)| (path, metadata.len())).collect()
+    }
+}
+
+/// With one writer at a time, all of them together keep to the budget.
+fn lock(dir: &Path) -> io::Result<File> {
+    let lock = File::create(dir.join("lock"))?;
+    lock.lock().map(|()| lock)
+}
+
+/// The file appears whole or not at all. The folder must be [locked](lock).
+fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let dir = path.parent().expect("it is in a folder");
+    _ = fs::remove_file(dir.join(UNFINISHED));
+    let mut file = tempfile::Builder::new().prefix(UNFINISHED).rand_bytes(0).tempfile_in(dir)?;
+    write(file.as_file_mut())?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+fn damaged() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, "it is damaged")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use base64::{Engine, prelude::BASE64_STANDARD};
+
+    use super::*;
+    use crate::shared::job::{Scope, Token};
+
+    const TOKENS: [Token; 3] = [1, -2, 300];
+    const SEGMENTS: [Segment; 2] = [Segment { end: 2, bytes: 5 }, Segment { end: 3, bytes: 6 }];
+    /// Users have this on disk. Add a case for a new version, and never change this one.
+    const VERSION_2: &str = "c25hcGt2MDJFAAAAFWjimgcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHAgIFfA1h47mLgLG3\
+        KmpEr9zubAMG16ciEZVOmjFIvSt0R/Nk7BEjVLUN0E1gy4HYEPytT5cZalEEbMKknycF4dB9hZoP5Nskl2Gq4tRH07A=";
+
+    fn folder(dir: &tempfile::TempDir, key: &str, budget: u64) -> PrefixFolder {
+        PrefixFolder { dir: dir.path().into(), key: key.into(), budget }
+    }
+
+    fn read(path: &Path, tokens: &[Token]) -> io::Result<Vec<u8>> {
+        let prefix = Prefix { tokens: tokens.into(), ..Prefix::default() };
+        PrefixFolder::read(path, &prefix, |states| Ok(states.collect::<io::Result<Vec<_>>>()?.concat()))
+    }
+
+    #[test]
+    fn version_2_opens_whole_and_is_what_is_written() {
+        let dir = tempfile::tempdir().unwrap();
+        let folder = folder(&dir, "key", 1000);
+        let path = folder.new_path();
+        let sealing = Sealing::with_salt([7; 32], &path, Scope::default(), &TOKENS, &SEGMENTS);
+        folder.write(&path, sealing, ["first", "second"].into_iter()).unwrap();
+        assert_eq!(BASE64_STANDARD.encode(fs::read(&path).unwrap()), VERSION_2);
+        assert_eq!(read(&path, &TOKENS).unwrap(), b"firstsecond");
+    }
+
+    #[test]
+    fn a_prompt_opens_only_the_segments_that_it_holds_whole_and_only_in_their_scope() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("key-1.kv");
+        fs::write(&path, BASE64_STANDARD.decode(VERSION_2).unwrap()).unwrap();
+        let listed = folder(&dir, "key", 0).list();
+        let opened = |scope, tokens: &[Token]| listed[0].opened_by(scope, tokens).count();
+        let prompts: [&[Token]; 4] = [&[1], &[0, -2, 300], &[1, -2, 299], &[1, -2, 300, 4]];
+        assert_eq!(prompts.map(|tokens| opened(Scope::default(), tokens)), [0, 0, 1, 2]);
+        assert_eq!(opened(Scope::default().within(b"key"), &TOKENS), 0);
+        assert_eq!(read(&path, &TOKENS[..2]).unwrap(), b"first");
+        assert!(read(&path, &[1, -2, 299]).is_err());
+    }
+
+    #[test]
+    fn a_file_with_any_byte_changed_or_cut_off_or_under_another_key_is_refused_and_removed() {
+        let (dir, whole) = (tempfile::tempdir().unwrap(), BASE64_STANDARD.decode(VERSION_2).unwrap());
+        let flipped =
+            |at| Vec::from_iter((0..).zip(&whole).map(|(index, byte)| byte ^ u8::from(index == at)));
+        let damaged = (0..whole.len()).flat_map(|at| [flipped(at), whole[..at].into()]);
+        for (key, bytes) in damaged.map(|bytes| ("key", bytes)).chain([("other", whole.clone())]) {
+            let path = folder(&dir, key, 0).new_path();
+            fs::write(&path, bytes).unwrap();
+            assert!(read(&path, &TOKENS).is_err() && !path.exists());
+        }
+    }
+
+    #[test]
+    fn the_least_recently_used_of_any_model_go_to_keep_the_budget() {
+        let dir = tempfile::tempdir().unwrap();
+        let write = |key, bytes| {
+            let folder = folder(&dir, key, 2500);
+            let path = folder.new_path();
+            let sealing = Sealing::new(&path, Scope::default(), &TOKENS, &[Segment { end: 3, bytes }]);
+            folder.write(&path, sealing, [vec![0; bytes]].into_iter()).map(|()| path)
+        };
+        let paths = [("a", 200), ("b", 100)].map(|(key, age)| {
+            let (path, then) = (write(key, 1000).unwrap(), SystemTime::now() - Duration::from_secs(age));
+            File::options().write(true).open(&path).unwrap().set_modified(then).unwrap();
+            path
+        });
+        PrefixFolder::touch(&paths[0]);
+        assert!(write("c", 1000).unwrap().exists() && write("d", 2500).is_err());
+        assert_eq!(paths.map(|path| path.exists()), [true, false]);
+    }
+}

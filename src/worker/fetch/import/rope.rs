@@ -1,0 +1,53 @@
+//! Rotary position settings, as GGUF states them.
+
+use std::f32::consts::TAU;
+
+use super::{
+    ModelConfig, cannot_import,
+    gguf::{Metadata, Value, metadata},
+};
+use crate::shared::store::StoreError;
+
+pub(super) struct Rope {
+    pub parameters: Metadata,
+    /// A divisor for each frequency, which is how GGUF holds Llama 3's scaling.
+    pub factors: Option<Vec<f32>>,
+}
+
+impl Rope {
+    pub(super) fn of(config: &ModelConfig) -> Result<Self, StoreError> {
+        // Transformers 5 gathered `rope_theta` and `rope_scaling` into `rope_parameters`.
+        let rest = &config.rest;
+        let settings = if rest["rope_parameters"].is_object() {
+            &rest["rope_parameters"]
+        } else {
+            &rest["rope_scaling"]
+        };
+        let number = |key: &str, default: f32| settings[key].as_f64().map_or(default, |number| number as f32);
+        let base = number("rope_theta", rest["rope_theta"].as_f64().unwrap_or(10_000.0) as f32);
+
+        let mut rope = Self { parameters: metadata([("rope.freq_base", Value::F32(base))]), factors: None };
+        match settings["rope_type"].as_str().or(settings["type"].as_str()).unwrap_or("default") {
+            "default" => {}
+            "linear" => rope.parameters.extend(metadata([
+                ("rope.scaling.type", Value::Text("linear".into())),
+                ("rope.scaling.factor", Value::F32(number("factor", 1.0))),
+            ])),
+            "llama3" => {
+                let (low, high) = (number("low_freq_factor", 1.0), number("high_freq_factor", 4.0));
+                let (factor, trained) =
+                    (number("factor", 8.0), number("original_max_position_embeddings", 8192.0));
+                // Waves that turn often within the trained context are kept, slow ones are
+                // stretched by the whole factor, and those between are blended.
+                let divisor = |dimension: u32| {
+                    let wavelength = TAU * base.powf(dimension as f32 / config.head_size() as f32);
+                    let kept = ((trained / wavelength - low) / (high - low)).clamp(0.0, 1.0);
+                    1.0 / ((1.0 - kept) / factor + kept)
+                };
+                rope.factors = Some((0..config.head_size()).step_by(2).map(divisor).collect());
+            }
+            other => return Err(cannot_import(format!("the rotary scaling `{other}`"))),
+        }
+        Ok(rope)
+    }
+}

@@ -1,0 +1,166 @@
+//! A GGUF model, loaded whole or only described.
+
+use std::{
+    ffi::CStr,
+    mem,
+    ops::Deref,
+    path::Path,
+    ptr::{self, NonNull},
+};
+
+use llama_cpp_2::model::LlamaModel;
+use llama_cpp_sys_2 as sys;
+
+use super::{LlamaError, c_string, device, init, log, shim};
+use crate::shared::{device::Lane, job::DraftKind};
+
+#[derive(Debug)]
+pub(crate) struct Model {
+    model: LlamaModel,
+    /// Null-terminated. llama.cpp keeps a pointer to it.
+    _devices: Vec<sys::ggml_backend_dev_t>,
+}
+
+/// How an embedding model makes one vector of a text's.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Pooling {
+    pub(super) kind: sys::llama_pooling_type,
+    /// Whether a text must be in one batch.
+    pub needs_whole_text: bool,
+}
+
+impl Model {
+    /// Reads the weights rather than mapping them: repacked or offloaded, they would be resident
+    /// twice, and beyond the budget. An MTP head in the file is read only if it is asked for.
+    pub(crate) fn load(path: &Path, lane: &Lane, with_head: bool) -> Result<Self, LlamaError> {
+        Self::open(path, lane, |params| params.load_mtp = with_head)
+    }
+
+    /// For a few steps on the CPU: quick to open, and slow to run.
+    pub(crate) fn map(path: &Path) -> Result<Self, LlamaError> {
+        Self::open(path, &Lane::default(), |params| {
+            (params.load_mode, params.use_extra_bufts) = (sys::LLAMA_LOAD_MODE_MMAP, false);
+        })
+    }
+
+    /// Reads the vocabulary and the tensors' shapes, but no weights. Its contexts allocate nothing
+    /// and must not decode.
+    pub(crate) fn describe(path: &Path, with_head: bool) -> Result<Self, LlamaError> {
+        Self::open(path, &Lane::default(), |params| (params.no_alloc, params.load_mtp) = (true, with_head))
+    }
+
+    /// Reads a file that has a vocabulary and no tensors. It can have no context.
+    pub(crate) fn vocabulary(path: &Path) -> Result<Self, LlamaError> {
+        Self::open(path, &Lane::default(), |params| params.vocab_only = true)
+    }
+
+    fn open(
+        path: &Path,
+        lane: &Lane,
+        adjust: impl FnOnce(&mut sys::llama_model_params),
+    ) -> Result<Self, LlamaError> {
+        let named = |cause: &dyn std::fmt::Display| LlamaError(format!("{}: {cause}", path.display()));
+        path.metadata().map_err(|error| named(&error))?;
+        init()?;
+        let devices = lane.accelerators.iter().map(device::find).chain([Ok(ptr::null_mut())]);
+        let (c_path, mut devices) = (c_string(path)?, devices.collect::<Result<Vec<_>, _>>()?);
+        // SAFETY: a plain constructor.
+        let mut params = unsafe { sys::llama_model_default_params() };
+        (params.devices, params.n_gpu_layers) = (devices.as_mut_ptr(), lane.ngl());
+        params.load_mode = sys::LLAMA_LOAD_MODE_NONE;
+        adjust(&mut params);
+        // SAFETY: the path outlives the call, and the list of devices the model.
+        let load = || NonNull::new(unsafe { sys::llama_model_load_from_file(c_path.as_ptr(), params) });
+        let raw = log::explained(load).map_err(|error| named(&error))?;
+        // SAFETY: `LlamaModel` is `repr(transparent)` over this pointer, at the pinned version, and frees it.
+        let model = unsafe { mem::transmute::<NonNull<sys::llama_model>, LlamaModel>(raw) };
+        Ok(Self { model, _devices: devices })
+    }
+
+    /// Whether it is an encoder-decoder model or a reranker, which nothing here can run.
+    pub(crate) fn is_unsupported(&self) -> bool {
+        // SAFETY: the model is alive.
+        let has_both = unsafe {
+            sys::llama_model_has_encoder(self.as_ptr()) && sys::llama_model_has_decoder(self.as_ptr())
+        };
+        has_both || self.pooling_type() == Some(sys::LLAMA_POOLING_TYPE_RANK)
+    }
+
+    /// `None` for a model that generates text.
+    pub(crate) fn pooling(&self) -> Option<Pooling> {
+        // SAFETY: the model is alive.
+        let has_encoder = unsafe { sys::llama_model_has_encoder(self.as_ptr()) };
+        let is_causal =
+            !has_encoder && self.setting("attention.causal").is_none_or(|causal| causal != "false");
+        // An encoder that names no pooling gets sentence-transformers' default.
+        let kind = self.pooling_type().or((!is_causal).then_some(sys::LLAMA_POOLING_TYPE_MEAN))?;
+        Some(Pooling { kind, needs_whole_text: !is_causal || kind != sys::LLAMA_POOLING_TYPE_LAST })
+    }
+
+    fn pooling_type(&self) -> Option<sys::llama_pooling_type> {
+        self.setting("pooling_type")?.parse().ok().filter(|&kind| kind > sys::LLAMA_POOLING_TYPE_NONE)
+    }
+
+    pub(super) fn setting(&self, key: &str) -> Option<String> {
+        let architecture = self.meta_val_str("general.architecture").ok()?;
+        self.meta_val_str(&format!("{architecture}.{key}")).ok()
+    }
+
+    /// The length of a pooled vector.
+    pub(crate) fn dimensions(&self) -> usize {
+        // SAFETY: the model is alive.
+        unsafe { sys::llama_model_n_embd_out(self.as_ptr()) as usize }
+    }
+
+    /// Such as `Q4_0`, or `Q4_K - Medium`.
+    pub(crate) fn quantisation(&self) -> String {
+        // SAFETY: the model is alive, and the name is a literal.
+        let name = unsafe { CStr::from_ptr(sys::llama_ftype_name(sys::llama_model_ftype(self.as_ptr()))) };
+        name.to_string_lossy().replace("(guessed)", "").trim().into()
+    }
+
+    /// The bytes of weights that a step of one token reads.
+    pub(crate) fn step_bytes(&self) -> u64 {
+        // SAFETY: the model is alive.
+        unsafe { shim::snapserve_step_bytes(self.as_ptr()) as u64 }
+    }
+
+    /// Whether a sequence can be cut back to any length. A recurrent state cannot, and a sliding
+    /// window has forgotten the tokens before it.
+    pub(crate) fn can_rewind(&self) -> bool {
+        !self.has_window() && !self.has_recurrence()
+    }
+
+    pub(crate) fn has_recurrence(&self) -> bool {
+        self.is_recurrent() || self.is_hybrid()
+    }
+
+    /// What it would be as a draft model.
+    pub(crate) fn draft_kind(&self) -> DraftKind {
+        // SAFETY: the model is alive.
+        let has_head = unsafe { sys::llama_model_n_layer_nextn(self.as_ptr()) > 0 };
+        match self.meta_val_str("general.architecture").as_deref() {
+            Ok("eagle3") => DraftKind::Eagle3,
+            _ if has_head => DraftKind::Mtp,
+            _ => DraftKind::Simple,
+        }
+    }
+
+    pub(super) fn has_window(&self) -> bool {
+        // SAFETY: the model is alive.
+        unsafe { sys::llama_model_n_swa(self.as_ptr()) > 0 }
+    }
+
+    pub(super) fn as_ptr(&self) -> *mut sys::llama_model {
+        // SAFETY: `open` made it from this pointer.
+        unsafe { *ptr::from_ref(&self.model).cast() }
+    }
+}
+
+impl Deref for Model {
+    type Target = LlamaModel;
+
+    fn deref(&self) -> &LlamaModel {
+        &self.model
+    }
+}

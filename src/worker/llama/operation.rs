@@ -1,0 +1,270 @@
+//! One operation, run by ggml's CPU backend as it would be in a model: by our kernel if that is
+//! selected, and otherwise by ggml's best.
+
+use std::{ffi::c_int, ptr, slice};
+
+use llama_cpp_sys_2 as sys;
+
+use super::{
+    LlamaError, device,
+    hook::{cache_type_id, quant_id},
+    init,
+};
+use crate::kernels::sample::{AttentionSample, MatmulSample};
+
+type Tensor = *mut sys::ggml_tensor;
+type ExtraBufferTypes =
+    unsafe extern "C" fn(sys::ggml_backend_dev_t) -> *const sys::ggml_backend_buffer_type_t;
+type SetThreads = unsafe extern "C" fn(sys::ggml_backend_t, c_int);
+
+pub(crate) struct Operation {
+    backend: sys::ggml_backend_t,
+    context: *mut sys::ggml_context,
+    buffers: Vec<sys::ggml_backend_buffer_t>,
+    graph: *mut sys::ggml_cgraph,
+}
+
+impl Operation {
+    pub(crate) fn matmul(sample: &MatmulSample, threads: usize) -> Result<Self, LlamaError> {
+        let mut operation = Self::new(threads)?;
+        let (weights, inputs) = (
+            operation.weights(sample),
+            operation.tensor(sys::GGML_TYPE_F32, [sample.columns, sample.tokens, 1]),
+        );
+        // SAFETY: the shapes fit, and each tensor is given its own bytes.
+        unsafe {
+            let product = sys::ggml_mul_mat(operation.context, weights, inputs);
+            operation.place(weights, product, &sample.weights)?;
+            operation.finish(product, &[(inputs, bytes(&sample.inputs))])
+        }
+    }
+
+    pub(crate) fn attention(sample: &AttentionSample, threads: usize) -> Result<Self, LlamaError> {
+        let (operation, shape) = (Self::new(threads)?, sample.shape);
+        let (context, cache_type) = (operation.context, cache_type_id(shape.cache_type));
+        let queries = operation.tensor(sys::GGML_TYPE_F32, [shape.key_size, shape.heads, shape.tokens]);
+        let [keys, values] = [shape.key_size, shape.value_size]
+            .map(|size| operation.tensor(cache_type, [size, shape.kv_heads, shape.cells]));
+        let mask = sample
+            .mask
+            .as_ref()
+            .map(|mask| (operation.tensor(sys::GGML_TYPE_F16, [shape.cells, shape.tokens, 1]), bytes(mask)));
+        let sinks = sample
+            .sinks
+            .as_ref()
+            .map(|sinks| (operation.tensor(sys::GGML_TYPE_F32, [shape.heads, 1, 1]), bytes(sinks)));
+        let inputs = [(queries, bytes(&sample.queries)), (keys, &sample.keys), (values, &sample.values)];
+        let or_null = |input: Option<(Tensor, _)>| input.map_or(ptr::null_mut(), |(tensor, _)| tensor);
+        // SAFETY: as above.
+        unsafe {
+            let [q, k, v] = inputs.map(|(tensor, _)| sys::ggml_permute(context, tensor, 0, 2, 1, 3));
+            let attention =
+                sys::ggml_flash_attn_ext(context, q, k, v, or_null(mask), shape.scale, 0.0, shape.softcap);
+            sys::ggml_flash_attn_ext_add_sinks(attention, or_null(sinks));
+            operation.finish(attention, &Vec::from_iter(inputs.into_iter().chain(mask).chain(sinks)))
+        }
+    }
+
+    pub(crate) fn run(&mut self) -> &[f32] {
+        // SAFETY: the graph is whole and allocated, and its result is floats in host memory.
+        unsafe {
+            assert_eq!(sys::ggml_backend_graph_compute(self.backend, self.graph), sys::GGML_STATUS_SUCCESS);
+            let result = sys::ggml_graph_node(self.graph, -1);
+            slice::from_raw_parts((*result).data.cast(), sys::ggml_nelements(result) as usize)
+        }
+    }
+
+    fn new(threads: usize) -> Result<Self, LlamaError> {
+        const NODES: usize = 16;
+        init()?;
+        // SAFETY: plain constructors. The type is that of ggml-backend.h.
+        unsafe {
+            let set_threads: SetThreads = device::function(device::cpu(), c"ggml_backend_set_n_threads")?;
+            let backend = sys::ggml_backend_init_by_type(sys::GGML_BACKEND_DEVICE_TYPE_CPU, ptr::null());
+            set_threads(backend, threads as c_int);
+            let mem_size =
+                NODES * sys::ggml_tensor_overhead() + sys::ggml_graph_overhead_custom(NODES, false);
+            let context = sys::ggml_init(sys::ggml_init_params {
+                mem_size,
+                mem_buffer: ptr::null_mut(),
+                no_alloc: true,
+            });
+            Ok(Self {
+                backend,
+                context,
+                buffers: Vec::new(),
+                graph: sys::ggml_new_graph_custom(context, NODES, false),
+            })
+        }
+    }
+
+    fn tensor(&self, kind: sys::ggml_type, [a, b, c]: [usize; 3]) -> Tensor {
+        // SAFETY: the context has room.
+        unsafe { sys::ggml_new_tensor_3d(self.context, kind, a as i64, b as i64, c as i64) }
+    }
+
+    fn weights(&self, &MatmulSample { quant, columns, rows, .. }: &MatmulSample) -> Tensor {
+        self.tensor(quant_id(quant), [columns, rows, 1])
+    }
+
+    /// Puts weights in the first kind of buffer that can serve their `user`, as llama.cpp does.
+    unsafe fn place(&mut self, weights: Tensor, user: Tensor, data: &[u8]) -> Result<(), LlamaError> {
+        // SAFETY: the tensors are the context's, and the list ends in a null.
+        unsafe {
+            let cpu = sys::ggml_backend_get_device(self.backend);
+            let extras = device::function::<ExtraBufferTypes>(
+                device::cpu(),
+                c"ggml_backend_dev_get_extra_bufts",
+            )?(cpu);
+            let extras = (0..).map(|index| *extras.add(index)).take_while(|kind| !kind.is_null());
+            for kind in extras.chain([sys::ggml_backend_cpu_buffer_type()]) {
+                let empty = self.keep(sys::ggml_backend_buft_alloc_buffer(kind, 0))?;
+                (*weights).buffer = empty;
+                let serves = sys::ggml_backend_dev_supports_op(cpu, user);
+                (*weights).buffer = ptr::null_mut();
+                if serves {
+                    let buffer = self.keep(sys::ggml_backend_buft_alloc_buffer(
+                        kind,
+                        sys::ggml_backend_buft_get_alloc_size(kind, weights),
+                    ))?;
+                    sys::ggml_backend_tensor_alloc(
+                        buffer,
+                        weights,
+                        sys::ggml_backend_buffer_get_base(buffer),
+                    );
+                    sys::ggml_backend_tensor_set(weights, data.as_ptr().cast(), 0, data.len());
+                    break;
+                }
+            }
+            Ok(())
+        }
+    }
+
+    unsafe fn finish(mut self, result: Tensor, inputs: &[(Tensor, &[u8])]) -> Result<Self, LlamaError> {
+        // SAFETY: the tensors are the context's. ggml checks the lengths.
+        unsafe {
+            sys::ggml_build_forward_expand(self.graph, result);
+            self.keep(sys::ggml_backend_alloc_ctx_tensors(self.context, self.backend))?;
+            for (tensor, data) in inputs {
+                sys::ggml_backend_tensor_set(*tensor, data.as_ptr().cast(), 0, data.len());
+            }
+        }
+        Ok(self)
+    }
+
+    fn keep(&mut self, buffer: sys::ggml_backend_buffer_t) -> Result<sys::ggml_backend_buffer_t, LlamaError> {
+        self.buffers.push(buffer);
+        if buffer.is_null() { Err(LlamaError("out of memory".into())) } else { Ok(buffer) }
+    }
+}
+
+impl Drop for Operation {
+    fn drop(&mut self) {
+        // SAFETY: all are ours, and ggml takes a null buffer.
+        unsafe {
+            self.buffers.iter().for_each(|&buffer| sys::ggml_backend_buffer_free(buffer));
+            sys::ggml_free(self.context);
+            sys::ggml_backend_free(self.backend);
+        }
+    }
+}
+
+/// For numbers only.
+fn bytes<T: Copy>(numbers: &[T]) -> &[u8] {
+    // SAFETY: numbers have no padding.
+    unsafe { slice::from_raw_parts(numbers.as_ptr().cast(), size_of_val(numbers)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+
+    use super::*;
+    use crate::{
+        kernels::{Isa, Kernel, Packing, Quant, sample::attention_shapes},
+        worker::llama::hook::{self, Selection},
+    };
+
+    /// Ours with each instruction set, after ggml's own. The selection is the whole process's.
+    fn results(operation: impl Fn() -> Operation) -> (Vec<f32>, Vec<(Isa, Vec<f32>)>) {
+        static TURN: Mutex<()> = Mutex::new(());
+        let _turn = TURN.lock();
+        let with = |isa: Option<Isa>| {
+            hook::select(isa.map(|isa| Selection { isa, kernels: Kernel::all(isa) }));
+            operation().run().to_vec()
+        };
+        let ours = Isa::available().into_iter().map(|isa| (isa, with(Some(isa)))).collect();
+        (with(None), ours)
+    }
+
+    fn relative_error(result: &[f32], expected: &[f32]) -> f32 {
+        let error: f32 = result.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
+        (error / expected.iter().map(|b| b * b).sum::<f32>().max(f32::MIN_POSITIVE)).sqrt()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), cases: 100, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_matmul_is_ggmls_but_for_rounding_and_an_odd_one_is_left_to_it(
+            quant in select(&Quant::ALL),
+            (rows, blocks, tokens, threads) in (select(&[7, 32, 40, 48, 160]), 1..4_usize, 1..30_usize, 1..3_usize),
+            seed: u64,
+        ) {
+            let sample = MatmulSample::new(quant, rows, 256 * blocks, tokens, seed);
+            let (theirs, ours) = results(|| Operation::matmul(&sample, threads).unwrap());
+            for (isa, ours) in ours {
+                let (error, is_covered) = (relative_error(&ours, &theirs), Packing::new(isa, quant, rows, 256 * blocks).is_some());
+                prop_assert!(error < 0.015 && (error > 0.0) == is_covered, "{isa:?}: {error}");
+            }
+        }
+
+        #[test]
+        fn attention_is_ggmls_but_for_rounding_and_an_odd_head_is_left_to_it(
+            mut shape in attention_shapes(),
+            is_odd in prop::bool::weighted(0.1),
+            threads in 1..3_usize,
+            seed: u64,
+        ) {
+            // ggml rounds queries to the cache's type, which steep scores would magnify.
+            shape.scale = 0.125;
+            if is_odd {
+                (shape.key_size, shape.value_size) = (96, 96);
+            }
+            let sample = AttentionSample::new(shape, seed);
+            let (theirs, ours) = results(|| Operation::attention(&sample, threads).unwrap());
+            for (isa, ours) in ours {
+                let error = relative_error(&ours, &theirs);
+                prop_assert!(error < if is_odd { f32::MIN_POSITIVE } else { 0.015 }, "{isa:?}: {error}");
+            }
+        }
+    }
+
+    #[test]
+    fn packed_embeddings_are_looked_up_and_read_back_as_they_were() {
+        for quant in Quant::ALL {
+            let sample = MatmulSample::new(quant, 64, 512, 1, 0);
+            let (theirs, ours) = results(|| {
+                let mut operation = Operation::new(2).unwrap();
+                let (table, rows) =
+                    (operation.weights(&sample), operation.tensor(sys::GGML_TYPE_I32, [3, 1, 1]));
+                let mut read = [0; 700];
+                // SAFETY: as in `Operation::matmul`.
+                unsafe {
+                    let lookup = sys::ggml_get_rows(
+                        operation.context,
+                        sys::ggml_set_name(table, c"token_embd.weight".as_ptr()),
+                        rows,
+                    );
+                    operation.place(table, lookup, &sample.weights).unwrap();
+                    sys::ggml_backend_tensor_get(table, read.as_mut_ptr().cast(), 300, read.len());
+                    assert_eq!(read, sample.weights[300..1000]);
+                    operation.finish(lookup, &[(rows, bytes(&[63, 0, 21]))]).unwrap()
+                }
+            });
+            ours.into_iter().for_each(|(isa, ours)| assert_eq!(ours, theirs, "{isa:?}"));
+        }
+    }
+}

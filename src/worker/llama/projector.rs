@@ -1,0 +1,220 @@
+//! A model's encoder of images and sounds, through llama.cpp's mtmd.
+
+use std::{
+    marker::PhantomData,
+    path::Path,
+    ptr::{self, NonNull},
+    slice,
+    time::{Duration, Instant},
+};
+
+use llama_cpp_2::gguf::GgufContext;
+use llama_cpp_sys_2 as sys;
+
+use super::{Context, LlamaError, Model, c_string, device, init, log, shim};
+use crate::shared::{
+    device::Lane,
+    job::{Projection, Token},
+};
+
+/// mtmd measures its buffers with no larger an image.
+const MOST_TOKENS: u32 = 46 * 46;
+
+/// The limits that a projector gets, and the memory that it takes within them.
+pub(crate) struct Footprint {
+    pub projection: Projection,
+    pub bytes: u64,
+}
+
+impl Footprint {
+    /// Allocates none of it.
+    pub(crate) fn measure(path: &Path, max_pixels: u32, flash_attention: bool) -> Result<Self, LlamaError> {
+        init()?;
+        let c_path = c_string(path)?;
+        let usage = |image_max_tokens| {
+            let mut params = sys::mtmd_context_params { image_max_tokens, warmup: true, ..cpu_params() };
+            if !flash_attention {
+                params.flash_attn_type = sys::LLAMA_FLASH_ATTN_TYPE_DISABLED;
+            }
+            log::explained(|| shim::projector_usage(&c_path, &params).ok().filter(|usage| usage.bytes > 0))
+        };
+        let own = usage(-1)?;
+        // The CPU's batch is the smallest, and a prompt must be the same on every device.
+        let batch = own.needs_one_batch.then(|| Lane::default().batch() as u32);
+        let limits = [own.max_tokens, batch, pixels_per_token(path).map(|pixels| max_pixels / pixels)];
+        let max_tokens = limits.into_iter().flatten().fold(MOST_TOKENS, u32::min).max(1);
+        let bytes = usage(max_tokens as i32)?.bytes as u64;
+        Ok(Self { projection: Projection { path: path.into(), max_pixels, max_tokens }, bytes })
+    }
+}
+
+/// Where the file does not say how many patches make a token, it is two by two, as in most.
+fn pixels_per_token(path: &Path) -> Option<u32> {
+    let file = GgufContext::from_file(path)?;
+    let number = |key: &str| {
+        let index = file.find_key(&format!("clip.vision.{key}"));
+        (index >= 0 && file.kv_type(index) == sys::GGUF_TYPE_UINT32).then(|| file.val_u32(index))
+    };
+    let merge = number("projector.scale_factor").or(number("spatial_merge_size")).unwrap_or(2);
+    number("patch_size")?.checked_mul(merge)?.checked_pow(2).filter(|&pixels| pixels > 0)
+}
+
+fn cpu_params() -> sys::mtmd_context_params {
+    // SAFETY: a plain constructor.
+    let default = unsafe { sys::mtmd_context_params_default() };
+    sys::mtmd_context_params { use_gpu: false, print_timings: false, warmup: false, ..default }
+}
+
+/// Decoded media.
+pub(crate) enum Signal<'a> {
+    /// Rows of RGB. Without the pixels it can be cut into pieces, but not encoded.
+    Image { width: u32, height: u32, pixels: Option<&'a [u8]> },
+    /// One channel, at the projector's rate.
+    Audio(&'a [f32]),
+}
+
+pub(crate) struct Projector<'model> {
+    raw: NonNull<sys::mtmd_context>,
+    pub max_pixels: u32,
+    model: PhantomData<&'model Model>,
+}
+
+impl<'model> Projector<'model> {
+    pub(crate) fn load(
+        model: &'model Model,
+        projection: &Projection,
+        lane: &Lane,
+        threads: usize,
+    ) -> Result<Self, LlamaError> {
+        let device = lane.accelerators.first().map(device::find).transpose()?.unwrap_or(ptr::null_mut());
+        // The warm-up allocates the buffers now, and finds out whether the device has flash attention.
+        let params =
+            sys::mtmd_context_params { device, n_threads: threads as i32, warmup: true, ..cpu_params() };
+        Self::open(model, projection, params)
+    }
+
+    /// Keeps no weights. It can cut media into pieces, and must not encode them.
+    pub(crate) fn describe(model: &'model Model, projection: &Projection) -> Result<Self, LlamaError> {
+        // SAFETY: a model is open, so ggml has its CPU. A preparer has one thread.
+        let device = unsafe { shim::snapserve_hollow_device() };
+        Self::open(model, projection, sys::mtmd_context_params { device, ..cpu_params() })
+    }
+
+    fn open(
+        model: &'model Model,
+        projection: &Projection,
+        mut params: sys::mtmd_context_params,
+    ) -> Result<Self, LlamaError> {
+        (params.use_gpu, params.image_max_tokens) = (!params.device.is_null(), projection.max_tokens as i32);
+        let path = c_string(&projection.path)?;
+        // SAFETY: the path outlives the call, and the model the projector. mtmd catches its exceptions.
+        let open =
+            || NonNull::new(unsafe { sys::mtmd_init_from_file(path.as_ptr(), model.as_ptr(), params) });
+        Ok(Self { raw: log::explained(open)?, max_pixels: projection.max_pixels, model: PhantomData })
+    }
+
+    pub(crate) fn sees(&self) -> bool {
+        // SAFETY: the projector is alive.
+        unsafe { sys::mtmd_support_vision(self.raw.as_ptr()) }
+    }
+
+    /// In hertz, if it takes audio.
+    pub(crate) fn sample_rate(&self) -> Option<u32> {
+        // SAFETY: the projector is alive.
+        unsafe { sys::mtmd_get_audio_sample_rate(self.raw.as_ptr()) }.try_into().ok()
+    }
+
+    pub(crate) fn cut(&self, signal: Signal) -> Result<Pieces, LlamaError> {
+        // SAFETY: the lengths are the buffers', which mtmd copies. The bitmap is freed after its last use.
+        log::explained(|| unsafe {
+            let bitmap = match signal {
+                Signal::Image { width, height, pixels } => {
+                    assert!(pixels.is_none_or(|pixels| pixels.len() == width as usize * height as usize * 3));
+                    sys::mtmd_bitmap_init(width, height, pixels.map_or(ptr::null(), <[u8]>::as_ptr))
+                }
+                Signal::Audio(samples) => sys::mtmd_bitmap_init_from_audio(samples.len(), samples.as_ptr()),
+            };
+            let (pieces, part) =
+                (Pieces(sys::mtmd_input_chunks_init()), sys::mtmd_input_part { text: ptr::null(), bitmap });
+            let status =
+                sys::mtmd_tokenize_from_parts(self.raw.as_ptr(), pieces.0, &ptr::from_ref(&part), 1, false);
+            sys::mtmd_bitmap_free(bitmap);
+            (status == 0).then_some(pieces)
+        })
+    }
+
+    /// Encodes a piece that is media, and appends it to a sequence at `position`. Gives the next
+    /// position, and the time that the encoder took.
+    pub(crate) fn evaluate(
+        &mut self,
+        (pieces, index): (&Pieces, usize),
+        context: &mut Context,
+        sequence: usize,
+        position: usize,
+    ) -> Result<(usize, Duration), LlamaError> {
+        assert!(index < pieces.len());
+        let (raw, mut next, began) = (self.raw.as_ptr(), 0, Instant::now());
+        // SAFETY: the index is in range, and the encoder's output lasts until its next pass.
+        log::explained(|| unsafe {
+            let piece = sys::mtmd_input_chunks_get(pieces.0, index);
+            (sys::mtmd_encode_chunk(raw, piece) == 0).then_some(())?;
+            let encoding = began.elapsed();
+            let status = sys::mtmd_helper_decode_image_chunk(
+                raw,
+                context.raw.as_ptr(),
+                piece,
+                sys::mtmd_get_output_embd(raw),
+                position as sys::llama_pos,
+                context.sequence_id(sequence),
+                context.shape.batch as i32,
+                &mut next,
+                None,
+                ptr::null_mut(),
+            );
+            sys::llama_synchronize(context.raw.as_ptr());
+            (status == 0).then_some((next as usize, encoding))
+        })
+    }
+}
+
+impl Drop for Projector<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the projector is ours, and nothing uses it after this.
+        unsafe { sys::mtmd_free(self.raw.as_ptr()) };
+    }
+}
+
+/// What one image or sound becomes in a prompt.
+pub(crate) struct Pieces(*mut sys::mtmd_input_chunks);
+
+pub(crate) enum Piece<'a> {
+    /// The model's markup around and between the others.
+    Tokens(&'a [Token]),
+    /// This many vectors, from one pass of the encoder.
+    Encoded(usize),
+}
+
+impl Pieces {
+    fn len(&self) -> usize {
+        // SAFETY: the list is alive.
+        unsafe { sys::mtmd_input_chunks_size(self.0) }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Piece<'_>> {
+        // SAFETY: the index is in range, and a piece's tokens live as long as the list.
+        (0..self.len()).map(|index| unsafe {
+            let (piece, mut length) = (sys::mtmd_input_chunks_get(self.0, index), 0);
+            match sys::mtmd_input_chunk_get_tokens_text(piece, &mut length) {
+                tokens if tokens.is_null() => Piece::Encoded(sys::mtmd_input_chunk_get_n_tokens(piece)),
+                tokens => Piece::Tokens(slice::from_raw_parts(tokens, length)),
+            }
+        })
+    }
+}
+
+impl Drop for Pieces {
+    fn drop(&mut self) {
+        // SAFETY: the list is ours, and nothing uses it after this.
+        unsafe { sys::mtmd_input_chunks_free(self.0) };
+    }
+}
