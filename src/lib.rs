@@ -8,7 +8,6 @@
 
 mod cli;
 mod host;
-mod kernels;
 #[cfg(test)]
 mod layout;
 mod shared;

@@ -1,14 +1,12 @@
 //! Checks the settings' values, and reads those that are texts as the types that the program uses.
 
 use reqwest::Url;
+use snapserve_kernels::Isa;
 
 use super::settings::Config;
-use crate::{
-    kernels::Isa,
-    shared::{
-        device::{self, CacheType, Chipset, Compute, KernelChoice, Mode, Module, Place, Target},
-        job::{LONGEST_DRAFT, SpecType},
-    },
+use crate::shared::{
+    device::{self, CacheType, Chipset, Compute, KernelChoice, Mode, Module, Place, Target},
+    job::{LONGEST_DRAFT, SpecType},
 };
 
 const CHECKED: &str = "the settings were checked";

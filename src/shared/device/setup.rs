@@ -1,24 +1,7 @@
 //! How an engine computes on the CPU: what the user may set, and what is found by trying.
 
 use serde::{Deserialize, Serialize};
-
-/// How keys and values are kept.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum CacheType {
-    F16,
-    Q8_0,
-}
-
-impl CacheType {
-    pub(crate) const ALL: [Self; 2] = [Self::F16, Self::Q8_0];
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::F16 => "f16",
-            Self::Q8_0 => "q8_0",
-        }
-    }
-}
+pub(crate) use snapserve_kernels::CacheType;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum KernelChoice {

@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 
+use crate::shared::device::CacheType;
+
 /// The source of every type that travels in a frame.
 const FOLDERS: [Dir; 3] = [
     include_dir!("$CARGO_MANIFEST_DIR/src/shared/ipc"),
@@ -19,5 +21,7 @@ pub(crate) static BUILD_ID: LazyLock<String> = LazyLock::new(|| {
         checksum.update(file.contents());
     }
     checksum.update(SETTINGS);
+    // This type travels in frames too, and its source is in another crate.
+    checksum.update(format!("{:?}", CacheType::ALL).as_bytes());
     format!("{}+{:08x}", env!("CARGO_PKG_VERSION"), checksum.finalize())
 });

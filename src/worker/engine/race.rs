@@ -5,12 +5,13 @@
 
 use std::time::Instant;
 
+use snapserve_kernels::{
+    Isa, Kernel,
+    sample::{AttentionSample, AttentionShape, MatmulSample},
+};
+
 use super::EngineError;
 use crate::{
-    kernels::{
-        Isa, Kernel,
-        sample::{AttentionSample, AttentionShape, MatmulSample},
-    },
     shared::device::{CacheType, KernelChoice},
     worker::llama::{LlamaError, Operation, hook},
 };
@@ -108,8 +109,9 @@ impl Heat {
 #[doc(hidden)]
 pub fn kernel_table() -> anyhow::Result<String> {
     let mut heats = Vec::new();
-    for (quant, tokens) in
-        crate::kernels::Quant::ALL.into_iter().flat_map(|quant| [1, 4, 16, 256].map(|tokens| (quant, tokens)))
+    for (quant, tokens) in snapserve_kernels::Quant::ALL
+        .into_iter()
+        .flat_map(|quant| [1, 4, 16, 256].map(|tokens| (quant, tokens)))
     {
         let heat = Heat::Matmul(MatmulSample::new(quant, 1024, 1024, tokens, 0));
         heats.push((Kernel::Matmul(quant), format!("{tokens} by 1,024 by 1,024"), heat));
@@ -153,7 +155,7 @@ pub fn kernel_table() -> anyhow::Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::Quant;
+    use snapserve_kernels::Quant;
 
     #[test]
     fn a_kernel_that_loses_more_than_it_wins_is_left_out() {

@@ -4,13 +4,13 @@
 use std::{ffi::c_int, ptr, slice};
 
 use llama_cpp_sys_2 as sys;
+use snapserve_kernels::sample::{AttentionSample, MatmulSample};
 
 use super::{
     LlamaError, device,
     hook::{cache_type_id, quant_id},
     init,
 };
-use crate::kernels::sample::{AttentionSample, MatmulSample};
 
 type Tensor = *mut sys::ggml_tensor;
 type ExtraBufferTypes =
@@ -180,12 +180,10 @@ mod tests {
     use std::sync::Mutex;
 
     use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+    use snapserve_kernels::{Isa, Kernel, Packing, Quant, sample::AttentionShape};
 
     use super::*;
-    use crate::{
-        kernels::{Isa, Kernel, Packing, Quant, sample::attention_shapes},
-        worker::llama::hook::{self, Selection},
-    };
+    use crate::worker::llama::hook::{self, Selection};
 
     /// Ours with each instruction set, after ggml's own. The selection is the whole process's.
     fn results(operation: impl Fn() -> Operation) -> (Vec<f32>, Vec<(Isa, Vec<f32>)>) {
@@ -223,7 +221,7 @@ mod tests {
 
         #[test]
         fn attention_is_ggmls_but_for_rounding_and_an_odd_head_is_left_to_it(
-            mut shape in attention_shapes(),
+            mut shape in any::<u64>().prop_map(AttentionShape::random),
             is_odd in prop::bool::weighted(0.1),
             threads in 1..3_usize,
             seed: u64,

@@ -12,11 +12,11 @@ use std::{
 };
 
 use llama_cpp_sys_2 as sys;
+use snapserve_kernels::{Isa, Kernel, Shared, Team};
 
 use self::node::Node;
 pub(super) use self::node::{cache_type_id, quant_id};
 use super::{LlamaError, init};
-use crate::kernels::{Isa, Kernel, Shared, Team};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Selection {

@@ -3,12 +3,9 @@
 use std::{slice, sync::atomic::Ordering};
 
 use llama_cpp_sys_2::{self as sys, ggml_tensor as Tensor};
+use snapserve_kernels::{Attention, CacheType, Grid, Isa, Kernel, Matmul, Packing, Quant, Shared, Team};
 
 use super::{BUFFER_TYPE, TAIL, selection};
-use crate::{
-    kernels::{Attention, Grid, Isa, Kernel, Matmul, Packing, Quant, Shared, Team},
-    shared::device::CacheType,
-};
 
 pub(in crate::worker::llama) fn quant_id(quant: Quant) -> sys::ggml_type {
     match quant {

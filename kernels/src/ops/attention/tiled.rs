@@ -5,12 +5,15 @@
 
 use std::ops::Range;
 
-use super::{
-    Attention, Grid,
-    cache::{Cache, STRIP},
-    sight::Sight,
+use super::{operands::Attention, visibility::VisibilityMask};
+use crate::{
+    executor::Team,
+    formats::{
+        Grid,
+        cache::{Cache, STRIP},
+    },
+    isa::Floats,
 };
-use crate::kernels::{Team, simd::Floats};
 
 /// The cells whose scores are kept at once.
 const SPAN: usize = 32;
@@ -20,7 +23,7 @@ const MAX_LANES: usize = 16;
 struct Tile<'a, S> {
     simd: S,
     attention: &'a Attention<'a>,
-    sight: &'a Sight,
+    visibility: &'a VisibilityMask,
     kv_head: usize,
     queries: Range<usize>,
 }
@@ -28,23 +31,24 @@ struct Tile<'a, S> {
 pub(super) fn attend<S: Floats, C: Cache>(
     simd: S,
     attention: &Attention,
-    sight: &Sight,
+    visibility: &VisibilityMask,
     runs: &[Range<usize>],
     team: &Team,
 ) {
-    let (group, size) = (attention.group(), S::BREADTH * S::LANES);
+    let group = attention.group();
+    let size = S::BREADTH * S::LANES;
     let tiles = runs.iter().flat_map(|run| {
         (run.start * group..run.end * group)
             .step_by(size)
             .map(move |first| first..(first + size).min(run.end * group))
     });
     let tiles = (0..attention.kv_heads).flat_map(|kv_head| {
-        tiles.clone().map(move |queries| Tile { simd, attention, sight, kv_head, queries })
+        tiles.clone().map(move |queries| Tile { simd, attention, visibility, kv_head, queries })
     });
-    // Later tokens see more, so members take turns, in an order that is reversed every other time.
+    // Later tokens see more, so tiles are dealt to the members in an order that is reversed every other time.
     for (index, tile) in tiles.enumerate() {
-        let turn = index % (2 * team.size);
-        if turn.min(2 * team.size - 1 - turn) == team.index {
+        let place = index % (2 * team.size);
+        if place.min(2 * team.size - 1 - place) == team.index {
             let attend = match tile.queries.len().div_ceil(S::LANES) {
                 1 => Tile::attend::<C, 1>,
                 2 => Tile::attend::<C, 2>,
@@ -64,7 +68,8 @@ impl<S: Floats> Tile<'_, S> {
     /// The token and the head of a lane. Those beyond the last query repeat it.
     #[inline(always)]
     fn query(&self, lane: usize) -> (usize, usize) {
-        let (query, group) = ((self.queries.start + lane).min(self.queries.end - 1), self.attention.group());
+        let query = (self.queries.start + lane).min(self.queries.end - 1);
+        let group = self.attention.group();
         (query / group, self.kv_head * group + query % group)
     }
 
@@ -79,14 +84,16 @@ impl<S: Floats> Tile<'_, S> {
     fn attend_inlined<C: Cache, const V: usize>(&self) {
         let Self { simd, attention, .. } = *self;
         let owners = Vec::from_iter((0..V * S::LANES).map(|lane| self.query(lane)));
-        let (cells, common) = self.sight.cells(owners[0].0..owners[owners.len() - 1].0 + 1);
-        let unmasked = if self.sight.is_biased { 0 } else { common };
+        let (cells, common) = self.visibility.cells(owners[0].0..owners[owners.len() - 1].0 + 1);
+        let unmasked = if self.visibility.is_biased { 0 } else { common };
         let queries = self.transposed_queries::<V>(&owners);
 
         let zeros = [simd.splat(0.0); V];
-        let (mut highest, mut totals, mut sums) =
-            ([simd.splat(f32::MIN); V], zeros, vec![zeros; attention.value_size]);
-        let (mut strips, mut scores) = (Strips([[0.0; STRIP]; SPAN]), [zeros; SPAN]);
+        let mut highest = [simd.splat(f32::MIN); V];
+        let mut totals = zeros;
+        let mut sums = vec![zeros; attention.value_size];
+        let mut strips = Strips([[0.0; STRIP]; SPAN]);
+        let mut scores = [zeros; SPAN];
         for start in (0..cells.len()).step_by(SPAN) {
             let (span, ahead) = cells[start..].split_at(SPAN.min(cells.len() - start));
             for (strip, queries) in queries.as_chunks::<STRIP>().0.iter().enumerate() {
@@ -106,7 +113,8 @@ impl<S: Floats> Tile<'_, S> {
                 }
             }
 
-            let (scores, before) = (&mut scores[..span.len()], highest);
+            let scores = &mut scores[..span.len()];
+            let before = highest;
             for (index, (scores, &cell)) in scores.iter_mut().zip(span).enumerate() {
                 for vector in 0..V {
                     scores[vector] = attention.score(simd, scores[vector]);
@@ -201,8 +209,9 @@ impl<S: Floats> Tile<'_, S> {
         highest: [S::F; V],
         totals: [S::F; V],
     ) {
-        let (mut peaks, mut weights, mut columns) =
-            ([0.0; MAX_LANES], [0.0; MAX_LANES], vec![[0.0; MAX_LANES]; sums.len()]);
+        let mut peaks = [0.0; MAX_LANES];
+        let mut weights = [0.0; MAX_LANES];
+        let mut columns = vec![[0.0; MAX_LANES]; sums.len()];
         for (vector, owners) in owners[..self.queries.len()].chunks(S::LANES).enumerate() {
             self.simd.store(&mut peaks, highest[vector]);
             self.simd.store(&mut weights, totals[vector]);

@@ -6,7 +6,7 @@
 //! Fields must lie in the order of their use: Zen 4 loses a third of its bandwidth on cache lines that
 //! are first read in any other, prefetched or not.
 
-use super::formats::Format;
+use crate::formats::weights::Format;
 
 /// The largest format's block.
 const MAX_BYTES: usize = 256;
@@ -15,13 +15,18 @@ const MAX_BYTES: usize = 256;
 #[inline(always)]
 fn each_field<F: Format>(mut copy: impl FnMut(usize, usize)) {
     let words = F::HALVES.len();
-    (0..words / 2).for_each(|half| copy(2 * half, 2));
-    (0..(F::BYTES - words) / 4).for_each(|word| copy(words + 4 * word, 4));
+    for half in 0..words / 2 {
+        copy(2 * half, 2);
+    }
+    for word in 0..(F::BYTES - words) / 4 {
+        copy(words + 4 * word, 4);
+    }
 }
 
 pub(super) fn pack_row<F: Format>(height: usize, row: usize, from: &[u8], packed: &mut [u8]) {
-    let (mut block, panel, lane) =
-        ([0; MAX_BYTES], &mut packed[row / height * height * from.len()..], row % height);
+    let mut block = [0; MAX_BYTES];
+    let panel = &mut packed[row / height * height * from.len()..];
+    let lane = row % height;
     for (bytes, to) in from.chunks_exact(F::BYTES).zip(panel.chunks_exact_mut(height * F::BYTES)) {
         block[..F::BYTES].copy_from_slice(bytes);
         F::rearrange(&mut block, false);
@@ -32,7 +37,8 @@ pub(super) fn pack_row<F: Format>(height: usize, row: usize, from: &[u8], packed
 }
 
 pub(super) fn unpack_row<F: Format>(height: usize, row: usize, packed: &[u8], to: &mut [u8]) {
-    let (panel, lane) = (&packed[row / height * height * to.len()..], row % height);
+    let panel = &packed[row / height * height * to.len()..];
+    let lane = row % height;
     for (block, from) in to.chunks_exact_mut(F::BYTES).zip(panel.chunks_exact(height * F::BYTES)) {
         each_field::<F>(|offset, width| {
             block[offset..][..width].copy_from_slice(&from[offset * height + lane * width..][..width])

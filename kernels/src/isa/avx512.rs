@@ -5,7 +5,7 @@ use std::{arch::x86_64::*, mem::transmute};
 use super::{Floats, Integers, Quantized, Width, avx2};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Avx512(());
+pub struct Avx512(());
 
 impl Avx512 {
     pub(super) fn detect() -> Option<Self> {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use crate::kernels::simd::{Integers, Width};
+use crate::isa::{Integers, Width};
 
 /// A weight is `scale * (quant - OFFSET) - minimum`.
-pub(super) trait Format {
+pub(crate) trait Format {
     const WEIGHTS: usize;
     const BYTES: usize;
     /// Where ggml's block has 16-bit floats. Once rearranged it begins with them, and the rest is words.
@@ -34,7 +34,7 @@ pub(super) trait Format {
 
 /// A block of each row in one side of a panel.
 #[derive(Clone, Copy)]
-pub(super) struct Blocks<'a, S> {
+pub(crate) struct Blocks<'a, S> {
     pub simd: S,
     /// Of both sides.
     pub bytes: &'a [u8],
@@ -55,7 +55,8 @@ impl<S: Integers> Blocks<'_, S> {
     /// The bits of a word that begin at `from`, moved to `to`, and masked there.
     #[inline(always)]
     fn bits(self, offset: usize, from: usize, to: usize, mask: u32) -> S::I {
-        let (simd, word) = (self.simd, self.word(offset));
+        let simd = self.simd;
+        let word = self.word(offset);
         simd.and(
             if from > to { simd.shift_right(word, from - to) } else { simd.shift_left(word, to - from) },
             mask,
@@ -68,7 +69,7 @@ impl<S: Integers> Blocks<'_, S> {
     }
 }
 
-pub(super) struct Q4_0;
+pub(crate) struct Q4_0;
 
 impl Format for Q4_0 {
     const WEIGHTS: usize = 32;
@@ -84,7 +85,7 @@ impl Format for Q4_0 {
 }
 
 /// Q4_K_M has it in place of Q4_K wherever rows are no multiple of 256 long.
-pub(super) struct Q5_0;
+pub(crate) struct Q5_0;
 
 impl Format for Q5_0 {
     const WEIGHTS: usize = 32;
@@ -108,7 +109,7 @@ impl Format for Q5_0 {
     }
 }
 
-pub(super) struct Q8_0;
+pub(crate) struct Q8_0;
 
 impl Format for Q8_0 {
     const WEIGHTS: usize = 32;
@@ -123,13 +124,15 @@ impl Format for Q8_0 {
     }
 }
 
-pub(super) struct Q4K;
+pub(crate) struct Q4K;
 
 impl Q4K {
     /// The six bits of a part's scale (`which` 0) or minimum (1), times the block's own.
     #[inline(always)]
     fn factor<S: Integers>(block: Blocks<S>, part: usize, which: usize) -> S::F {
-        let (simd, offset, byte) = (block.simd, 4 + 4 * which, 8 * (part % 4));
+        let simd = block.simd;
+        let offset = 4 + 4 * which;
+        let byte = 8 * (part % 4);
         let bits = if part < 4 {
             block.bits(offset, byte, 0, 0x3f)
         } else {
@@ -164,7 +167,7 @@ impl Format for Q4K {
 
 /// Rearranged in the order of use: the block's scale; then for each half its eight scales, and for each
 /// of eight words the first low bits and the high bits, and then the other low bits.
-pub(super) struct Q6K;
+pub(crate) struct Q6K;
 
 impl Q6K {
     const HALF_BYTES: usize = 104;
@@ -191,16 +194,21 @@ impl Format for Q6K {
 
     #[inline(always)]
     fn quants<S: Integers>(block: Blocks<S>, part: usize, word: usize) -> S::I {
-        let (simd, half, quarter) = (block.simd, 2 + part / 4 * Self::HALF_BYTES, part % 4);
-        let low =
-            block.nibbles(half + if quarter % 2 == 0 { 8 + 8 * word } else { 72 + 4 * word }, quarter / 2);
+        let simd = block.simd;
+        let half = 2 + part / 4 * Self::HALF_BYTES;
+        let quarter = part % 4;
+        let low = block.nibbles(
+            half + if quarter.is_multiple_of(2) { 8 + 8 * word } else { 72 + 4 * word },
+            quarter / 2,
+        );
         simd.or(low, block.bits(half + 12 + 8 * word, 2 * quarter, 4, 0x3030_3030))
     }
 
     /// A signed byte keeps its sign at the top of a lane.
     #[inline(always)]
     fn scale<S: Integers>(block: Blocks<S>, index: usize) -> S::F {
-        let (simd, offset) = (block.simd, 2 + index / 8 * Self::HALF_BYTES + index % 8 / 4 * 4);
+        let simd = block.simd;
+        let offset = 2 + index / 8 * Self::HALF_BYTES + index % 8 / 4 * 4;
         let byte = simd.to_floats(block.bits(offset, 8 * (index % 4), 24, 0xff00_0000));
         simd.mul(byte, simd.mul(block.half(0), simd.splat(1.0 / (1 << 24) as f32)))
     }

@@ -1,4 +1,4 @@
-//! The instruction sets, and the vector operations that the kernels ask of them.
+//! The vector operations that the kernels ask of an instruction set.
 //!
 //! A value of a type that implements these traits proves that the CPU has its instructions, so the
 //! operations are safe. They are fast only when inlined into [`Floats::enter`]: whatever lies
@@ -32,94 +32,8 @@ macro_rules! entry {
     };
 }
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
-#[cfg(target_arch = "x86_64")]
-mod avx512;
-#[cfg(target_arch = "aarch64")]
-mod neon;
-
-/// An instruction set that this CPU has.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Isa {
-    #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Avx512),
-    #[cfg(target_arch = "x86_64")]
-    AvxVnni(avx2::Avx2<true>),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2<false>),
-    #[cfg(target_arch = "aarch64")]
-    Neon(neon::Neon),
-}
-
-impl Isa {
-    /// The best first.
-    pub(crate) fn available() -> Vec<Self> {
-        let candidates: &[Option<Self>] = &[
-            #[cfg(target_arch = "x86_64")]
-            avx512::Avx512::detect().map(Self::Avx512),
-            #[cfg(target_arch = "x86_64")]
-            avx2::Avx2::detect().map(Self::AvxVnni),
-            #[cfg(target_arch = "x86_64")]
-            avx2::Avx2::detect().map(Self::Avx2),
-            #[cfg(target_arch = "aarch64")]
-            Some(Self::Neon(neon::Neon)),
-        ];
-        candidates.iter().flatten().copied().collect()
-    }
-
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512(_) => "avx512",
-            #[cfg(target_arch = "x86_64")]
-            Self::AvxVnni(_) => "avx-vnni",
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(_) => "avx2",
-            #[cfg(target_arch = "aarch64")]
-            Self::Neon(_) => "neon",
-        }
-    }
-}
-
-/// Evaluates `$body` with `$simd` as the [`Floats`] of an [`Isa`].
-macro_rules! with_floats {
-    ($isa:expr, $simd:ident => $body:expr) => {
-        match $isa {
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512($simd) => $body,
-            #[cfg(target_arch = "x86_64")]
-            Isa::AvxVnni(vnni) => {
-                let $simd = vnni.plain();
-                $body
-            }
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx2($simd) => $body,
-            #[cfg(target_arch = "aarch64")]
-            Isa::Neon($simd) => $body,
-        }
-    };
-}
-
-/// The same for its [`Integers`], or `None` if it has none.
-macro_rules! with_integers {
-    ($isa:expr, $simd:ident => $body:expr) => {
-        match $isa {
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512($simd) => Some($body),
-            #[cfg(target_arch = "x86_64")]
-            Isa::AvxVnni($simd) => Some($body),
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx2($simd) => Some($body),
-            #[cfg(target_arch = "aarch64")]
-            Isa::Neon(_) => None,
-        }
-    };
-}
-pub(super) use {with_floats, with_integers};
-
 /// Loads and stores take the first lanes of a slice.
-pub(super) trait Floats: Copy {
+pub(crate) trait Floats: Copy {
     const LANES: usize;
     /// The most vectors of which four rows fit in the registers, beside their operands.
     const BREADTH: usize;
@@ -177,7 +91,7 @@ pub(super) trait Floats: Copy {
 
 /// What the bytes of a vector of weights hold.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Width {
+pub(crate) enum Width {
     /// 0 to 15.
     Nibble,
     /// 0 to 127.
@@ -187,15 +101,15 @@ pub(super) enum Width {
 }
 
 /// 32 activations, as bytes from -127 to 127.
-pub(super) struct Quantized {
+pub(crate) struct Quantized {
     pub words: [i32; 8],
     pub scale: f32,
-    /// Of each half.
+    /// The sum of each half of the bytes.
     pub sums: [i32; 2],
 }
 
 /// Vectors of 32-bit lanes, each of which may be four bytes.
-pub(super) trait Integers: Floats {
+pub(crate) trait Integers: Floats {
     /// The tokens for which two vectors of sums fit in the registers.
     const TOKENS: usize;
     /// Whether a plain stream of whole cache lines is faster when left to the hardware's prefetcher.
@@ -226,32 +140,5 @@ pub(super) trait Integers: Floats {
     #[inline(always)]
     fn end_dot(self, _width: Width, sum: Self::I, _correction: i32) -> Self::I {
         sum
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn exp_and_tanh_are_as_close_as_floats_allow() {
-        for isa in Isa::available() {
-            let of = |x: f32| {
-                let mut lanes = [0.0; 32];
-                with_floats!(isa, simd => {
-                    simd.store(&mut lanes, simd.exp(simd.splat(x)));
-                    simd.store(&mut lanes[16..], simd.tanh(simd.splat(x)));
-                });
-                (lanes[0], lanes[16])
-            };
-            for x in (-8700..8800).map(|hundredths| hundredths as f32 / 100.0) {
-                let (exp, tanh) = of(x);
-                assert!((f64::from(exp) / f64::from(x).exp() - 1.0).abs() < 3e-7, "{isa:?}: exp {x}");
-                assert!((tanh - x.tanh()).abs() < 3e-7, "{isa:?}: tanh {x}");
-            }
-            assert_eq!([of(f32::NEG_INFINITY), of(0.0)], [(0.0, -1.0), (1.0, 0.0)]);
-            assert_eq!(of(f32::INFINITY).1, 1.0);
-            assert!(of(f32::NAN).0.is_nan());
-        }
     }
 }

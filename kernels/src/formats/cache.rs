@@ -1,12 +1,48 @@
-//! Reads keys and values, 64 numbers at a time.
+//! How attention's keys and values lie in memory, and how they are read, 64 numbers at a time.
 
-use super::Grid;
-use crate::kernels::simd::Floats;
+use serde::{Deserialize, Serialize};
+
+use crate::isa::Floats;
 
 /// The numbers in a strip. A head is a whole number of them.
-pub(super) const STRIP: usize = 64;
+pub(crate) const STRIP: usize = 64;
 
-pub(super) trait Cache {
+/// The format of cached keys and values. The `Debug` text of a variant is part of the names of stored files.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum CacheType {
+    F16,
+    Q8_0,
+}
+
+impl CacheType {
+    pub const ALL: [Self; 2] = [Self::F16, Self::Q8_0];
+
+    /// The name that `--cache-type` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::F16 => "f16",
+            Self::Q8_0 => "q8_0",
+        }
+    }
+}
+
+/// A vector for each head of each row. A row is a token or a cell.
+#[derive(Clone, Copy)]
+pub struct Grid<'a, T> {
+    pub data: &'a [T],
+    pub row_stride: usize,
+    pub head_stride: usize,
+}
+
+impl<T> Grid<'_, T> {
+    #[inline(always)]
+    pub(crate) fn offset(&self, row: usize, head: usize) -> usize {
+        row * self.row_stride + head * self.head_stride
+    }
+}
+
+/// Reads one [`CacheType`].
+pub(crate) trait Cache {
     const STRIP_BYTES: usize;
 
     /// The vector that begins at a strip's `index`th number.
@@ -26,7 +62,7 @@ pub(super) trait Cache {
     }
 }
 
-pub(super) struct F16;
+pub(crate) struct F16;
 
 impl Cache for F16 {
     const STRIP_BYTES: usize = 2 * STRIP;
@@ -38,7 +74,7 @@ impl Cache for F16 {
 }
 
 /// Blocks of a 16-bit scale and 32 signed bytes.
-pub(super) struct Q8_0;
+pub(crate) struct Q8_0;
 
 impl Cache for Q8_0 {
     const STRIP_BYTES: usize = 2 * 34;

@@ -9,7 +9,7 @@ use std::{
 };
 
 /// One thread's view of its team. Every member must make the same call, with the same operands.
-pub(crate) struct Team<'a> {
+pub struct Team<'a> {
     pub index: usize,
     pub size: usize,
     /// Returns when every member has called it. What each wrote before, all can then read.
@@ -20,14 +20,15 @@ pub(crate) struct Team<'a> {
 
 impl Team<'_> {
     /// This member's part of `count` things.
-    pub(crate) fn share(&self, count: usize) -> Range<usize> {
+    #[inline]
+    pub fn share(&self, count: usize) -> Range<usize> {
         count * self.index / self.size..count * (self.index + 1) / self.size
     }
 }
 
 /// Hands out pieces of work. A member goes through its own share in order, as memory likes it, and then
 /// helps with the others': cores are seldom equally fast, and all wait for the last.
-pub(super) struct Claims<'a> {
+pub(crate) struct Claims<'a> {
     /// The next piece of each member's share.
     cursors: &'a [Cursor],
     own: usize,
@@ -38,7 +39,7 @@ pub(super) struct Claims<'a> {
 struct Cursor(AtomicUsize);
 
 impl<'a> Claims<'a> {
-    pub(super) fn room(threads: usize) -> usize {
+    pub(crate) fn room(threads: usize) -> usize {
         Shared::room_for::<Cursor>(threads)
     }
 
@@ -47,8 +48,9 @@ impl<'a> Claims<'a> {
     /// # Safety
     ///
     /// Every member makes this call, and there is a barrier before any [takes](Self::take) a piece.
-    pub(super) unsafe fn new(team: &Team<'a>, count: usize) -> (Self, Shared<'a, u8>) {
-        let (Shared { start, length, .. }, room) = (team.work, Self::room(team.size));
+    pub(crate) unsafe fn new(team: &Team<'a>, count: usize) -> (Self, Shared<'a, u8>) {
+        let Shared { start, length, .. } = team.work;
+        let room = Self::room(team.size);
         assert!(room <= length);
         // SAFETY: any bits are a cursor, which is only used atomically. The rest lies beyond them.
         let (cursors, rest) = unsafe {
@@ -59,7 +61,7 @@ impl<'a> Claims<'a> {
     }
 
     /// Up to `most` at a time, and fewer towards the end of a share.
-    pub(super) fn take(self, most: usize) -> impl Iterator<Item = Range<usize>> {
+    pub(crate) fn take(self, most: usize) -> impl Iterator<Item = Range<usize>> {
         let members = self.cursors.len();
         (self.own..self.own + members).map(move |member| member % members).flat_map(move |member| {
             let end = self.count * (member + 1) / members;
@@ -74,7 +76,7 @@ impl<'a> Claims<'a> {
 
 /// A slice of which each thread writes its own parts.
 #[derive(Clone, Copy)]
-pub(crate) struct Shared<'a, T> {
+pub struct Shared<'a, T> {
     start: *mut T,
     length: usize,
     lifetime: PhantomData<&'a mut [T]>,
@@ -87,14 +89,14 @@ impl<'a, T> Shared<'a, T> {
     /// # Safety
     ///
     /// The memory is valid for `'a`, and only the team touches it.
-    pub(crate) unsafe fn new(start: *mut T, length: usize) -> Self {
+    pub unsafe fn new(start: *mut T, length: usize) -> Self {
         Self { start, length, lifetime: PhantomData }
     }
 
     /// # Safety
     ///
     /// No other thread touches that part between the barriers before and after.
-    pub(crate) unsafe fn part(self, start: usize, length: usize) -> &'a mut [T] {
+    pub unsafe fn part(self, start: usize, length: usize) -> &'a mut [T] {
         assert!(start + length <= self.length);
         // SAFETY: it is in bounds, and by the contract unshared.
         unsafe { slice::from_raw_parts_mut(self.start.add(start), length) }
@@ -103,18 +105,18 @@ impl<'a, T> Shared<'a, T> {
     /// # Safety
     ///
     /// No thread writes that part between the barriers before and after.
-    pub(super) unsafe fn read(self, start: usize, length: usize) -> &'a [T] {
+    pub(crate) unsafe fn read(self, start: usize, length: usize) -> &'a [T] {
         assert!(start + length <= self.length);
         // SAFETY: it is in bounds, and by the contract constant.
         unsafe { slice::from_raw_parts(self.start.add(start), length) }
     }
 }
 
-pub(super) const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 
 impl<'a> Shared<'a, u8> {
     /// The bytes from which [`cast`](Self::cast) gets `count` of `T`.
-    pub(super) fn room_for<T>(count: usize) -> usize {
+    pub(crate) fn room_for<T>(count: usize) -> usize {
         count * size_of::<T>() + CACHE_LINE
     }
 
@@ -123,7 +125,7 @@ impl<'a> Shared<'a, u8> {
     /// # Safety
     ///
     /// Any bits are a valid `T`.
-    pub(super) unsafe fn cast<T>(self) -> Shared<'a, T> {
+    pub(crate) unsafe fn cast<T>(self) -> Shared<'a, T> {
         let skipped = self.start.align_offset(CACHE_LINE).min(self.length);
         // SAFETY: a part of the same memory.
         unsafe { Shared::new(self.start.add(skipped).cast(), (self.length - skipped) / size_of::<T>()) }
@@ -132,17 +134,20 @@ impl<'a> Shared<'a, u8> {
 
 /// Has a team of `size` new threads compute `length` floats. Scratch memory and output begin as NaNs.
 #[cfg(test)]
-pub(super) fn compute(
+pub(crate) fn compute(
     size: usize,
     work: usize,
     length: usize,
     member: impl Fn(&Team, Shared<f32>) + Sync,
 ) -> Vec<f32> {
-    let (mut work, mut result) = (vec![0xff; work], vec![f32::NAN; length]);
+    let mut work = vec![0xff; work];
+    let mut result = vec![f32::NAN; length];
     // SAFETY: both outlive the threads.
     let (work, output) =
         unsafe { (Shared::new(work.as_mut_ptr(), work.len()), Shared::new(result.as_mut_ptr(), length)) };
-    let (barrier, member, shared) = (&std::sync::Barrier::new(size), &member, &(work, output));
+    let barrier = &std::sync::Barrier::new(size);
+    let member = &member;
+    let shared = &(work, output);
     std::thread::scope(|scope| {
         for index in 0..size {
             scope.spawn(move || {

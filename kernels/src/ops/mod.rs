@@ -1,40 +1,34 @@
-//! Our own CPU code for the two operations that take nearly all of a model's time. It knows ggml's
-//! formats, and nothing else of ggml: `llama::hook` is the adaptor.
-//!
-//! Each kernel is written once, over the traits in `simd`, and compiled for every instruction set.
-#![allow(unsafe_code)]
+//! The kernels, and the names by which a program selects them.
 
 mod attention;
 mod matmul;
-pub(crate) mod sample;
-mod simd;
-mod team;
 
 use std::fmt;
 
-pub(crate) use self::{
-    attention::{Attention, Grid},
-    matmul::{Matmul, Packing, Quant},
-    simd::Isa,
-    team::{Shared, Team},
+pub use self::{
+    attention::Attention,
+    matmul::{Matmul, Packing},
 };
+use crate::{formats::Quant, isa::Isa};
 
-/// What can be selected, or left to ggml.
+/// A kernel that a program can select, or leave to ggml.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Kernel {
+pub enum Kernel {
     Matmul(Quant),
     DecodeAttention,
     PromptAttention,
 }
 
 impl Kernel {
-    pub(crate) fn all(isa: Isa) -> Vec<Self> {
+    /// Every kernel that this instruction set has.
+    pub fn all(isa: Isa) -> Vec<Self> {
         let quants = Quant::ALL.into_iter().filter(|_| matmul::lanes(isa).is_some());
         quants.map(Self::Matmul).chain([Self::DecodeAttention, Self::PromptAttention]).collect()
     }
 
-    /// The one for a batch of so many tokens.
-    pub(crate) fn attention(tokens: usize) -> Self {
+    /// The attention kernel for a batch of so many tokens.
+    #[inline]
+    pub fn attention(tokens: usize) -> Self {
         if tokens < attention::SHORTEST_RUN { Self::DecodeAttention } else { Self::PromptAttention }
     }
 }

@@ -1,12 +1,12 @@
 //! Attention of tokens that are on their own, as in decoding. It is bound by memory, so each thread
 //! streams its share of a token's cells, for all heads, and the results are merged.
 
-use super::{
-    Attention,
-    cache::{Cache, STRIP},
-    sight::Sight,
+use super::{operands::Attention, visibility::VisibilityMask};
+use crate::{
+    executor::Team,
+    formats::cache::{Cache, STRIP},
+    isa::Floats,
 };
-use crate::kernels::{Team, simd::Floats};
 
 /// The tokens whose partial results are kept at once.
 pub(super) const ROUND: usize = 16;
@@ -23,13 +23,13 @@ pub(super) fn partial_size(heads: usize, value_size: usize) -> usize {
 pub(super) fn attend<S: Floats, C: Cache>(
     simd: S,
     attention: &Attention,
-    sight: &Sight,
+    visibility: &VisibilityMask,
     tokens: &[usize],
     team: &Team,
 ) {
     // SAFETY: floats are plain numbers.
-    let (work, size) =
-        (unsafe { team.work.cast::<f32>() }, partial_size(attention.heads, attention.value_size));
+    let work = unsafe { team.work.cast::<f32>() };
+    let size = partial_size(attention.heads, attention.value_size);
     for (round, tokens) in tokens.chunks(ROUND).enumerate() {
         if round > 0 {
             (team.barrier)();
@@ -40,15 +40,16 @@ pub(super) fn attend<S: Floats, C: Cache>(
             simd.enter(
                 #[inline(always)]
                 || {
-                    let cells = sight.cells(token..token + 1).0;
-                    let share = Share { simd, attention, token, is_biased: sight.is_biased };
+                    let cells = visibility.cells(token..token + 1).0;
+                    let share = Share { simd, attention, token, is_biased: visibility.is_biased };
                     share.attend::<C>(&cells[team.share(cells.len())], partial);
                 },
             );
         }
         (team.barrier)();
         for row in team.share(tokens.len() * attention.heads) {
-            let (index, head) = (row / attention.heads, row % attention.heads);
+            let index = row / attention.heads;
+            let head = row % attention.heads;
             // SAFETY: nothing writes partial results until the next barrier, and each row is one member's.
             let (partials, output) = unsafe {
                 (
@@ -80,7 +81,9 @@ fn merge(attention: &Attention, head: usize, partials: &[f32], output: &mut [f32
         }
     }
     let factor = attention.normalizer(head, highest, total);
-    output.iter_mut().for_each(|output| *output *= factor);
+    for output in output.iter_mut() {
+        *output *= factor;
+    }
 }
 
 /// One thread's work on one token.
@@ -97,7 +100,8 @@ macro_rules! each_group {
     ($share:ident.$method:ident::<$cache:ty>($($argument:expr),*)) => {
         let group = $share.attention.group();
         for kv_head in 0..$share.attention.kv_heads {
-            let (mut head, end) = (kv_head * group, (kv_head + 1) * group);
+            let mut head = kv_head * group;
+            let end = (kv_head + 1) * group;
             while head < end {
                 // Four are two pairs where they do not fit the registers.
                 let count = if end - head == S::BREADTH + 1 { S::BREADTH - 1 } else { S::BREADTH.min(end - head) };
@@ -123,12 +127,14 @@ impl<S: Floats> Share<'_, S> {
         statistics.fill([f32::MIN, 0.0]);
         let Some(&last) = cells.last() else { return };
         // The last cell, repeated, is something to fetch and to fill a group with.
-        let (count, cells) = (cells.len(), [cells, &[last; 2 * AHEAD]].concat());
+        let count = cells.len();
+        let cells = [cells, &[last; 2 * AHEAD]].concat();
         self.prefetch::<C>(&cells[..AHEAD]);
 
         let mut scores = vec![[0.0; SPAN]; heads];
         for start in (0..count).step_by(SPAN) {
-            let (length, cells) = (SPAN.min(count - start), &cells[start..]);
+            let length = SPAN.min(count - start);
+            let cells = &cells[start..];
             for place in (0..length).step_by(4) {
                 each_group!(self.score::<C>(cells, place, &mut scores));
             }
@@ -142,7 +148,7 @@ impl<S: Floats> Share<'_, S> {
             for ((scores, statistics), sums) in
                 scores.iter_mut().zip(&mut *statistics).zip(sums.chunks_exact_mut(value_size))
             {
-                self.soften(&mut scores[..length.next_multiple_of(S::LANES)], &bias, statistics, sums);
+                self.softmax(&mut scores[..length.next_multiple_of(S::LANES)], &bias, statistics, sums);
             }
 
             for place in (0..length).step_by(AHEAD) {
@@ -177,7 +183,8 @@ impl<S: Floats> Share<'_, S> {
         scores: &mut [[f32; SPAN]],
     ) {
         let Self { simd, attention, token, .. } = self;
-        let (cells, ahead) = (&cells[place..][..4], &cells[place + AHEAD..][..4]);
+        let ahead = &cells[place + AHEAD..][..4];
+        let cells = &cells[place..][..4];
         let mut products = [[simd.splat(0.0); 4]; G];
         for strip in 0..attention.key_size / STRIP {
             let (mut queries, mut keys): ([&[f32]; G], [&[u8]; 4]) = ([&[]; G], [&[]; 4]);
@@ -206,7 +213,7 @@ impl<S: Floats> Share<'_, S> {
 
     /// Turns products into weights, and scales what came before to the new highest score.
     #[inline(always)]
-    fn soften(self, scores: &mut [f32], bias: &[f32], [highest, total]: &mut [f32; 2], sums: &mut [f32]) {
+    fn softmax(self, scores: &mut [f32], bias: &[f32], [highest, total]: &mut [f32; 2], sums: &mut [f32]) {
         let simd = self.simd;
         let mut peaks = simd.splat(*highest);
         for (scores, bias) in scores.chunks_exact_mut(S::LANES).zip(bias.chunks_exact(S::LANES)) {
@@ -214,7 +221,8 @@ impl<S: Floats> Share<'_, S> {
             peaks = simd.max(peaks, score);
             simd.store(scores, score);
         }
-        let (peak, mut weights) = (simd.greatest(peaks), simd.splat(0.0));
+        let peak = simd.greatest(peaks);
+        let mut weights = simd.splat(0.0);
         for scores in scores.chunks_exact_mut(S::LANES) {
             let weight = simd.exp(simd.sub(simd.load(scores), simd.splat(peak)));
             weights = simd.add(weights, weight);
@@ -222,10 +230,13 @@ impl<S: Floats> Share<'_, S> {
         }
         if peak != *highest && *total != 0.0 {
             let factor = (*highest - peak).exp();
-            sums.iter_mut().for_each(|sum| *sum *= factor);
+            for sum in sums.iter_mut() {
+                *sum *= factor;
+            }
             *total *= factor;
         }
-        (*highest, *total) = (peak, *total + simd.sums([weights; 4])[0]);
+        *highest = peak;
+        *total += simd.sums([weights; 4])[0];
     }
 
     /// Adds the values of some cells, by their weights, to the sums of `G` heads.
@@ -240,7 +251,8 @@ impl<S: Floats> Share<'_, S> {
         sums: &mut [f32],
     ) {
         let Self { simd, attention, .. } = self;
-        let (weights, breadth) = (&weights[head..][..G], 4 * S::LANES);
+        let weights = &weights[head..][..G];
+        let breadth = 4 * S::LANES;
         for strip in 0..attention.value_size / STRIP {
             for column in (0..STRIP / breadth).map(|index| index * breadth) {
                 let offset = |index: usize| (head + index) * attention.value_size + strip * STRIP + column;

@@ -1,63 +1,21 @@
 //! Multiplies quantised weights by activations, which are rounded to eight bits in blocks of 32 as ggml's are.
-// No instruction set but x86's takes part.
-#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, unused_variables))]
 
-mod formats;
 mod packing;
 mod tile;
 
 use std::ops::Range;
 
-use self::{formats::Format, tile::Activations};
-use crate::kernels::{
-    Isa, Shared, Team,
-    simd::{Floats, Integers, with_integers},
-    team::Claims,
+use self::tile::Activations;
+use crate::{
+    executor::{Claims, Shared, Team},
+    formats::{Quant, weights::Format, with_format},
+    isa::{Floats, Integers, Isa, with_integers},
 };
 
 /// Up to this many tokens, each thread rounds them all: that is quicker than to wait for the others.
 const FEW: usize = 4;
 /// The weights that stay in the second-level cache while every token passes.
 const CHUNK_BYTES: usize = 96 << 10;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Quant {
-    Q4_0,
-    Q5_0,
-    Q8_0,
-    Q4K,
-    Q6K,
-}
-
-/// Evaluates `$body` with `$format` as the [`Format`] of a [`Quant`].
-macro_rules! with_format {
-    ($quant:expr, $format:ident => $body:expr) => {
-        with_format!($quant, $format => $body, Q4_0 Q5_0 Q8_0 Q4K Q6K)
-    };
-    ($quant:expr, $format:ident => $body:expr, $($name:ident)*) => {
-        match $quant {$(
-            Quant::$name => {
-                type $format = formats::$name;
-                $body
-            }
-        )*}
-    };
-}
-
-impl Quant {
-    pub(crate) const ALL: [Self; 5] = [Self::Q4_0, Self::Q5_0, Self::Q8_0, Self::Q4K, Self::Q6K];
-
-    pub(super) fn random_weights(self, count: usize, random: &mut impl rand::Rng) -> Vec<u8> {
-        let (weights, bytes, halves) = with_format!(self, F => (F::WEIGHTS, F::BYTES, F::HALVES));
-        let mut blocks = vec![0; count / weights * bytes];
-        random.fill_bytes(&mut blocks);
-        for block in blocks.chunks_exact_mut(bytes) {
-            // Each scale gets an exponent of -8.
-            block[halves.clone()].iter_mut().skip(1).step_by(2).for_each(|high| *high = *high & 0x83 | 0x1c);
-        }
-        blocks
-    }
-}
 
 /// `None` if the instruction set has no matmul.
 pub(super) fn lanes(isa: Isa) -> Option<usize> {
@@ -69,7 +27,7 @@ pub(super) fn lanes(isa: Isa) -> Option<usize> {
 
 /// The shape of a matrix that the kernels take, and the layout that it has for them.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Packing {
+pub struct Packing {
     isa: Isa,
     quant: Quant,
     /// The rows in a panel.
@@ -80,36 +38,41 @@ pub(crate) struct Packing {
 }
 
 impl Packing {
-    pub(crate) fn new(isa: Isa, quant: Quant, rows: usize, columns: usize) -> Option<Self> {
+    /// `None` for a shape or an instruction set that the matmul does not cover.
+    #[inline]
+    pub fn new(isa: Isa, quant: Quant, rows: usize, columns: usize) -> Option<Self> {
         let height = 2 * lanes(isa)?;
         let (weights, bytes) = with_format!(quant, F => (F::WEIGHTS, F::BYTES));
         let fits = rows.is_multiple_of(height) && columns.is_multiple_of(weights) && rows * columns > 0;
         fits.then_some(Self { isa, quant, height, rows, columns, row_bytes: columns / weights * bytes })
     }
 
-    pub(crate) fn pack(self, rows: &[u8], packed: &mut [u8]) {
+    /// Lays ggml's `rows` out for the kernels. `packed` has the same length.
+    pub fn pack(self, rows: &[u8], packed: &mut [u8]) {
         for (index, row) in rows.chunks_exact(self.row_bytes).enumerate() {
             with_format!(self.quant, F => packing::pack_row::<F>(self.height, index, row, packed));
         }
     }
 
     /// A row as ggml has it.
-    pub(crate) fn row(self, packed: &[u8], index: usize) -> Vec<u8> {
+    pub fn row(self, packed: &[u8], index: usize) -> Vec<u8> {
         let mut row = vec![0; self.row_bytes];
         with_format!(self.quant, F => packing::unpack_row::<F>(self.height, index, packed, &mut row));
         row
     }
 
     /// The bytes of [`Team::work`] for a product with so many tokens.
-    pub(crate) fn work(self, tokens: usize, threads: usize) -> usize {
+    #[inline]
+    pub fn work(self, tokens: usize, threads: usize) -> usize {
         Claims::room(threads) + Shared::room_for::<Activations>(tokens * self.columns / 32)
     }
 }
 
-pub(crate) struct Matmul<'a> {
+/// The operands of one product of packed weights and the activations of some tokens.
+pub struct Matmul<'a> {
     pub packing: Packing,
     pub weights: &'a [u8],
-    /// One for each token.
+    /// The activations of each token.
     pub inputs: &'a [&'a [f32]],
     /// A float for each row, token after token.
     pub output: Shared<'a, f32>,
@@ -119,28 +82,31 @@ impl Matmul<'_> {
     /// # Safety
     ///
     /// The whole team makes this call, each member once.
-    pub(crate) unsafe fn compute(&self, team: &Team) {
+    pub unsafe fn compute(&self, team: &Team) {
         let Packing { isa, quant, .. } = self.packing;
         let _: Option<()> =
             with_integers!(isa, simd => with_format!(quant, F => self.divide::<_, F>(simd, team)));
     }
 
     fn divide<S: Integers, F: Format>(&self, simd: S, team: &Team) {
-        let (count, panels, blocks) =
-            (self.inputs.len(), self.packing.rows / (2 * S::LANES), self.packing.columns / 32);
+        let count = self.inputs.len();
+        let panels = self.packing.rows / (2 * S::LANES);
+        let blocks = self.packing.columns / 32;
         // SAFETY: by the contract of `compute`. Each way below has a barrier before its first claim.
         let (claims, rest) = unsafe { Claims::new(team, panels) };
         if count <= FEW {
             let mut activations = Vec::with_capacity(count * blocks);
             self.round::<S, F>(simd, 0..count, |block| activations.push(block));
             (team.barrier)();
-            return claims
-                .take(panels)
-                .for_each(|panels| self.multiply::<S, F>(simd, panels, 0..count, &activations));
+            for panels in claims.take(panels) {
+                self.multiply::<S, F>(simd, panels, 0..count, &activations);
+            }
+            return;
         }
 
         // SAFETY: they are plain numbers.
-        let (work, tiles) = (unsafe { rest.cast::<Activations>() }, count.div_ceil(S::TOKENS));
+        let work = unsafe { rest.cast::<Activations>() };
+        let tiles = count.div_ceil(S::TOKENS);
         let tile = |index: usize| count * index / tiles..count * (index + 1) / tiles;
         for tokens in team.share(tiles).map(tile) {
             // SAFETY: each tile is one member's.
@@ -200,7 +166,8 @@ impl Matmul<'_> {
         first_token: usize,
         activations: &[Activations],
     ) {
-        let (height, Packing { rows, row_bytes, .. }) = (2 * S::LANES, self.packing);
+        let height = 2 * S::LANES;
+        let Packing { rows, row_bytes, .. } = self.packing;
         simd.enter(
             #[inline(always)]
             || {

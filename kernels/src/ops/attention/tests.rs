@@ -1,9 +1,11 @@
+use half::f16;
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::kernels::{
-    sample::{AttentionSample, AttentionShape, attention_shapes},
-    team,
+use crate::{
+    executor,
+    formats::Grid,
+    sample::{AttentionSample, AttentionShape},
 };
 
 fn numbers(cache_type: CacheType, cache: &[u8]) -> Vec<f64> {
@@ -20,11 +22,13 @@ fn numbers(cache_type: CacheType, cache: &[u8]) -> Vec<f64> {
 fn by_definition(sample: &AttentionSample) -> Vec<f64> {
     let AttentionShape { cells, heads, kv_heads, key_size, value_size, cache_type, scale, softcap, .. } =
         sample.shape;
-    let (keys, values, softcap) =
-        (numbers(cache_type, &sample.keys), numbers(cache_type, &sample.values), f64::from(softcap));
+    let keys = numbers(cache_type, &sample.keys);
+    let values = numbers(cache_type, &sample.values);
+    let softcap = f64::from(softcap);
     let mut output = Vec::new();
     for (row, query) in sample.queries.chunks(key_size).enumerate() {
-        let (token, head) = (row / heads, row % heads);
+        let token = row / heads;
+        let head = row % heads;
         let place = |cell| cell * kv_heads + head / (heads / kv_heads);
         let score = |cell| {
             let product: f64 =
@@ -63,13 +67,12 @@ fn by_kernel(sample: &AttentionSample, isa: Isa, threads: usize, tail: usize) ->
         softcap,
         ..
     } = sample.shape;
-    let (queries, keys, values) = (
-        grid(&sample.queries, tokens, heads),
-        grid(&sample.keys, cells, kv_heads),
-        grid(&sample.values, cells, kv_heads),
-    );
-    let (mask, sinks) = (sample.mask.as_ref().map(|mask| grid(mask, tokens, 1)), sample.sinks.as_deref());
-    team::compute(
+    let queries = grid(&sample.queries, tokens, heads);
+    let keys = grid(&sample.keys, cells, kv_heads);
+    let values = grid(&sample.values, cells, kv_heads);
+    let mask = sample.mask.as_ref().map(|mask| grid(mask, tokens, 1));
+    let sinks = sample.sinks.as_deref();
+    executor::compute(
         threads,
         Attention::work(tokens, heads, value_size, threads),
         tokens * heads * value_size,
@@ -100,7 +103,8 @@ fn by_kernel(sample: &AttentionSample, isa: Isa, threads: usize, tail: usize) ->
 
 /// Fills with NaNs each cell that no token sees.
 fn poison(sample: &mut AttentionSample) {
-    let (cells, hidden) = (sample.shape.cells, f16::NEG_INFINITY.to_bits());
+    let cells = sample.shape.cells;
+    let hidden = f16::NEG_INFINITY.to_bits();
     let Some(mask) = &sample.mask else { return };
     for cell in (0..cells).filter(|&cell| mask[cell..].iter().step_by(cells).all(|&bias| bias == hidden)) {
         for cache in [&mut sample.keys, &mut sample.values] {
@@ -115,7 +119,7 @@ proptest! {
 
     #[test]
     fn attention_is_the_scalar_one_and_reads_no_cell_that_is_hidden_from_all(
-        shape in attention_shapes(),
+        shape in any::<u64>().prop_map(AttentionShape::random),
         threads in 1..5_usize,
         tail in prop_oneof![0..2_usize, 0..33_usize],
         seed: u64,
@@ -134,9 +138,12 @@ proptest! {
 
 #[test]
 fn a_token_of_the_tail_gets_the_bits_that_it_would_get_alone() {
-    let (tokens, cells, tail) = (30, 300, 12);
+    let tokens = 30;
+    let cells = 300;
+    let tail = 12;
     let shape = AttentionShape::causal(tokens, cells, [6, 2, 64], CacheType::F16);
-    let (sample, width) = (AttentionSample::new(shape, 1), 6 * 64);
+    let sample = AttentionSample::new(shape, 1);
+    let width = 6 * 64;
     for isa in Isa::available() {
         let together = by_kernel(&sample, isa, 2, tail);
         for token in tokens - tail..tokens {

@@ -3,7 +3,7 @@ use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::*;
-use crate::kernels::team;
+use crate::executor;
 
 /// The weights of a row, one at a time, as ggml's formats define them.
 fn weights(quant: Quant, row: &[u8]) -> Vec<f64> {
@@ -11,7 +11,8 @@ fn weights(quant: Quant, row: &[u8]) -> Vec<f64> {
     let weight = |block: &[u8], index: usize| {
         let half = |at: usize| f16::from_le_bytes([block[at], block[at + 1]]).to_f64();
         let bits = |at: usize, from: usize, count: usize| f64::from(block[at] >> from & ((1 << count) - 1));
-        let (part, place) = (index / 32, index % 32);
+        let part = index / 32;
+        let place = index % 32;
         match quant {
             Quant::Q4_0 => half(0) * (bits(2 + index % 16, index / 16 * 4, 4) - 8.0),
             Quant::Q5_0 => {
@@ -48,11 +49,12 @@ fn rounded(values: &[f32]) -> Vec<f64> {
 }
 
 fn product(packing: Packing, rows: &[u8], input: &[f32], threads: usize) -> Vec<f32> {
-    let (mut weights, tokens) = (vec![0; rows.len()], input.len() / packing.columns);
+    let mut weights = vec![0; rows.len()];
+    let tokens = input.len() / packing.columns;
     let inputs = &Vec::from_iter(input.chunks(packing.columns));
     packing.pack(rows, &mut weights);
     assert_eq!(Vec::from_iter((0..packing.rows).flat_map(|row| packing.row(&weights, row))), rows);
-    team::compute(threads, packing.work(tokens, threads), tokens * packing.rows, |team, output| {
+    executor::compute(threads, packing.work(tokens, threads), tokens * packing.rows, |team, output| {
         // SAFETY: every member makes this call.
         unsafe { Matmul { packing, weights: &weights, inputs, output }.compute(team) }
     })
@@ -64,7 +66,8 @@ fn assert_is_the_product(packing: Packing, rows: &[u8], input: &[f32], threads: 
     for token in input.chunks(packing.columns).map(rounded) {
         for row in &rows {
             let terms = || row.iter().zip(&token).map(|(weight, value)| weight * value);
-            let (expected, size) = (terms().sum::<f64>(), terms().map(f64::abs).sum::<f64>());
+            let expected = terms().sum::<f64>();
+            let size = terms().map(f64::abs).sum::<f64>();
             let result = f64::from(results.next().unwrap());
             assert!((result - expected).abs() <= 2e-6 * size, "{packing:?}: {result} for {expected}");
         }
@@ -81,7 +84,8 @@ proptest! {
         size in select(&[0.0_f32, 1e-20, 1.0, 1.0, 1e20]),
         seed: u64,
     ) {
-        let (mut random, columns) = (Xoshiro256PlusPlus::seed_from_u64(seed), blocks * with_format!(quant, F => F::WEIGHTS));
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let columns = blocks * with_format!(quant, F => F::WEIGHTS);
         let input = Vec::from_iter((0..tokens * columns).map(|_| size * random.random_range(-1.0..1.0)));
         for isa in Isa::available() {
             let packing = Packing::new(isa, quant, 32 * panels, columns).unwrap();

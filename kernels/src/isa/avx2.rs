@@ -1,11 +1,11 @@
-//! AVX2 with FMA and F16C, and the same with AVX-VNNI.
+//! AVX2 with FMA and F16C, with or without AVX-VNNI.
 
 use std::{arch::x86_64::*, mem::transmute};
 
 use super::{Floats, Integers, Quantized, Width};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Avx2<const VNNI: bool>(());
+pub struct Avx2<const VNNI: bool>(());
 
 impl<const VNNI: bool> Avx2<VNNI> {
     pub(super) fn detect() -> Option<Self> {
@@ -16,7 +16,7 @@ impl<const VNNI: bool> Avx2<VNNI> {
     }
 
     /// For code that has no use for VNNI, so that it is compiled once.
-    pub(in crate::kernels) fn plain(self) -> Avx2<false> {
+    pub(crate) fn plain(self) -> Avx2<false> {
         Avx2(())
     }
 }

@@ -1,26 +1,26 @@
-//! Random operands, for races and tests.
+//! Random operands, for tests and benchmarks.
 
 use half::f16;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use crate::{kernels::Quant, shared::device::CacheType};
+use crate::formats::{CacheType, Quant};
 
 fn floats(count: usize, random: &mut impl RngExt) -> Vec<f32> {
     (0..count).map(|_| random.random_range(-2.0..2.0)).collect()
 }
 
-pub(crate) struct MatmulSample {
+pub struct MatmulSample {
     pub quant: Quant,
     pub rows: usize,
     pub columns: usize,
     pub tokens: usize,
-    /// As ggml has them.
+    /// The weights, in ggml's layout.
     pub weights: Vec<u8>,
     pub inputs: Vec<f32>,
 }
 
 impl MatmulSample {
-    pub(crate) fn new(quant: Quant, rows: usize, columns: usize, tokens: usize, seed: u64) -> Self {
+    pub fn new(quant: Quant, rows: usize, columns: usize, tokens: usize, seed: u64) -> Self {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let weights = quant.random_weights(rows * columns, &mut random);
         Self { quant, rows, columns, tokens, weights, inputs: floats(tokens * columns, &mut random) }
@@ -28,8 +28,7 @@ impl MatmulSample {
 }
 
 #[derive(Debug, Clone, Copy)]
-#[cfg_attr(not(test), expect(dead_code))]
-pub(crate) enum Masking {
+pub enum Masking {
     None,
     /// Earlier cells go to each sequence in turn. The batch has a token of each but the last, and then
     /// that one's prompt. A token sees its own within the window.
@@ -42,7 +41,7 @@ pub(crate) enum Masking {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct AttentionShape {
+pub struct AttentionShape {
     pub tokens: usize,
     pub cells: usize,
     /// The last cells, which hold nothing.
@@ -60,13 +59,14 @@ pub(crate) struct AttentionShape {
 
 impl AttentionShape {
     /// The last tokens of one sequence, with heads of one size.
-    pub(crate) fn causal(
+    pub fn causal(
         tokens: usize,
         cells: usize,
         [heads, kv_heads, size]: [usize; 3],
         cache_type: CacheType,
     ) -> Self {
-        let (masking, scale) = (Masking::Causal { sequences: 1, window: cells }, (size as f32).powf(-0.5));
+        let masking = Masking::Causal { sequences: 1, window: cells };
+        let scale = (size as f32).powf(-0.5);
         Self {
             tokens,
             cells,
@@ -80,6 +80,40 @@ impl AttentionShape {
             scale,
             softcap: 0.0,
             has_sinks: false,
+        }
+    }
+
+    /// Any shape that the kernel covers, with a few tokens or many, and a short context or a long one.
+    pub fn random(seed: u64) -> Self {
+        fn pick<T: Copy>(choices: &[T], random: &mut impl RngExt) -> T {
+            choices[random.random_range(0..choices.len())]
+        }
+        let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+        let tokens = pick(&[random.random_range(1..4), random.random_range(4..70)], random);
+        let earlier = pick(&[random.random_range(0..40), random.random_range(0..700)], random);
+        let empty_cells = random.random_range(0..70);
+        let kv_heads = random.random_range(1..3);
+        let (key_size, value_size) = pick(&[(64, 64), (64, 64), (128, 128), (256, 256), (192, 128)], random);
+        let masking = match random.random_range(0..6) {
+            0 => Masking::None,
+            1 => Masking::Random,
+            _ => {
+                Masking::Causal { sequences: random.random_range(1..5), window: pick(&[1, 20, 1000], random) }
+            }
+        };
+        Self {
+            tokens,
+            cells: earlier + tokens + empty_cells,
+            empty_cells,
+            heads: kv_heads * random.random_range(1..9),
+            kv_heads,
+            key_size,
+            value_size,
+            cache_type: pick(&CacheType::ALL, random),
+            masking,
+            scale: pick(&[0.125, 0.125, 30.0], random),
+            softcap: pick(&[0.0, 0.0, 2.0], random),
+            has_sinks: random.random(),
         }
     }
 
@@ -106,8 +140,8 @@ impl AttentionShape {
     }
 }
 
-/// Each is rows of heads, with no gaps.
-pub(crate) struct AttentionSample {
+/// Operands for attention. Each lies in rows of heads, with no gaps.
+pub struct AttentionSample {
     pub shape: AttentionShape,
     pub queries: Vec<f32>,
     pub keys: Vec<u8>,
@@ -117,7 +151,7 @@ pub(crate) struct AttentionSample {
 }
 
 impl AttentionSample {
-    pub(crate) fn new(shape: AttentionShape, seed: u64) -> Self {
+    pub fn new(shape: AttentionShape, seed: u64) -> Self {
         let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
         let mask = (0..shape.tokens * shape.cells)
             .map(|index| shape.bias(index / shape.cells, index % shape.cells, random));
@@ -131,42 +165,4 @@ impl AttentionSample {
             sinks: shape.has_sinks.then(|| floats(shape.heads, random)),
         }
     }
-}
-
-#[cfg(test)]
-pub(crate) fn attention_shapes() -> impl proptest::strategy::Strategy<Value = AttentionShape> {
-    use proptest::{prelude::*, sample::select};
-    let counts = (
-        prop_oneof![1..4_usize, 4..70_usize],
-        prop_oneof![0..40_usize, 0..700_usize],
-        0..70_usize,
-        1..3_usize,
-        1..9_usize,
-    );
-    let sizes = select(&[(64, 64), (64, 64), (128, 128), (256, 256), (192, 128)]);
-    let causal = (1..5_usize, select(&[1, 20, 1000]))
-        .prop_map(|(sequences, window)| Masking::Causal { sequences, window });
-    let masking = prop_oneof![1 => Just(Masking::None), 1 => Just(Masking::Random), 4 => causal];
-    let scores = (select(&[0.125_f32, 0.125, 30.0]), select(&[0.0_f32, 0.0, 2.0]), any::<bool>());
-    (counts, sizes, select(&CacheType::ALL), masking, scores).prop_map(
-        |(counts, (key_size, value_size), cache_type, masking, scores)| {
-            let ((tokens, earlier, empty_cells, kv_heads, group), (scale, softcap, has_sinks)) =
-                (counts, scores);
-            let (cells, heads) = (earlier + tokens + empty_cells, kv_heads * group);
-            AttentionShape {
-                tokens,
-                cells,
-                empty_cells,
-                heads,
-                kv_heads,
-                key_size,
-                value_size,
-                cache_type,
-                masking,
-                scale,
-                softcap,
-                has_sinks,
-            }
-        },
-    )
 }

@@ -1,9 +1,9 @@
 //! The inner loop: a panel of weights by a few tokens.
 
-use super::formats::{Blocks, Format};
-use crate::kernels::{
-    simd::{Integers, Quantized},
-    team::CACHE_LINE,
+use crate::{
+    executor::CACHE_LINE,
+    formats::weights::{Blocks, Format},
+    isa::{Integers, Quantized},
 };
 
 /// How far beyond the current block weights are fetched, in bytes.
@@ -15,7 +15,7 @@ const AHEAD: usize = 1536;
 pub(super) struct Activations {
     words: [i32; 8],
     scale: f32,
-    /// Of their values, negated.
+    /// The sum of their values, negated.
     sum: f32,
     /// For each of the weights' scales, what takes the format's offset out of the products.
     corrections: [i32; 2],
@@ -42,7 +42,8 @@ pub(super) fn multiply<S: Integers, F: Format, const N: usize>(
     panel: &[u8],
     activations: &[Activations],
 ) -> [[S::F; 2]; N] {
-    let (parts, mut totals) = (F::WEIGHTS / 32, [[simd.splat(0.0); 2]; N]);
+    let parts = F::WEIGHTS / 32;
+    let mut totals = [[simd.splat(0.0); 2]; N];
     for (bytes, activations) in
         panel.chunks_exact(2 * S::LANES * F::BYTES).zip(activations.as_chunks::<N>().0.chunks_exact(parts))
     {
@@ -96,7 +97,8 @@ fn add_group<S: Integers, F: Format, const N: usize>(
     tokens: &[Activations; N],
     totals: &mut [[S::F; 2]; N],
 ) {
-    let (simd, words) = (blocks[0].simd, 8 / F::SCALES);
+    let simd = blocks[0].simd;
+    let words = 8 / F::SCALES;
     let mut sums = [[simd.splat_word(0); 2]; N];
     for (sums, token) in sums.iter_mut().zip(tokens) {
         *sums = [simd.begin_dot(token.corrections[group]); 2];

@@ -8,7 +8,7 @@ use std::{
 use super::Floats;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Neon;
+pub struct Neon;
 
 /// Rust 1.93 has no stable intrinsic for it.
 #[inline(always)]

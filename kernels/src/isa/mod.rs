@@ -1,0 +1,126 @@
+//! The instruction sets that the kernels are compiled for, and which of them this CPU has.
+
+#[macro_use]
+mod vector;
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+
+pub(crate) use self::vector::{Floats, Integers, Quantized, Width};
+
+/// An instruction set that this CPU has.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Isa {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    AvxVnni(avx2::Avx2<true>),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2<false>),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon),
+}
+
+impl Isa {
+    /// The instruction sets that this CPU has, the fastest first.
+    pub fn available() -> Vec<Self> {
+        let candidates: &[Option<Self>] = &[
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Self::AvxVnni),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Self::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            Some(Self::Neon(neon::Neon)),
+        ];
+        candidates.iter().flatten().copied().collect()
+    }
+
+    /// The name that `--kernels` takes.
+    pub fn name(self) -> &'static str {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Self::AvxVnni(_) => "avx-vnni",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "neon",
+        }
+    }
+}
+
+/// Evaluates `$body` with `$simd` as the [`Floats`] of an [`Isa`].
+macro_rules! with_floats {
+    ($isa:expr, $simd:ident => $body:expr) => {
+        match $isa {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            Isa::AvxVnni(vnni) => {
+                let $simd = vnni.plain();
+                $body
+            }
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon($simd) => $body,
+        }
+    };
+}
+
+/// Evaluates `$body` with `$simd` as the [`Integers`] of an [`Isa`]. Gives `None` if it has none.
+macro_rules! with_integers {
+    ($isa:expr, $simd:ident => $body:expr) => {
+        match $isa {
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx512($simd) => Some($body),
+            #[cfg(target_arch = "x86_64")]
+            Isa::AvxVnni($simd) => Some($body),
+            #[cfg(target_arch = "x86_64")]
+            Isa::Avx2($simd) => Some($body),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon(_) => None,
+        }
+    };
+}
+pub(crate) use {with_floats, with_integers};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg(target_arch = "aarch64")]
+    fn every_arm_cpu_has_neon() {
+        assert_eq!(Vec::from_iter(Isa::available().into_iter().map(Isa::name)), ["neon"]);
+    }
+
+    #[test]
+    fn exp_and_tanh_are_as_close_as_floats_allow() {
+        for isa in Isa::available() {
+            let of = |x: f32| {
+                let mut lanes = [0.0; 32];
+                with_floats!(isa, simd => {
+                    simd.store(&mut lanes, simd.exp(simd.splat(x)));
+                    simd.store(&mut lanes[16..], simd.tanh(simd.splat(x)));
+                });
+                (lanes[0], lanes[16])
+            };
+            for x in (-8700..8800).map(|hundredths| hundredths as f32 / 100.0) {
+                let (exp, tanh) = of(x);
+                assert!((f64::from(exp) / f64::from(x).exp() - 1.0).abs() < 3e-7, "{isa:?}: exp {x}");
+                assert!((tanh - x.tanh()).abs() < 3e-7, "{isa:?}: tanh {x}");
+            }
+            assert_eq!([of(f32::NEG_INFINITY), of(0.0)], [(0.0, -1.0), (1.0, 0.0)]);
+            assert_eq!(of(f32::INFINITY).1, 1.0);
+            assert!(of(f32::NAN).0.is_nan());
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! CPU code for the two operations that take nearly all of a model's time: matmul and attention.
+//!
+//! This crate knows ggml's formats and nothing else of ggml. snapserve's `worker::llama::hook` has ggml
+//! call it. Each module uses only those that are listed before it:
+//!
+//! - `isa`: the instruction sets, behind traits of vector operations
+//! - `executor`: the threads that compute one operation together
+//! - `formats`: how weights, keys and values lie in memory
+//! - `ops`: the kernels, each written once and compiled for every instruction set
+//! - [`sample`]: random operands, for tests and benchmarks
+//!
+//! [`Matmul::compute`] and [`Attention::compute`] are not generic, so all of their loops are compiled
+//! here, with this crate's optimisation level.
+
+// Only x86 has a matmul, so its code is unused elsewhere.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, unused_variables))]
+
+mod executor;
+mod formats;
+mod isa;
+mod ops;
+pub mod sample;
+
+pub use self::{
+    executor::{Shared, Team},
+    formats::{CacheType, Grid, Quant},
+    isa::Isa,
+    ops::{Attention, Kernel, Matmul, Packing},
+};
