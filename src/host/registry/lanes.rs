@@ -8,7 +8,7 @@ use crate::{
     },
     shared::{
         config::Config,
-        device::{self, Class, Compute, Lane, Mode, Module, Pair, Place, Runtime, Unmet},
+        device::{self, Class, Compute, Lane, LanePair, Mode, Module, Place, Runtime, Unmet},
     },
 };
 
@@ -29,7 +29,7 @@ impl Lanes {
         param: &str,
         compute: &Compute,
         layers: Option<u32>,
-    ) -> Result<Vec<Pair>, Error> {
+    ) -> Result<Vec<LanePair>, Error> {
         let none = Accelerators::default();
         let keeps_to_cpu = layers == Some(0) || compute.modules().is_empty();
         let accelerators = if keeps_to_cpu { &none } else { self.discovery.accelerators().await };

@@ -29,7 +29,7 @@ use crate::{
     },
     shared::{
         config::{Config, ModelSettings},
-        device::{Class, Compute, Cpu, Lane, Mode, Pair, Place, Runtime},
+        device::{Class, Compute, Cpu, Lane, LanePair, Mode, Place, Runtime},
         store::LocalModel,
     },
 };
@@ -119,7 +119,7 @@ impl Registry {
         let model = self.open(file).await?;
 
         let pairs = match model.file.runtime() {
-            Runtime::Qairt => vec![Pair::default()],
+            Runtime::Qairt => vec![LanePair::default()],
             Runtime::LlamaCpp => {
                 let layers = config.ngl.and_then(|ngl| u32::try_from(ngl).ok());
                 self.lanes

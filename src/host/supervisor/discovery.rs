@@ -1,6 +1,6 @@
 //! Finds out which devices can serve. A driver may crash or hang, so a child asks each.
 //!
-//! Each is asked once, and only when it is needed: a server that keeps to the CPU loads no driver.
+//! Each driver is asked once, and only when it is needed: a server that keeps to the CPU loads no driver.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::OnceCell;
 use utoipa::ToSchema;
 
-use super::launcher::Launcher;
+use super::{gpu_aliases, launcher::Launcher};
 use crate::shared::{
     config::Config,
     device::{Accelerator, Backend, Chipset, Class, Cpu, Module, Runtime},
@@ -48,11 +48,10 @@ pub(crate) struct Device {
 
 impl Device {
     fn new(runtime: Runtime, unit: &str, class: Class, description: &str) -> Self {
-        let (id, description) = (format!("{}:{unit}", runtime.name()), description.into());
         Self {
-            id,
+            id: format!("{}:{unit}", runtime.name()),
             class: class.name(),
-            description,
+            description: description.into(),
             available: true,
             version: None,
             reason: None,
@@ -74,7 +73,7 @@ impl Device {
 #[derive(Default)]
 pub(crate) struct Accelerators {
     pub available: Vec<Accelerator>,
-    /// Those, and in place of each backend that has none, its first device.
+    /// The available devices, and one unavailable device for each backend that has none.
     pub listed: Vec<(Module, Device)>,
 }
 
@@ -145,7 +144,10 @@ impl Discovery {
         let discover = async || {
             let answers = join_all(self.backends.iter().map(|backend| self.probe_backend(backend))).await;
             let mut all = Accelerators::default();
-            self.backends.iter().zip(answers).for_each(|(backend, answer)| all.add(backend, answer));
+            for (backend, answer) in self.backends.iter().zip(answers) {
+                all.add(backend, answer);
+            }
+            gpu_aliases::mark(&mut all.available);
             all
         };
         self.accelerators.get_or_init(discover).await

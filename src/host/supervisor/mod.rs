@@ -6,6 +6,7 @@ mod driver;
 mod engine_process;
 #[cfg(test)]
 pub(crate) mod fake;
+mod gpu_aliases;
 mod launcher;
 mod preparer;
 mod ticket;

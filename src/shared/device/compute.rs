@@ -15,13 +15,14 @@ pub(crate) struct Compute {
 pub(crate) enum Mode {
     #[default]
     Auto,
-    /// On the best pair.
+    /// Split over whichever two lanes are predicted to be fastest.
     Split,
     On(Place),
     /// Prefill on the first, decode on the second.
     Pair(Place, Place),
 }
 
+/// One lane, as a user names it.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Place {
     /// The first device of the class.
@@ -38,11 +39,11 @@ pub(crate) enum Unmet {
     Overlap(String),
 }
 
-/// The lanes that prefill and that decode; the same, unless the job is split.
-pub(crate) type Pair = [Lane; 2];
+/// The lane that prefills and the lane that decodes. They are the same unless the job is split.
+pub(crate) type LanePair = [Lane; 2];
 
 impl FromStr for Compute {
-    /// It reads on from the name of the setting.
+    /// The rest of a sentence that begins with the name of the setting.
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -54,7 +55,7 @@ impl FromStr for Compute {
             ("" | "auto", _) => Some(Mode::Auto),
             ("split", _) => Some(Mode::Split),
             (_, Some((first, second))) => {
-                Place::parse(first).zip(Place::parse(second)).map(|pair| Mode::Pair(pair.0, pair.1))
+                Place::parse(first).zip(Place::parse(second)).map(|(first, second)| Mode::Pair(first, second))
             }
             (_, None) => Place::parse(unit).map(Mode::On),
         };
@@ -80,29 +81,44 @@ impl Compute {
 
     /// The ways in which a GGUF model may run, the CPU first if it is one. `layers` limits what
     /// accelerators get. `available` is in the order of [`Module::ALL`].
-    pub(crate) fn pairs(&self, available: &[Accelerator], layers: Option<u32>) -> Result<Vec<Pair>, Unmet> {
+    pub(crate) fn pairs(
+        &self,
+        available: &[Accelerator],
+        layers: Option<u32>,
+    ) -> Result<Vec<LanePair>, Unmet> {
         let lane = |place: &Place| place.lane(available, layers);
-        let shared = |[first, second]: &Pair| {
-            let accelerators = |lane: &Lane| Lane { layers: None, ..lane.clone() }.units();
-            accelerators(first).into_iter().find(|unit| accelerators(second).contains(unit))
-        };
         let lanes = candidates(available, layers);
-        let wholes = lanes.iter().map(|lane| [lane.clone(), lane.clone()]);
-        let all =
-            lanes.iter().rev().flat_map(|first| lanes.iter().map(|second| [first.clone(), second.clone()]));
-        let splits = all.filter(|pair| shared(pair).is_none());
         match &self.mode {
-            Mode::Auto => Ok(wholes.chain(splits).collect()),
+            Mode::Auto => {
+                let wholes = lanes.iter().map(|lane| [lane.clone(), lane.clone()]);
+                // Prefill is bound by compute and decode by memory. So the split that can pay is the one
+                // in which an accelerator prefills and the CPU decodes.
+                let accelerated = lanes.iter().rev().filter(|lane| !lane.is_cpu());
+                Ok(wholes.chain(accelerated.map(|lane| [lane.clone(), Lane::default()])).collect())
+            }
             Mode::Split if layers == Some(0) => Err(Unmet::Overlap(Class::Cpu.name().into())),
             Mode::Split if available.is_empty() => Err(Unmet::Absent(Place::Hybrid)),
-            Mode::Split => Ok(splits.collect()),
+            Mode::Split => {
+                let from =
+                    |first: &Lane| Vec::from_iter(lanes.iter().map(|second| [first.clone(), second.clone()]));
+                Ok(lanes.iter().rev().flat_map(from).filter(|pair| shared_unit(pair).is_none()).collect())
+            }
             Mode::On(place) => lane(place).map(|lane| vec![[lane.clone(), lane]]),
             Mode::Pair(first, second) => {
                 let pair = [lane(first)?, lane(second)?];
-                shared(&pair).map_or(Ok(vec![pair]), |unit| Err(Unmet::Overlap(unit)))
+                match shared_unit(&pair) {
+                    Some(unit) => Err(Unmet::Overlap(unit)),
+                    None => Ok(vec![pair]),
+                }
             }
         }
     }
+}
+
+/// Hardware on which both lanes compute. The layers that an accelerator leaves to the CPU do not count.
+fn shared_unit([first, second]: &LanePair) -> Option<String> {
+    let units = |lane: &Lane| Lane { layers: None, ..lane.clone() }.units();
+    units(first).into_iter().find(|unit| units(second).contains(unit))
 }
 
 impl Place {
@@ -140,12 +156,16 @@ impl Place {
             Self::Class(class) => {
                 accelerators.extend(available.iter().find(|device| device.class() == *class).cloned())
             }
-            Self::Hybrid => accelerators = hybrid(available),
+            Self::Hybrid => {
+                accelerators.extend(available.iter().filter(|device| device.alias_of.is_none()).cloned())
+            }
             Self::Devices(names) => {
                 for name in names {
                     let found = available.iter().find(|device| device.name.eq_ignore_ascii_case(name));
                     let found = found.ok_or_else(|| Unmet::Absent(Self::Devices(vec![name.clone()])))?;
-                    accelerators.extend((!accelerators.contains(found)).then(|| found.clone()));
+                    if !accelerators.contains(found) {
+                        accelerators.push(found.clone());
+                    }
                 }
             }
         }
@@ -167,25 +187,15 @@ pub(crate) fn label(lane: &Lane, available: &[Accelerator]) -> String {
     }
 }
 
-/// Every accelerator. Two modules for local GPUs would find the same ones, so only the first counts.
-fn hybrid(available: &[Accelerator]) -> Vec<Accelerator> {
-    let is_local_gpu =
-        |device: &&Accelerator| device.class() == Class::Gpu && device.backend.server.is_none();
-    let first = available.iter().find(is_local_gpu).map(|device| &device.backend);
-    available
-        .iter()
-        .filter(|device| !is_local_gpu(device) || Some(&device.backend) == first)
-        .cloned()
-        .collect()
-}
-
 /// What `auto` and `split` choose among: the CPU, each accelerator alone, and all together.
 fn candidates(available: &[Accelerator], layers: Option<u32>) -> Vec<Lane> {
     let distinct = available.iter().filter(|device| device.class() != Class::Npu || device.index == 0);
     let alone = distinct.map(|device| Place::Devices(vec![device.name.clone()]));
     let mut lanes = vec![Lane::default()];
     for lane in alone.chain([Place::Hybrid]).flat_map(|place| place.lane(available, layers)) {
-        lanes.extend((!lanes.contains(&lane)).then_some(lane));
+        if !lanes.contains(&lane) {
+            lanes.push(lane);
+        }
     }
     lanes
 }
@@ -197,6 +207,7 @@ mod tests {
     use super::*;
     use crate::shared::device::Backend;
 
+    /// Its one GPU is reached through two modules.
     const LAPTOP: &[&str] = &["GPUOpenCL", "Vulkan0", "HTP0", "HTP1"];
 
     fn pairs(choice: &str, machine: &[&str], layers: Option<u32>) -> Result<Vec<String>, Unmet> {
@@ -205,9 +216,11 @@ mod tests {
             description: String::new(),
             backend: Backend { module: Module::of_device(name).unwrap(), server: None },
             index: name.ends_with('1').into(),
+            pci_id: None,
+            alias_of: (*name == "Vulkan0").then(|| machine[0].into()),
         };
         let available: Vec<_> = machine.iter().map(device).collect();
-        let name = |pair: Pair| match pair.map(|lane| label(&lane, &available)) {
+        let name = |pair: LanePair| match pair.map(|lane| label(&lane, &available)) {
             [first, second] if first == second => first,
             both => both.join("+"),
         };
@@ -230,16 +243,28 @@ mod tests {
     }
 
     #[test]
-    fn auto_has_every_lane_and_every_pair_that_shares_no_hardware() {
+    fn split_has_every_pair_that_shares_no_hardware() {
         let splits =
             ["hybrid+cpu", "npu+cpu", "npu+gpu", "gpu+cpu", "gpu+npu", "cpu+gpu", "cpu+npu", "cpu+hybrid"];
-        let machine = ["GPUOpenCL", "HTP0"];
-        assert_eq!(pairs("split", &machine, Some(9)).unwrap(), splits);
+        assert_eq!(pairs("split", &["GPUOpenCL", "HTP0"], Some(9)).unwrap(), splits);
+    }
+
+    #[test]
+    fn auto_has_every_lane_and_splits_only_from_an_accelerator_to_the_cpu() {
         assert_eq!(
-            pairs("", &machine, None).unwrap(),
-            [&["cpu", "gpu", "npu", "hybrid"][..], &splits].concat()
+            pairs("", &["GPUOpenCL", "HTP0"], None).unwrap(),
+            ["cpu", "gpu", "npu", "hybrid", "hybrid+cpu", "npu+cpu", "gpu+cpu"]
         );
         assert_eq!(pairs("llama_cpp", &[], None).unwrap(), ["cpu"]);
+    }
+
+    #[test]
+    fn one_gpu_under_two_names_is_one_piece_of_hardware_and_another_gpu_is_another() {
+        let desktop = ["CUDA0", "Vulkan0", "Vulkan1"];
+        assert_eq!(pairs("CUDA0+Vulkan0", &desktop, None), Err(Unmet::Overlap("CUDA0".into())));
+        assert_eq!(pairs("CUDA0,Vulkan1", &desktop, None).unwrap(), ["hybrid"]);
+        let splits = pairs("split", &desktop, None).unwrap();
+        assert!(splits.contains(&"gpu+Vulkan1".into()) && !splits.contains(&"gpu+Vulkan0".into()));
     }
 
     #[test]

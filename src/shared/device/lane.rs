@@ -19,6 +19,10 @@ pub(crate) struct Accelerator {
     pub backend: Backend,
     /// Its place among its backend's devices.
     pub index: usize,
+    /// Its address on the PCI bus, which only CUDA and Vulkan give.
+    pub pci_id: Option<String>,
+    /// The name of an earlier module's device that is the same GPU. Discovery fills it in.
+    pub alias_of: Option<String>,
 }
 
 impl Accelerator {
@@ -26,13 +30,16 @@ impl Accelerator {
         self.backend.module.class()
     }
 
-    /// The hardware behind it. Every Hexagon session, and QAIRT too, is the one NPU.
+    /// The name of the hardware behind it. Every Hexagon session, and QAIRT too, is the one NPU.
     fn unit(&self) -> &str {
-        if self.class() == Class::Npu { Class::Npu.name() } else { &self.name }
+        match self.class() {
+            Class::Npu => Class::Npu.name(),
+            _ => self.alias_of.as_ref().unwrap_or(&self.name),
+        }
     }
 }
 
-/// The default is the CPU alone.
+/// The devices of one engine. The default is the CPU alone.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Lane {
     /// The layers are divided among them, in this order.
@@ -44,7 +51,7 @@ pub(crate) struct Lane {
 impl Lane {
     /// The most tokens in a step. A step is one of llama.cpp's micro-batches, so a cancellation
     /// waits for no more than that. On a CPU, llama.cpp's default of 512 is no faster.
-    /// The other two are GenieX's.
+    /// The sizes for accelerators are those that GenieX uses.
     pub(crate) fn batch(&self) -> usize {
         match self.accelerators[..] {
             [] => 256,
@@ -53,7 +60,7 @@ impl Lane {
         }
     }
 
-    /// Adreno runs without it, as under GenieX.
+    /// Flash attention is off on Adreno, as it is under GenieX.
     pub(crate) fn flash_attention(&self) -> bool {
         !self.has(Module::OpenCl) || self.has(Module::Hexagon)
     }
@@ -75,7 +82,7 @@ impl Lane {
         self.accelerators.iter().map(|accelerator| accelerator.name.clone()).collect()
     }
 
-    /// The hardware that it keeps busy, sorted.
+    /// The names of the hardware that it keeps busy, sorted. Lanes with a unit in common share its lock.
     pub(crate) fn units(&self) -> Vec<String> {
         let cpu = (self.is_cpu() || self.layers.is_some()).then_some(Class::Cpu.name());
         let mut units: Vec<String> =
@@ -85,7 +92,7 @@ impl Lane {
         units
     }
 
-    /// A ggml-rpc server answers one client at a time, so an engine has these to itself.
+    /// Its ggml-rpc servers. Each answers one client at a time, so an engine has them to itself.
     pub(crate) fn servers(&self) -> Vec<String> {
         self.accelerators.iter().filter_map(|accelerator| accelerator.backend.server.clone()).collect()
     }

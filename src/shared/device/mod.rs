@@ -13,7 +13,7 @@ mod setup;
 mod target;
 
 pub(crate) use chipset::Chipset;
-pub(crate) use compute::{Compute, Mode, Pair, Place, Unmet, label};
+pub(crate) use compute::{Compute, LanePair, Mode, Place, Unmet, label};
 pub(crate) use costs::Costs;
 pub(crate) use cpu::Cpu;
 pub(crate) use lane::{Accelerator, Backend, Lane};

@@ -11,7 +11,7 @@ use llama_cpp_sys_2 as sys;
 
 use super::{LlamaError, c_string, init, log};
 use crate::shared::{
-    device::{Accelerator, Backend},
+    device::{Accelerator, Backend, Module},
     os,
 };
 
@@ -54,7 +54,23 @@ pub(crate) fn accelerators(backend: &Backend) -> Result<Vec<Accelerator>, LlamaE
         // SAFETY: as above.
         let (name, description) =
             unsafe { (sys::ggml_backend_dev_name(device), sys::ggml_backend_dev_description(device)) };
-        Accelerator { name: text(name), description: text(description), backend: backend.clone(), index }
+        // The other modules have no address to give, so their drivers are spared the question.
+        let pci_id = matches!(backend.module, Module::Cuda | Module::Vulkan).then(|| {
+            // SAFETY: the device is live, and all zeroes are valid properties for ggml to fill in.
+            unsafe {
+                let mut properties: sys::ggml_backend_dev_props = mem::zeroed();
+                sys::ggml_backend_dev_get_props(device, &mut properties);
+                properties.device_id
+            }
+        });
+        Accelerator {
+            name: text(name),
+            description: text(description),
+            backend: backend.clone(),
+            index,
+            pci_id: pci_id.filter(|id| !id.is_null()).map(text),
+            alias_of: None,
+        }
     };
     Ok(open(backend)?.into_iter().enumerate().map(describe).collect())
 }
