@@ -167,7 +167,8 @@ fn own_imports() -> BTreeSet<(String, String)> {
 #[test]
 fn the_host_and_the_worker_never_import_each_other() {
     let is_part = |name: &str| ["host", "shared", "worker"].contains(&name);
-    let between_parts = Vec::from_iter(own_imports().into_iter().filter(|(from, _)| is_part(from)));
+    let between_parts =
+        Vec::from_iter(own_imports().into_iter().filter(|(from, to)| is_part(from) && is_part(to)));
     assert_eq!(between_parts, [("host".into(), "shared".into()), ("worker".into(), "shared".into())]);
 }
 

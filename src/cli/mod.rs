@@ -1,6 +1,6 @@
 //! The command line: one file a command.
 
-mod bench;
+pub(crate) mod bench;
 mod completions;
 mod devices;
 mod doctor;

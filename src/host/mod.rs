@@ -1,6 +1,6 @@
 //! The server process. It runs no model code, and reaches the workers only through their pipes.
 
-mod api;
+pub(crate) mod api;
 pub(crate) mod error;
 pub(crate) mod http;
 pub(crate) mod registry;

@@ -36,7 +36,8 @@ pub(crate) fn cpu_name() -> String {
 
 /// The time for which this process's threads have run, all together.
 pub(crate) fn cpu_seconds() -> f64 {
-    let (mut system, own) = (System::new(), Pid::from_u32(std::process::id()));
+    let mut system = System::new();
+    let own = Pid::from_u32(std::process::id());
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&[own]),
         false,
@@ -47,7 +48,8 @@ pub(crate) fn cpu_seconds() -> f64 {
 
 /// The bytes that a process has in memory, if it lives.
 pub(crate) fn resident_bytes(pid: u32) -> Option<u64> {
-    let (mut system, pid) = (System::new(), Pid::from_u32(pid));
+    let mut system = System::new();
+    let pid = Pid::from_u32(pid);
     let memory = ProcessRefreshKind::nothing().with_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, memory);
     system.process(pid).map(sysinfo::Process::memory)

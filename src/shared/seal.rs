@@ -42,7 +42,8 @@ impl Key {
     }
 
     pub(crate) fn seal(&self, message: &[u8], out: &mut impl Write) -> io::Result<()> {
-        let (cipher, mut buffer) = (self.cipher(), Vec::new());
+        let cipher = self.cipher();
+        let mut buffer = Vec::new();
         for (index, chunk) in message.chunks(CHUNK_BYTES).enumerate() {
             chunk.clone_into(&mut buffer);
             let tag = cipher.seal_in_place_separate_tag(nonce(index), bound_to(message.len()), &mut buffer);

@@ -34,9 +34,11 @@ pub(super) fn logits(report: &LogitsReport) -> io::Result<()> {
 }
 
 pub(super) fn speed(report: &BenchReport, with_text: bool) -> io::Result<()> {
-    let (BenchReport { agg, runs, .. }, mut out) = (report, io::stdout());
+    let BenchReport { agg, runs, .. } = report;
+    let mut out = io::stdout();
     for run in runs.iter().filter(|run| run.draft_n > 0) {
-        let (accepted, drafted) = (run.draft_n_accepted, run.draft_n);
+        let accepted = run.draft_n_accepted;
+        let drafted = run.draft_n;
         let rate = accepted as f64 / drafted as f64;
         eprintln!("[spec] draft acceptance = {rate:.5} ({accepted} accepted / {drafted} generated)");
     }
@@ -45,7 +47,8 @@ pub(super) fn speed(report: &BenchReport, with_text: bool) -> io::Result<()> {
     }
     let [ttft, prefill, decode] =
         [&agg.ttft_ms, &agg.prefill_tps, &agg.decode_tps].map(|spread| spread.median);
-    let (opening, tokens) = (opening(&report.subject, report.params.n_gpu_layers), agg.gen_tokens.median);
+    let opening = opening(&report.subject, report.params.n_gpu_layers);
+    let tokens = agg.gen_tokens.median;
     writeln!(
         out,
         "{opening} ttft={ttft:.1}ms prefill={prefill:.1}tps decode={decode:.1}tps gen={tokens:.0} tok"
@@ -74,7 +77,7 @@ pub(super) fn speed(report: &BenchReport, with_text: bool) -> io::Result<()> {
             eprintln!("[info] {phase} takes {:.1} mJ a token ({sensor})", 1e3 * energy.median);
         }
     }
-    report.warnings.iter().for_each(|warning| eprintln!("[warn] {}", plain(warning)));
+    warn(&report.warnings);
     Ok(())
 }
 
@@ -82,7 +85,9 @@ fn advice(summary: &BenchSummary) -> impl Iterator<Item = String> {
     let winners = [("prefill", &summary.recommendation.prefill), ("decode", &summary.recommendation.decode)];
     winners.into_iter().filter_map(|(phase, winner)| {
         let winner = winner.as_ref()?;
-        let (model, device, threads) = (&winner.model, &winner.device, winner.n_threads);
+        let model = &winner.model;
+        let device = &winner.device;
+        let threads = winner.n_threads;
         Some(format!(
             "{phase}: {} ({model} on {device}, threads={threads}) at {:.1}tps",
             winner.cell_id, winner.tps
@@ -91,7 +96,7 @@ fn advice(summary: &BenchSummary) -> impl Iterator<Item = String> {
 }
 
 pub(super) fn summary(summary: &BenchSummary) -> io::Result<()> {
-    summary.warnings.iter().for_each(|warning| eprintln!("[warn] {}", plain(warning)));
+    warn(&summary.warnings);
     advice(summary).try_for_each(|line| writeln!(io::stdout(), "[best] {}", plain(&line)))
 }
 
@@ -135,4 +140,10 @@ pub(super) fn table(reports: &[BenchReport], failures: &[String]) -> String {
     let notes = best.chain(warnings).chain(failures.iter().map(|failure| format!("Failed: {failure}")));
     lines.extend(notes.map(|note| format!("\n{}", escape(&note))));
     lines.join("\n") + "\n"
+}
+
+fn warn(warnings: &[String]) {
+    for warning in warnings {
+        eprintln!("[warn] {}", plain(warning));
+    }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use crate::shared::text_file;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub id: Option<String>,
     pub plugin: Option<String>,
     pub device: Option<String>,
@@ -19,7 +19,7 @@ pub(super) struct Row {
 }
 
 /// A row for each line that is not blank, a comment or a heading, or why it is none.
-pub(super) fn read(path: &Path) -> Result<Vec<Result<Row>>> {
+pub(crate) fn read(path: &Path) -> Result<Vec<Result<Row>>> {
     let rows = parse(&text_file::read(path).with_context(|| path.display().to_string())?);
     if rows.is_empty() {
         bail!("{} has no cells", path.display());

@@ -3,7 +3,7 @@
 mod cells;
 mod flags;
 mod lines;
-mod matrix;
+pub(crate) mod matrix;
 
 use std::{
     collections::HashSet,
@@ -57,9 +57,12 @@ impl Bench {
         warn_of_unused_features(&worker::installation().unused_cpu_features);
         for task in tasks {
             if let Ok(Task { cell, prompt, .. }) = &task {
-                let run = is_many.then(|| format!("[run ] {}", lines::plain(&cell.id)));
-                let sep = prompt.map(|number| format!("[sep ] prompt {number}/{}", prompts.len()));
-                run.into_iter().chain(sep).try_for_each(|line| writeln!(io::stdout(), "{line}"))?;
+                if is_many {
+                    writeln!(io::stdout(), "[run ] {}", lines::plain(&cell.id))?;
+                }
+                if let Some(number) = prompt {
+                    writeln!(io::stdout(), "[sep ] prompt {number}/{}", prompts.len())?;
+                }
             }
             let done = match task {
                 Ok(task) => self.measure(&config, &task, &mut results).await.context(task.cell.id),
@@ -80,7 +83,8 @@ impl Bench {
 
     /// An error stands in the place of cells that cannot be made.
     fn tasks(&self, config: &Config, prompts: &[Option<String>]) -> Result<Vec<Result<Task>>> {
-        let (mut tasks, mut names) = (Vec::new(), HashSet::new());
+        let mut tasks = Vec::new();
+        let mut names = HashSet::new();
         for row in self.rows()? {
             let Ok(row) = row.map_err(|error| tasks.push(Err(error))) else { continue };
             for (number, text) in (1..).zip(prompts) {
@@ -127,8 +131,13 @@ impl Bench {
 
     fn write(&self, Results { reports, json, failures }: &Results, is_many: bool) -> Result<()> {
         let all = if is_many { Some(json!(json)) } else { json.first().cloned() };
-        self.output_json.iter().zip(all).try_for_each(|(file, all)| write(file, format!("{all:#}\n")))?;
-        self.output_md.iter().try_for_each(|file| write(file, lines::table(reports, failures)))
+        if let (Some(file), Some(all)) = (&self.output_json, all) {
+            write(file, format!("{all:#}\n"))?;
+        }
+        if let Some(file) = &self.output_md {
+            write(file, lines::table(reports, failures))?;
+        }
+        Ok(())
     }
 }
 

@@ -62,15 +62,20 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
 }
 
 /// How deep JSON nests, and its values, with an empty array or object as two. Nothing is allocated.
-fn measure(json: &str) -> (usize, usize) {
-    let (mut depth, mut deepest, mut values) = (0_usize, 0, 1);
-    let (mut bytes, mut in_string) = (json.bytes(), false);
+pub(crate) fn measure(json: &str) -> (usize, usize) {
+    let mut depth = 0_usize;
+    let mut deepest = 0;
+    let mut values = 1;
+    let mut bytes = json.bytes();
+    let mut in_string = false;
     while let Some(byte) = bytes.next() {
         match (byte, in_string) {
             (b'"', _) => in_string = !in_string,
             (b'\\', true) => _ = bytes.next(),
             (b'[' | b'{', false) => {
-                (depth, deepest, values) = (depth + 1, deepest.max(depth + 1), values + 1)
+                depth += 1;
+                deepest = deepest.max(depth);
+                values += 1;
             }
             (b']' | b'}', false) => depth = depth.saturating_sub(1),
             (b',', false) => values += 1,

@@ -1,10 +1,10 @@
 //! The HTTP routes. Each only maps fields to a call of the service, and its events and errors back.
 
 mod app;
-mod body;
+pub(crate) mod body;
 pub(super) mod error;
 pub(super) mod limits;
-mod openai;
+pub(crate) mod openai;
 mod ops;
 mod routes;
 mod speculation;

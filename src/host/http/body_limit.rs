@@ -65,8 +65,10 @@ impl BodyLimit {
     /// Room is taken as bytes come: a length that is only declared holds none.
     async fn read(&self, body: Body) -> Result<(Vec<u8>, SemaphorePermit<'_>), ApiError> {
         check_size(body.size_hint().lower())?;
-        let (began, mut chunks) = (Instant::now(), body.into_data_stream());
-        let (mut bytes, mut room) = (Vec::new(), self.take(0)?);
+        let began = Instant::now();
+        let mut chunks = body.into_data_stream();
+        let mut bytes = Vec::new();
+        let mut room = self.take(0)?;
         loop {
             let earned = Duration::from_secs((bytes.len() / limits::SLOWEST_BODY) as u64);
             let deadline = (began + earned).min(Instant::now()) + self.timeout;

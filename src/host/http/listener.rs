@@ -58,7 +58,8 @@ impl Listener {
             while self.connections.0.try_join_next().is_some() {}
             let mut connection = self.template.clone();
             let place = self.places.clone().try_acquire_owned().or_else(|_| {
-                (connection.is_surplus, connection.timeout) = (true, SURPLUS_TIMEOUT);
+                connection.is_surplus = true;
+                connection.timeout = SURPLUS_TIMEOUT;
                 self.surplus.clone().try_acquire_owned()
             });
             if let Ok(place) = place {

@@ -24,16 +24,19 @@ pub(super) async fn observe(State(metrics): State<Arc<Metrics>>, request: Reques
     let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
     // At this level, so that a warning has its id under any filter.
     let span = tracing::error_span!("request", request_id = id);
-    let (is_work, began) = (request.method() == Method::POST, Instant::now());
+    let is_work = request.method() == Method::POST;
+    let began = Instant::now();
 
     let mut response = next.run(request).instrument(span.clone()).await;
 
-    let (status, reason) = (response.status(), response.extensions().get().map(|&Reason(reason)| reason));
+    let status = response.status();
+    let reason = response.extensions().get().map(|&Reason(reason)| reason);
     metrics.responses.with_label_values(&[route.as_str(), status.as_str()]).inc();
     if let Some(reason) = reason.filter(|_| status.is_client_error()) {
         metrics.refusals.with_label_values(&[reason]).inc();
     }
-    let (status, ms) = (status.as_u16(), began.elapsed().as_millis() as u64);
+    let status = status.as_u16();
+    let ms = began.elapsed().as_millis() as u64;
     // Probes and dashboards would drown the rest.
     if is_work {
         tracing::info!(parent: &span, route, status, reason, ms, "responded");

@@ -122,7 +122,8 @@ mod tests {
         let data = tempfile::tempdir().unwrap();
         let config = Config { host: "127.0.0.1:0".into(), data_dir: data.path().into(), ..Config::default() };
         let server = Server::with_service(crate::host::service::tests::fake(config).await).await.unwrap();
-        let (service, address) = (server.service.clone(), server.address());
+        let service = server.service.clone();
+        let address = server.address();
         let crash = async {
             while !service.is_ready() {
                 tokio::task::yield_now().await;

@@ -60,7 +60,8 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.stream).poll_write(context, bytes);
         if written.is_ready() {
-            (self.stall, self.is_owed_an_answer) = (None, false);
+            self.stall = None;
+            self.is_owed_an_answer = false;
         }
         self.patiently(context, written)
     }

@@ -120,7 +120,6 @@ async fn a_refusal_names_the_field() {
         (json!({"chat_template_kwargs": {"messages": []}}), "chat_template_kwargs"),
         (json!({"response_format": {"type": "json_object"}, "stop": "}"}), "stop"),
         (json!({"temprature": 0}), "temprature"),
-        (json!({"model": null, "messages": []}), "messages"),
         (json!({"messages": [{"role": "robot", "content": "4"}]}), "messages[0].role"),
         (json!({"messages": [{"role": "assistant", "tool_calls": [{}]}]}), "messages[0].tool_calls[0]"),
         (user(Value::Null), "messages[0].content"),

@@ -63,7 +63,8 @@ impl Catalog {
         for argument in &settings.server.models {
             let model = Named::new(argument)?;
             if let Some(other) = named.iter().find(|other| other.name.eq_ignore_ascii_case(&model.name)) {
-                let (first, name) = (&other.argument, &model.name);
+                let first = &other.argument;
+                let name = &model.name;
                 return Err(Error::Setup(format!(
                     "`{first}` and `{argument}` would both be served as `{name}`"
                 )));

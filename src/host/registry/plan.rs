@@ -50,7 +50,8 @@ impl Plan {
 
     /// Spares the tokenising of a text that is far beyond the context. Real text has some 4 bytes a token.
     pub(crate) fn check_size(&self, input: &PromptInput) -> Result<(), Error> {
-        let (bytes, limit) = (input.text().1, (64 * self.context).max(1 << 20));
+        let bytes = input.text().1;
+        let limit = (64 * self.context).max(1 << 20);
         if bytes > limit {
             return Err(
                 self.too_long(format!("have {bytes} bytes, and the limit for that context is {limit}"))

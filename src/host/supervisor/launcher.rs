@@ -11,6 +11,8 @@ use serde::de::DeserializeOwned;
 use tokio::{process::Command, time::timeout};
 
 use super::child::Child;
+#[cfg(test)]
+use super::fake;
 use crate::shared::{
     device::{Module, Runtime},
     ipc::{Assignment, Installation},
@@ -81,7 +83,7 @@ impl Launcher {
         let mut child = match &self.program {
             Program::At(program) => self.spawn(program, assignment)?,
             #[cfg(test)]
-            Program::Fake => super::fake::spawn(),
+            Program::Fake => fake::spawn(),
         };
         // If the child is dead, the wait for its answer finds out why.
         _ = child.input.send(assignment).await;

@@ -42,7 +42,9 @@ impl Metrics {
         let responses =
             series.counters("http_requests_total", "HTTP requests answered.", &["route", "status"]);
         let refusals = series.counters("request_refusals_total", "Requests refused with a 4xx.", &["reason"]);
-        REFUSALS.iter().for_each(|reason| refusals.with_label_values(&[reason]).inc_by(0));
+        for reason in REFUSALS {
+            refusals.with_label_values(&[reason]).inc_by(0);
+        }
         Self { prefix: prefix.into(), series, responses, refusals, engines: Mutex::default() }
     }
 

@@ -51,7 +51,9 @@ impl Recent {
         let [queue_ms, ttft_ms, prefill_tps, decode_tps] = std::array::from_fn(|figure| {
             Percentiles::of(requests.iter().filter_map(|request| request[figure]).collect())
         });
-        let (model, device, requests) = (model.into(), device.into(), requests.len());
+        let model = model.into();
+        let device = device.into();
+        let requests = requests.len();
         (requests > 0).then_some(Traffic {
             model,
             device,

@@ -17,7 +17,7 @@ impl Series {
         Self { registry: Registry::new(), prefix: prefix.into(), labels: Vec::new() }
     }
 
-    /// The same, with one more label.
+    /// This series, with one more label.
     pub(super) fn with(&self, label: &'static str, value: &str) -> Self {
         let mut series = self.clone();
         series.labels.push((label, value.into()));

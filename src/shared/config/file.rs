@@ -10,7 +10,7 @@ use super::{
 };
 use crate::shared::text_file;
 
-pub(super) fn apply(path: &Path, config: &mut Config) -> Result<(), String> {
+pub(crate) fn apply(path: &Path, config: &mut Config) -> Result<(), String> {
     let text = text_file::read(path).map_err(|error| error.to_string())?;
     let mut layer = Layer::new();
     for (key, value) in text.parse::<Table>().map_err(|error| locate(&error, &text))? {

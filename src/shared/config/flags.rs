@@ -51,7 +51,8 @@ impl<C: TakesSettings> Args for Flags<C> {
         let file = Arg::new("config").long("config").value_name("FILE").value_parser(value_parser!(PathBuf));
         let file = file.help("A TOML file of settings. Variables and flags override it");
         let with_variable = |arg: Arg| {
-            let (name, is_key) = (arg.get_id().to_string(), arg.get_id().as_str().ends_with("_key"));
+            let name = arg.get_id().to_string();
+            let is_key = arg.get_id().as_str().ends_with("_key");
             arg.env(format!("SNAPSERVE_{}", name.to_uppercase())).hide_env_values(is_key)
         };
         command.args([file].into_iter().chain(settings::<C>()).chain(shorthands::<C>()).map(with_variable))

@@ -5,7 +5,7 @@
 //! override all four.
 
 mod check;
-mod file;
+pub(crate) mod file;
 mod flags;
 mod layer;
 mod models;

@@ -14,7 +14,7 @@ pub(crate) struct Costs {
     pub token: f64,
     /// Saving or restoring a sequence, however short.
     pub move_base: f64,
-    /// The same, for each of its tokens.
+    /// Saving or restoring each token of a sequence.
     pub move_token: f64,
 }
 
@@ -31,7 +31,8 @@ impl Costs {
     pub(crate) fn follow(self, tokens: usize, time: Duration, weight: impl Fn(f64) -> f64) -> Self {
         let predicted = self.of_step(tokens);
         let surprise = (time.as_secs_f64() / predicted).clamp(LARGEST_SURPRISE.recip(), LARGEST_SURPRISE);
-        let (weight, share) = (weight(predicted * surprise), self.step / predicted);
+        let weight = weight(predicted * surprise);
+        let share = self.step / predicted;
         Self {
             step: self.step * surprise.powf(weight * share),
             token: self.token * surprise.powf(weight * (1.0 - share)),

@@ -239,7 +239,8 @@ mod tests {
 
     /// Over the second second, of samples that are two seconds apart.
     fn joules(folder: &str, [first, second]: [&str; 2]) -> Option<f64> {
-        let (dir, start) = (tempfile::tempdir().unwrap(), Instant::now());
+        let dir = tempfile::tempdir().unwrap();
+        let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
         write(dir.path(), folder, first);
         let mut meter = Sensors::new(dir.path()).meter()?;

@@ -31,7 +31,7 @@ const MAX_REDIRECTS: usize = 5;
 const LOW_DETAIL: u32 = 512;
 
 /// Reads the attachments of one request.
-pub(super) struct Fetcher {
+pub(crate) struct Fetcher {
     hosts: Arc<[String]>,
     /// What the request asks all of its images to be scaled down to.
     pub longest_side: Option<u32>,
@@ -41,12 +41,12 @@ pub(super) struct Fetcher {
 }
 
 impl Fetcher {
-    pub(super) fn new(config: &Config) -> Self {
+    pub(crate) fn new(config: &Config) -> Self {
         let hosts = config.media_hosts.as_slice().into();
         Self { hosts, longest_side: None, deadline: Instant::now() + TIME_LIMIT, downloaded: 0, count: 0 }
     }
 
-    pub(super) async fn image(
+    pub(crate) async fn image(
         &mut self,
         param: String,
         url: &str,
@@ -131,7 +131,8 @@ impl Fetcher {
         });
         let agent = concat!("snapserve/", env!("CARGO_PKG_VERSION"));
         let client = reqwest::Client::builder().redirect(policy).user_agent(agent).build()?;
-        let (mut response, mut bytes) = (client.get(url).send().await?.error_for_status()?, Vec::new());
+        let mut response = client.get(url).send().await?.error_for_status()?;
+        let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await? {
             self.downloaded += chunk.len();
             ensure!(self.downloaded <= BODY_BYTES, "a request may fetch {BODY_BYTES} bytes in all");

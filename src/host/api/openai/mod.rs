@@ -1,6 +1,6 @@
 //! OpenAI's dialect, with the fields and routes that GenieX adds to it.
 
-mod attachments;
+pub(crate) mod attachments;
 pub(super) mod chat;
 pub(super) mod completions;
 pub(super) mod embeddings;

@@ -24,7 +24,8 @@ impl Keys {
         let is_among = |keys: &[[u8; 32]]| {
             bool::from(keys.iter().fold(Choice::from(0), |found, key| found | key[..].ct_eq(&digest[..])))
         };
-        let (is_user, is_admin) = (is_among(&self.users), is_among(&self.admins));
+        let is_user = is_among(&self.users);
+        let is_admin = is_among(&self.admins);
         if !(is_user || is_admin || self.users.is_empty()) {
             let message = if key.is_empty() {
                 "this server needs an API key; send it as `Authorization: Bearer KEY`"

@@ -36,7 +36,8 @@ impl Access {
 
     /// A browser's preflight carries no key, so it is answered between the two checks.
     pub(super) fn guard(self, router: Router<App>) -> Router<App> {
-        let (cors, access) = (self.sites.cors(), Arc::new(self));
+        let cors = self.sites.cors();
+        let access = Arc::new(self);
         let router = router.layer(middleware::from_fn_with_state(access.clone(), check_key));
         let router = if let Some(cors) = cors { router.layer(cors) } else { router };
         router.layer(middleware::from_fn_with_state(access, check_site))

@@ -117,7 +117,8 @@ impl BenchRun {
         let [start, turn, end] = [start, turn, end].map(Option::unwrap_or_default);
         let first_token = times(|one| one.time_to_first_token).sum::<Duration>() / outcomes.len() as u32;
         let media: Duration = times(|one| one.completion.encoding).sum();
-        let (prefill, decode) = ((turn - start).saturating_sub(media), end - turn);
+        let prefill = (turn - start).saturating_sub(media);
+        let decode = end - turn;
         let run = Self {
             ttft_us: (first_token - start).as_micros() as u64,
             media_us: media.as_micros() as u64,

@@ -126,7 +126,8 @@ impl AssistantMessage {
 
 impl ChatCompletion {
     pub(super) fn new(envelope: Envelope, choices: Vec<service::Choice>, has_logprobs: bool) -> Self {
-        let (usage, timings) = (Usage::of(&choices, choices.len()), Timings::new(&choices[0].outcome));
+        let usage = Usage::of(&choices, choices.len());
+        let timings = Timings::new(&choices[0].outcome);
         let write = |(index, choice): (usize, service::Choice)| Choice {
             index,
             message: AssistantMessage::new(choice.parts),

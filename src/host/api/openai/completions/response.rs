@@ -73,7 +73,9 @@ impl Writer {
         let is_added =
             |token: &Logprobs| token.logprob.is_none() && !text.as_bytes().starts_with(&token.bytes);
         let mut logprobs = TextLogprobs::default();
-        tokens.into_iter().filter(|token| !is_added(token)).for_each(|token| self.push(&mut logprobs, token));
+        for token in tokens.into_iter().filter(|token| !is_added(token)) {
+            self.push(&mut logprobs, token);
+        }
         text.extend(
             parts
                 .into_iter()
@@ -108,7 +110,8 @@ fn spell(bytes: &[u8]) -> String {
 impl TextCompletion {
     /// Each prompt has `n` of the choices.
     pub(super) fn whole(envelope: Envelope, writers: Vec<Writer>, choices: Vec<Choice>, n: usize) -> Self {
-        let (usage, timings) = (Some(Usage::of(&choices, n)), Some(Timings::new(&choices[0].outcome)));
+        let usage = Some(Usage::of(&choices, n));
+        let timings = Some(Timings::new(&choices[0].outcome));
         let write = |(mut writer, choice): (Writer, Choice)| {
             writer.write(choice.parts, choice.logprobs, Some(&choice.outcome))
         };

@@ -181,7 +181,8 @@ impl Writer {
     fn close(&mut self, status: Status) {
         let Some(item) = self.response.output.last_mut() else { return };
         item.status = status;
-        let (item, index) = (item.clone(), self.response.output.len() - 1);
+        let item = item.clone();
+        let index = self.response.output.len() - 1;
         if let ItemBody::FunctionCall { name, arguments, .. } = &item.body {
             self.emit_of_item(
                 "response.function_call_arguments.done",
@@ -227,8 +228,8 @@ impl Writer {
     }
 
     fn emit_of_item(&mut self, kind: &'static str, index: usize, mut fields: Value) {
-        (fields["item_id"], fields["output_index"]) =
-            (self.response.output[index].id.clone().into(), index.into());
+        fields["item_id"] = self.response.output[index].id.clone().into();
+        fields["output_index"] = index.into();
         self.emit(kind, fields);
     }
 

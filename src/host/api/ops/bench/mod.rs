@@ -89,7 +89,8 @@ async fn measure(
 }
 
 async fn matrix(service: &Service, cells: Vec<Cell>, tell: impl Fn(Value)) -> BenchMatrix {
-    let (mut reports, mut failures) = (Vec::new(), Vec::new());
+    let mut reports = Vec::new();
+    let mut failures = Vec::new();
     for (index, cell) in cells.iter().enumerate() {
         tell(json!({"type": "cell", "cell_id": cell.id, "cell": index + 1, "cells": cells.len()}));
         match measure(service, cell, |activity| tell(json!(activity))).await {

@@ -107,7 +107,8 @@ impl BenchRequest {
     }
 
     pub(super) fn cells(self, app: &App) -> Result<Vec<Cell>, ApiError> {
-        let (rows, mut cells) = (self.cells.unwrap_or_else(|| vec![Undeclared::new()]), Vec::new());
+        let rows = self.cells.unwrap_or_else(|| vec![Undeclared::new()]);
+        let mut cells = Vec::new();
         let is_numbered = rows.len() > 1;
         for (index, own) in rows.into_iter().enumerate() {
             let has_id = own.contains_key("cell_id");
