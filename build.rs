@@ -5,10 +5,9 @@ use std::{env, fs, path::PathBuf};
 fn main() {
     let files =
         ["src/worker/llama/shim.cpp", "src/worker/llama/drafter.cpp", "src/worker/llama/hook/hook.cpp"];
-    files
-        .iter()
-        .chain(&["src/worker/llama/guarded.h"])
-        .for_each(|file| println!("cargo::rerun-if-changed={file}"));
+    for file in files.iter().chain(&["src/worker/llama/guarded.h"]) {
+        println!("cargo::rerun-if-changed={file}");
+    }
     let source = llama_source();
     let mut build = cc::Build::new();
     build.cpp(true).std("c++17").warnings(false).files(files);

@@ -1,5 +1,4 @@
 //! A child's end of the pipes to the server.
-#![allow(unsafe_code)]
 
 use std::{
     fmt::Display,
@@ -12,6 +11,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
+use super::system;
 use crate::shared::{
     ipc::{BUILD_ID, Report, frame},
     os,
@@ -22,17 +22,18 @@ pub(super) struct Channel {
     pub output: Reporter,
 }
 
-/// Any thread may write whole frames to it.
+/// The pipe to the server. Any thread may write whole frames to it.
 #[derive(Clone)]
 pub(super) struct Reporter(Arc<Mutex<File>>);
 
 impl Reporter {
+    /// Sends a report, unless it is empty.
     pub(super) fn report(&self, report: Report) -> io::Result<()> {
         if report == Report::default() { Ok(()) } else { self.send(&report) }
     }
 
     /// Tells the server that this engine has not hung.
-    pub(super) fn beat(&self) {
+    pub(super) fn heartbeat(&self) {
         _ = self.send(&Report::default());
     }
 
@@ -44,14 +45,15 @@ impl Reporter {
 impl Channel {
     /// From here on, the process ends as soon as the server closes its input or dies.
     pub(super) fn open() -> io::Result<Self> {
-        let output = Reporter(Arc::new(take_stdout()?.into()));
+        // Libraries print on standard output, and the pipe is for frames alone.
+        let output = Reporter(Arc::new(os::clone_stdout()?.into()));
+        system::redirect_stdout_to_stderr()?;
         output.send(&*BUILD_ID)?;
         let (sender, frames) = mpsc::channel();
         thread::Builder::new().name("channel".into()).spawn(move || {
             let mut input = io::stdin().lock();
             while frame::read(&mut input).is_ok_and(|frame| sender.send(frame).is_ok()) {}
-            // SAFETY: always safe. `exit` would run C++ destructors under threads that still compute.
-            unsafe { libc::_exit(0) }
+            system::exit_now()
         })?;
         Ok(Self { frames, output })
     }
@@ -60,43 +62,37 @@ impl Channel {
         frame::decode(&self.frames.recv().map_err(io::Error::other)?)
     }
 
-    /// The same, but calls `meanwhile` if nothing has come for so long.
+    /// Waits for the next frame, and calls `meanwhile` once if none has come within `delay`.
     pub(super) fn receive_after<T: DeserializeOwned>(
         &self,
-        lull: Duration,
+        delay: Duration,
         meanwhile: impl FnOnce(),
     ) -> io::Result<T> {
-        if let Ok(frame) = self.frames.recv_timeout(lull) {
+        if let Ok(frame) = self.frames.recv_timeout(delay) {
             return frame::decode(&frame);
         }
         meanwhile();
         self.receive()
     }
 
-    /// What has come, without waiting for more.
+    /// The frames that have come, without waiting for more.
     pub(super) fn drain<T: DeserializeOwned>(&self) -> io::Result<Vec<T>> {
         self.frames.try_iter().map(|frame| frame::decode(&frame)).collect()
     }
 
-    pub(super) fn answer(&mut self, result: Result<impl Serialize, impl Display>) -> io::Result<()> {
+    pub(super) fn answer(&self, result: Result<impl Serialize, impl Display>) -> io::Result<()> {
         self.output.send(&result.map_err(|error| error.to_string()))
     }
 
+    pub(super) fn succeed(&self, value: impl Serialize) -> io::Result<()> {
+        self.answer(Ok::<_, String>(value))
+    }
+
     /// Gives the value, or sends the error to the server as the answer.
-    pub(super) fn or_refuse<T>(&mut self, result: Result<T, impl Display>) -> io::Result<Option<T>> {
+    pub(super) fn or_refuse<T>(&self, result: Result<T, impl Display>) -> io::Result<Option<T>> {
         match result {
             Ok(value) => Ok(Some(value)),
             Err(error) => self.answer(Err::<(), _>(error)).map(|()| None),
         }
     }
-}
-
-/// Keeps the output pipe for frames alone, and sends what libraries print to standard error.
-fn take_stdout() -> io::Result<File> {
-    let pipe = os::clone_stdout()?;
-    // SAFETY: both descriptors are open for the life of the process, and no Rust value owns them.
-    if unsafe { libc::dup2(2, 1) } < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    Ok(pipe)
 }

@@ -3,18 +3,19 @@
 use serde::{Deserialize, Serialize};
 pub(crate) use snapserve_kernels::CacheType;
 
+/// A value of `--kernels`. The `Debug` text of a variant is part of the names of stored files.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum KernelChoice {
-    /// Those that beat ggml's on this machine.
+    /// Ours with the best instruction set, except where ggml's are known to be faster.
     Auto,
     Off,
-    /// All of them, with the instruction set of this name.
+    /// All of ours, with the instruction set of this name.
     Forced(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tuning {
-    /// For a step of one token, which memory may bound before the cores do.
+    /// The threads for a step of one token, which memory may bound before the cores do.
     pub decode_threads: usize,
     /// The most tokens in a step.
     pub batch: usize,
@@ -23,7 +24,7 @@ pub(crate) struct Tuning {
 /// What a loaded engine has settled on.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Setup {
-    /// Such as `matmul q4_0 avx2`.
+    /// The kernels in use, such as `matmul q4_0 avx2`.
     pub kernels: Vec<String>,
     pub tuning: Option<Tuning>,
 }

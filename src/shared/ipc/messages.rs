@@ -1,6 +1,6 @@
 //! The conversations with each kind of child process.
 
-use std::{path::PathBuf, time::Duration};
+use std::{io, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ pub(crate) enum Assignment {
     /// Answers with a [`ModelInfo`], then each list of [inputs](crate::shared::job::PromptInput) with a `Result<Vec<Prompt>, Refusal>`.
     Prepare { path: PathBuf, projector: Option<PathBuf>, settings: WorkerSettings },
     /// Answers with the [`DraftModel`] that `draft`, or else the model's own file, is to it, and ends.
-    /// `sizing` has the model's context.
+    /// `settings` has the model's context.
     Pair { path: PathBuf, draft: Option<PathBuf>, kind: Option<DraftKind>, settings: WorkerSettings },
     /// Answers with [`Loaded`], then takes [`Command`]s and gives [`Report`]s.
     Engine(Box<EngineSpec>),
@@ -80,14 +80,14 @@ pub(crate) struct ModelInfo {
     pub slots: usize,
     /// The bytes that an engine with this context needs on the CPU.
     pub memory: u64,
-    /// Those of them that are for sequences that have left the cells.
+    /// The part of `memory` that is for sequences that have left the cells.
     pub cache_memory: u64,
-    /// The output layer included.
+    /// The number of layers, the output layer included.
     pub layers: u32,
     pub width: u64,
     pub heads: u64,
     pub vocabulary_size: Token,
-    /// Of a GGUF model: llama.cpp's name for it.
+    /// llama.cpp's name for the quantisation of a GGUF model.
     pub quantisation: Option<String>,
     /// The bytes of weights that a step of one token reads.
     pub step_bytes: u64,
@@ -119,7 +119,7 @@ impl ModelInfo {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct EngineSpec {
     pub runtime: Runtime,
-    /// A bundle has the default.
+    /// The devices that run the model. For a bundle it is the default, and is not used.
     pub lane: Lane,
     pub path: PathBuf,
     pub context: usize,
@@ -136,7 +136,7 @@ pub(crate) struct EngineSpec {
     pub tuning_file: Option<PathBuf>,
     /// The logical CPUs that the threads may run on; empty for any.
     pub cpus: Vec<usize>,
-    /// Where the engines of one device keep the locks by which they take turns.
+    /// Where the engines of one device keep the files of its lock.
     pub lock_dir: PathBuf,
     /// Whether to measure its costs before it serves.
     pub calibrate: bool,
@@ -164,7 +164,7 @@ impl EngineSpec {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Loaded {
-    /// The canary included, but no calibration.
+    /// How long loading took, with the canary and without any calibration.
     pub time: Duration,
     pub costs: Option<Costs>,
     pub check: Option<Check>,
@@ -174,18 +174,34 @@ pub(crate) struct Loaded {
 /// What was found of an accelerator that passed its canary.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Check {
-    /// From the CPU's logits, as a share of their spread.
+    /// How far its logits are from the CPU's, as a share of their spread.
     pub deviation: f32,
     /// The operations that it leaves to the CPU, such as `MUL_MAT of q5_0 weights (90)`.
     pub fallbacks: Vec<String>,
 }
 
+/// What the server tells an engine. `J` is the kind of job that it may carry.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Command {
-    Run(JobId, Job, Stage),
+pub(crate) enum Command<J = Job> {
+    Run(JobId, J, Stage),
     Cancel(JobId),
     /// Has what was reused written to disk, for an engine that has a folder and is about to end.
     Flush,
+}
+
+impl Command {
+    /// Gives the command with its job as the one kind that `narrow` takes. A job of another kind is an error.
+    pub(crate) fn of_kind<J>(self, narrow: fn(Job) -> Option<J>) -> io::Result<Command<J>> {
+        Ok(match self {
+            Self::Run(id, job, stage) => {
+                let job =
+                    narrow(job).ok_or_else(|| io::Error::other("the job is for another kind of model"))?;
+                Command::Run(id, job, stage)
+            }
+            Self::Cancel(id) => Command::Cancel(id),
+            Self::Flush => Command::Flush,
+        })
+    }
 }
 
 /// What happened together. One frame for a whole step wakes the server once.
@@ -196,7 +212,7 @@ pub(crate) struct Report {
     pub step: Option<(usize, Duration)>,
     /// When a job has ended: the [digests](crate::shared::job::prefix) of the prefixes that a prompt could reuse.
     pub cached: Option<Vec<u64>>,
-    /// After a step.
+    /// How full the caches are after the step.
     pub occupancy: Option<Occupancy>,
     /// The answer to [`Command::Flush`].
     pub is_flushed: bool,

@@ -15,7 +15,7 @@ pub(crate) enum Event {
     Recalled(Tier),
     /// The text that this token releases: none while a character or a stop string is incomplete.
     Token(String),
-    /// Of a reply with markup, whose tokens release no text themselves.
+    /// A piece of a reply with markup, whose tokens release no text themselves.
     Part(Part),
     /// Comes before the token that it is about.
     Output(Output),
@@ -26,7 +26,7 @@ pub(crate) enum Event {
         cached_tokens: usize,
         time: Duration,
     },
-    /// Before a decode stage's first token.
+    /// Comes before a decode stage's first token.
     Restored {
         time: Duration,
     },

@@ -1,4 +1,4 @@
-//! The form of a reply: what holds the model to it, and how its parts are told apart.
+//! The format of a reply: what constrains the model to it, and how its parts are told apart.
 
 use std::collections::BTreeMap;
 
@@ -23,19 +23,21 @@ pub(crate) struct ReplyFormat {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StrictSchemas {
     pub content: Option<String>,
-    /// For each strict tool, by its name.
+    /// The schema of each strict tool, by its name.
     pub arguments: BTreeMap<String, String>,
 }
 
-/// The rule binds what follows the lead. A lazy grammar watches the lead too, but for reasoning.
+/// What a reply must be: first the `prefix`, and then text that the `rule` allows. A lazy grammar is shown
+/// the forced tokens of the prefix too, as they may wake it, but never the reasoning.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Constraint {
-    pub lead: Vec<ForcedPrefix>,
+    pub prefix: Vec<ForcedPrefix>,
     pub rule: Rule,
-    /// What takes the rule's place if the answer opens with the first token of this one's lead.
+    /// The constraint for tool calls. It replaces `rule` if the answer opens with the first token of its prefix.
     pub calls: Option<Box<Constraint>>,
 }
 
+/// One part of what a reply must begin with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum ForcedPrefix {
     Forced(Token),

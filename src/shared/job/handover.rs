@@ -34,7 +34,9 @@ impl Handover {
     }
 
     pub(crate) fn read(&self) -> io::Result<Vec<u8>> {
-        let (mut file, mut salt, mut length) = (File::open(&self.path)?, [0; 16], [0; 8]);
+        let mut file = File::open(&self.path)?;
+        let mut salt = [0; 16];
+        let mut length = [0; 8];
         file.read_exact(&mut salt)?;
         file.read_exact(&mut length)?;
         let length = u64::from_le_bytes(length);

@@ -34,7 +34,7 @@ pub enum Medium {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Media {
     pub attachments: Vec<Attachment>,
-    /// In the prompt's order. None is empty, and none ends the prompt.
+    /// The spans, in the prompt's order. None is empty, and none ends the prompt.
     pub spans: Vec<Span>,
 }
 
@@ -60,6 +60,6 @@ pub(crate) struct Projection {
     pub path: PathBuf,
     /// A larger image is scaled down.
     pub max_pixels: u32,
-    /// For a projector that scales images itself, up as well as down.
+    /// The most tokens of an image, for a projector that scales images itself, up as well as down.
     pub max_tokens: u32,
 }

@@ -56,9 +56,9 @@ pub(crate) enum Tier {
 /// How full an engine's caches are.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Occupancy {
-    /// Those that running jobs hold.
+    /// The cells that running jobs hold.
     pub cells: usize,
-    /// Of saved sequences, in host memory.
+    /// The bytes of saved sequences in host memory.
     pub bytes: usize,
 }
 
@@ -68,7 +68,7 @@ pub(crate) struct PrefixFolder {
     pub dir: PathBuf,
     /// Begins the name of each file that it can restore.
     pub key: String,
-    /// In bytes, for the files of all models together.
+    /// The most bytes for the files of all models together.
     pub budget: u64,
 }
 
@@ -76,7 +76,8 @@ pub(crate) fn common(one: &[Token], other: &[Token]) -> usize {
     one.iter().zip(other).take_while(|(one, other)| one == other).count()
 }
 
-/// The digests of the first `BLOCK` tokens, of the first `2 * BLOCK`, and so on.
+/// The digests of the first `BLOCK` tokens, of the first `2 * BLOCK`, and so on. They only guide placement,
+/// and are never stored, so they may change with the compiler.
 pub(crate) fn digests(scope: Scope, tokens: &[Token]) -> Vec<u64> {
     let mut hasher = DefaultHasher::new();
     scope.hash(&mut hasher);

@@ -16,6 +16,14 @@ pub(crate) enum Job {
 }
 
 impl Job {
+    pub(crate) fn into_generate(self) -> Option<GenerateJob> {
+        if let Self::Generate(job) = self { Some(*job) } else { None }
+    }
+
+    pub(crate) fn into_embed(self) -> Option<EmbedJob> {
+        if let Self::Embed(job) = self { Some(job) } else { None }
+    }
+
     pub(crate) fn purpose(&self) -> Purpose {
         match self {
             Self::Generate(job) => job.purpose,

@@ -104,7 +104,7 @@ impl Bundle {
         Ok(Self { dir, dialog, binaries, context, prefill_width })
     }
 
-    /// For an error of Genie's, which does not say which of them it was reading.
+    /// Names its binaries, for an error of Genie's, which does not say which of them it was reading.
     pub(crate) fn binaries(&self) -> String {
         Vec::from_iter(self.binaries.iter().map(|path| path.display().to_string())).join(", ")
     }

@@ -1,11 +1,10 @@
 //! What a model's publisher says about generating with it: how to sample, and which tokens end a reply.
 
-use std::{ops::RangeInclusive, path::Path};
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{header::Header, manifest::Manifest};
 use crate::shared::job::{SamplingChoices, Token};
 
 /// llama.cpp's keys for sampling begin with this.
@@ -24,15 +23,7 @@ pub(crate) struct Defaults {
 }
 
 impl Defaults {
-    /// Of a stored import, they are in its manifest: an earlier importer left them out of the file.
-    pub(crate) fn of_gguf(path: &Path) -> Self {
-        let manifest = path.parent().and_then(|dir| Manifest::read(dir).ok());
-        let stored = manifest.filter(|manifest| path.ends_with(&manifest.files[0].name));
-        let in_file = || Some(Self::of_header(&Header::read(path).ok()?.values));
-        stored.and_then(|manifest| manifest.defaults).or_else(in_file).unwrap_or_default()
-    }
-
-    fn of_header(values: &Value) -> Self {
+    pub(super) fn of_header(values: &Value) -> Self {
         let setting = |name: &str| &values[format!("{SAMPLING}{name}")];
         let sampling = SamplingChoices {
             repetition_penalty: number(setting("penalty_repeat"), REPETITION_PENALTIES),
@@ -45,7 +36,7 @@ impl Defaults {
         Self { sampling, end_tokens: tokens(&values[END_TOKENS]), unsupported }
     }
 
-    /// From a checkpoint's `config.json` and `generation_config.json`, of which the second may be null.
+    /// Reads a checkpoint's `config.json` and `generation_config.json`, of which the second may be null.
     pub(crate) fn of_checkpoint(config: &Value, generation: &Value) -> Self {
         let mut sampling = SamplingChoices {
             repetition_penalty: number(&generation["repetition_penalty"], REPETITION_PENALTIES),
@@ -63,9 +54,10 @@ impl Defaults {
         Self { sampling, end_tokens, unsupported: Vec::new() }
     }
 
-    /// From the `dialog` of a bundle's `genie_config.json`.
+    /// Reads the `dialog` of a bundle's `genie_config.json`.
     pub(crate) fn of_dialog(dialog: &Value) -> Self {
-        let (sampler, context) = (&dialog["sampler"], &dialog["context"]);
+        let sampler = &dialog["sampler"];
+        let context = &dialog["context"];
         let penalties = &sampler["token-penalty"];
         let mut sampling = SamplingChoices {
             repetition_penalty: number(&penalties["repetition-penalty"], REPETITION_PENALTIES),

@@ -16,7 +16,7 @@ const LONGEST: u64 = 256;
 pub(crate) struct Header {
     /// An object, by key.
     pub values: Value,
-    /// Of this file alone, if it is a part of a split model.
+    /// The names of the tensors in this file alone, if it is a part of a split model.
     pub tensors: Vec<String>,
 }
 
@@ -26,10 +26,12 @@ impl Header {
         if input.bytes()? != *b"GGUF" || input.u32()? < 2 {
             return Err(malformed());
         }
-        let (tensor_count, value_count) = (input.u64()?, input.u64()?);
+        let tensor_count = input.u64()?;
+        let value_count = input.u64()?;
         let mut values = Map::new();
         for _ in 0..value_count {
-            let (key, kind) = (input.text()?, input.u32()?);
+            let key = input.text()?;
+            let kind = input.u32()?;
             values.insert(key.unwrap_or_default(), input.value(kind)?);
         }
         let mut tensors = Vec::new();
@@ -67,7 +69,8 @@ impl Input {
     }
 
     fn array(&mut self) -> io::Result<Value> {
-        let (kind, count) = (self.u32()?, self.u64()?);
+        let kind = self.u32()?;
+        let count = self.u64()?;
         if kind == 9 {
             return Err(malformed());
         }

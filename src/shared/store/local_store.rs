@@ -69,7 +69,8 @@ impl LocalStore {
             tracing::info!("waiting for another process that is changing {repository}");
         }
         lock.lock().at(&path)?;
-        let (models, partial) = (self.dir("models", repository), self.dir("partial", repository));
+        let models = self.dir("models", repository);
+        let partial = self.dir("partial", repository);
         Ok(Locked { repository: repository.into(), models, partial, _lock: lock })
     }
 
@@ -99,7 +100,8 @@ impl Locked {
         quant: &str,
         build: impl FnOnce(&Path) -> Result<Manifest, StoreError>,
     ) -> Result<LocalModel, StoreError> {
-        let (staging, target) = (self.partial.join("staging"), self.models.join(quant));
+        let staging = self.partial.join("staging");
+        let target = self.models.join(quant);
         Manifest::refuse_newer(&target)?;
         remove_dir(&staging)?;
         fs::create_dir_all(&staging).at(&staging)?;

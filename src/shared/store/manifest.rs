@@ -28,10 +28,10 @@ pub(crate) struct Manifest {
     /// published. The first release left it out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub importer: Option<u32>,
-    /// Of an import, once they are known.
+    /// An import's sampling defaults and end tokens, once they are known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub defaults: Option<Defaults>,
-    /// In the manifest's folder. The first is the one to load.
+    /// The files in the manifest's folder. The first is the one to load.
     pub files: Vec<Entry>,
 }
 

@@ -10,6 +10,7 @@ pub(crate) mod foreign;
 pub(crate) mod header;
 pub(crate) mod local_store;
 pub(crate) mod manifest;
+mod model;
 pub(crate) mod precision;
 mod prefixes;
 pub(crate) mod projector;
@@ -20,17 +21,14 @@ pub(crate) mod source;
 mod tuning;
 pub(crate) mod variant;
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-    time::SystemTime,
-};
+use std::path::{Path, PathBuf};
 
 pub(crate) use self::{
     bundle::Bundle,
     calibration::Calibration,
     defaults::Defaults,
     error::StoreError,
+    model::{Cache, LocalModel, Stored, defaults_of_gguf, runtime_of},
     prefixes::{PlainFile, SealedFile, Sealing, Segment},
     projector::projector_of,
     reports::Reports,
@@ -38,95 +36,8 @@ pub(crate) use self::{
     source::{HubModel, Source},
     tuning::{read_tuning, tuning_file, write_tuning},
 };
-use self::{error::At, foreign::Foreign, local_store::LocalStore};
-use crate::shared::device::{Runtime, Target};
-
-/// The runtime that loads the model at this path.
-pub(crate) fn runtime_of(path: &Path) -> Runtime {
-    if path.ends_with(bundle::CONFIG) { Runtime::Qairt } else { Runtime::LlamaCpp }
-}
-
-/// A model that can be loaded.
-#[derive(Debug, Clone)]
-pub(crate) struct LocalModel {
-    pub id: String,
-    /// A GGUF file, the first part of a split one, or a bundle's `genie_config.json`.
-    pub path: PathBuf,
-    /// Of all its files.
-    pub size: u64,
-    pub modified: SystemTime,
-}
-
-impl LocalModel {
-    pub(crate) fn runtime(&self) -> Runtime {
-        runtime_of(&self.path)
-    }
-
-    pub(crate) fn at(id: String, path: PathBuf) -> Result<Self, StoreError> {
-        let modified = fs::metadata(&path).and_then(|metadata| metadata.modified()).at(&path)?;
-        if let (Runtime::Qairt, Some(dir)) = (runtime_of(&path), path.parent()) {
-            return Ok(Self { id, size: bundle::size_of_folder(dir), path, modified });
-        }
-        let parts = variant::parts(&path.file_name().unwrap_or_default().to_string_lossy());
-        let sizes = parts
-            .iter()
-            .map(|part| path.with_file_name(part))
-            .map(|part| Ok(fs::metadata(&part).at(&part)?.len()));
-        Ok(Self { id, size: sizes.sum::<Result<_, StoreError>>()?, path, modified })
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Cache {
-    Snapserve,
-    GenieX,
-    HuggingFace,
-}
-
-impl Cache {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Snapserve => "snapserve",
-            Self::GenieX => "GenieX",
-            Self::HuggingFace => "Hugging Face",
-        }
-    }
-}
-
-/// One quantisation of a repository, in one of the caches.
-#[derive(Debug, Clone)]
-pub(crate) struct Stored {
-    pub repository: String,
-    pub quant: String,
-    pub cache: Cache,
-    pub model: LocalModel,
-    /// Whether it can only draft for another model.
-    pub is_head: bool,
-    /// Whether it is an import of a small model, at a precision that damages it.
-    is_too_coarse: bool,
-}
-
-impl Stored {
-    /// `None` if a file is missing.
-    fn new(repository: &str, quant: &str, cache: Cache, path: PathBuf) -> Option<Self> {
-        let model = LocalModel::at(format!("{repository}:{quant}"), path).ok()?;
-        let is_head = variant::is_head(&model.path);
-        Some(Self {
-            repository: repository.into(),
-            quant: quant.into(),
-            cache,
-            model,
-            is_head,
-            is_too_coarse: false,
-        })
-    }
-
-    /// Lower is better.
-    pub(crate) fn rank(&self, target: &Target) -> impl Ord + use<> {
-        let is_too_large = self.model.size > target.memory;
-        (self.is_head, is_too_large, self.is_too_coarse, variant::rank(&self.quant, self.model.size, target))
-    }
-}
+use self::{foreign::Foreign, local_store::LocalStore};
+use crate::shared::device::Target;
 
 pub(crate) struct Store {
     pub local_store: LocalStore,
@@ -180,7 +91,9 @@ impl Store {
         let quant = wanted.quant.as_deref().map(|quant| nearest.unwrap_or(quant));
         let removed = self.local_store.lock(&wanted.repository)?.remove(quant)?;
         let paths = Vec::from_iter(matching.into_iter().map(|stored| stored.model.path));
-        paths.iter().filter(|path| !path.exists()).for_each(|path| prefixes::forget(&self.data_dir, path));
+        for path in paths.iter().filter(|path| !path.exists()) {
+            prefixes::forget(&self.data_dir, path);
+        }
         match self.matching(wanted).next() {
             _ if !removed.is_empty() => Ok(removed),
             Some(Stored { cache, model, .. }) => {

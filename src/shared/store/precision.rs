@@ -12,7 +12,7 @@ pub(crate) const FOR_EMBEDDINGS: &str = "F16";
 /// Every image passes through a projector, which is small beside its model.
 pub(crate) const FOR_PROJECTORS: &str = "F16";
 
-/// For a model that generates text, by its number of weights.
+/// The default precision of a model that generates text, by its number of weights.
 pub(crate) fn for_text(weights: u64) -> &'static str {
     if weights < SMALL_MODEL { "Q8_0" } else { "Q4_0" }
 }

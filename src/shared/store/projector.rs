@@ -16,7 +16,8 @@ const PREFERRED: [&str; 3] = ["F16", "Q8_0", "BF16"];
 
 /// The projector beside a model's file. A folder that is named for a quantisation has it one level up.
 pub(crate) fn projector_of(model: &Path) -> Option<PathBuf> {
-    let (own, name) = (model.parent()?, model.file_name()?.to_str()?);
+    let own = model.parent()?;
+    let name = model.file_name()?.to_str()?;
     let is_quant = own.file_name().and_then(|dir| dir.to_str()).is_some_and(variant::is_quant);
     [Some(own), own.parent().filter(|_| is_quant)].into_iter().flatten().find_map(|dir| {
         let files = Vec::from_iter(children(dir).into_iter().map(|(name, _)| name));
@@ -90,7 +91,9 @@ mod tests {
             let dir = tempfile::tempdir().unwrap();
             let paths = Vec::from_iter(files.iter().map(|file| dir.path().join(file)));
             std::fs::create_dir_all(paths[0].parent().unwrap()).unwrap();
-            paths.iter().for_each(|path| std::fs::write(path, "").unwrap());
+            for path in &paths {
+                std::fs::write(path, "").unwrap();
+            }
             assert_eq!(
                 projector_of(&paths[0]),
                 projector.map(|index: usize| paths[index].clone()),

@@ -32,7 +32,8 @@ impl Reports {
 
     /// The newest first, and a complaint of each file among them that cannot be read.
     pub(crate) fn newest(&self, count: usize) -> (Vec<Box<RawValue>>, Vec<String>) {
-        let (mut reports, mut complaints) = (Vec::new(), Vec::new());
+        let mut reports = Vec::new();
+        let mut complaints = Vec::new();
         let files =
             children(&self.0).into_iter().rev().filter(|(name, _)| name.to_lowercase().ends_with(".json"));
         for (_, path) in files.take(count) {

@@ -25,7 +25,8 @@ impl Role {
         let path = path.to_uppercase();
         let Some(path) = path.strip_suffix(".GGUF") else { return Self::Other };
         let mut components = path.rsplit(['/', '\\', ':']);
-        let (name, folder) = (components.next().unwrap_or_default(), components.next().unwrap_or_default());
+        let name = components.next().unwrap_or_default();
+        let folder = components.next().unwrap_or_default();
         let has_word = |word: &str| name.split(|c: char| !c.is_ascii_alphanumeric()).any(|own| own == word);
         // A model may be named for the matrix that it was quantised with, but floats need none.
         let is_quantised = quant.is_some_and(|quant| quant.contains('Q'));

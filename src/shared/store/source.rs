@@ -63,7 +63,7 @@ impl Source {
 pub(crate) struct HubModel {
     /// `org/repo`, in the letter case typed.
     pub repository: String,
-    /// In upper case.
+    /// The quantisation, in upper case.
     pub quant: Option<String>,
     /// The GGUF file that a URL pointed at.
     pub file: Option<String>,
@@ -119,7 +119,10 @@ impl HubModel {
 impl fmt::Display for HubModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.repository)?;
-        self.quant.iter().try_for_each(|quant| write!(f, ":{quant}"))
+        if let Some(quant) = &self.quant {
+            write!(f, ":{quant}")?;
+        }
+        Ok(())
     }
 }
 

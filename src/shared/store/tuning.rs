@@ -36,10 +36,8 @@ mod tests {
 
     #[test]
     fn version_1_opens_whole_and_so_does_what_is_written() {
-        let (path, tuning) = (
-            tempfile::NamedTempFile::new().unwrap().into_temp_path(),
-            Tuning { decode_threads: 6, batch: 128 },
-        );
+        let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+        let tuning = Tuning { decode_threads: 6, batch: 128 };
         std::fs::write(&path, format!("\u{feff}{VERSION_1}\r\n")).unwrap();
         assert_eq!(read_tuning(&path), Some(tuning));
         write_tuning(&path, Tuning { batch: 256, ..tuning }).unwrap();

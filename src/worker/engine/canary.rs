@@ -1,8 +1,7 @@
 //! Checks an accelerator against the CPU before it serves. Drivers and kernels can look healthy
 //! and compute nonsense.
 
-use super::{CacheEdit, Chunk, Engine, EngineError};
-use crate::shared::job::Token;
+use super::{error::EngineError, loaded_engine::Trial};
 
 pub(super) const TEXT: &str = "The capital of France is Paris, and the river that runs through it is the Seine. \
     It rises near Dijon, flows north-west for 777 kilometres, and reaches the English Channel at Le Havre.";
@@ -14,20 +13,15 @@ const TOLERANCE: f32 = 0.25;
 
 /// The logits after the prompt, and after each step. Both sides are given the same tokens, so one
 /// close choice does not set them apart.
-pub(crate) struct Canary(Vec<Vec<f32>>);
+pub(super) struct Canary(Vec<Vec<f32>>);
 
 impl Canary {
-    /// Leaves the engine's cache empty, as it must be before.
-    pub(super) fn run(engine: &mut dyn Engine, text: &[Token]) -> Result<Self, EngineError> {
-        let mut text = text.iter().copied().cycle();
-        let (mut logits, mut position) = (Vec::new(), 0);
-        for count in [PROMPT].into_iter().chain([1; STEPS]) {
-            let tokens = text.by_ref().take(count).collect();
-            engine.evaluate(&[Chunk::new(0, position, tokens)])?;
-            logits.push(engine.logits(0).to_vec());
-            position += count;
+    pub(super) fn run(mut trial: Trial) -> Result<Self, EngineError> {
+        let mut logits = vec![trial.evaluate(PROMPT)?];
+        for _ in 0..STEPS {
+            logits.push(trial.evaluate(1)?);
         }
-        engine.edit(CacheEdit::Truncate { slot: 0, length: 0 })?;
+        trial.clear()?;
         Ok(Self(logits))
     }
 

@@ -1,65 +1,98 @@
-//! Feeds an attachment's spans to a model, one at a time.
+//! The engine for a model that embeds texts. It keeps nothing from one step to the next.
 
-use std::time::Duration;
-
-use super::EngineError;
+use super::{
+    error::EngineError,
+    fit::{self, WORKER_OVERHEAD},
+};
 use crate::{
     shared::{
+        config::WorkerSettings,
+        device::{CacheType, Lane},
         ipc::EngineSpec,
-        job::{Attachment, Medium, Projection},
+        job::Token,
     },
-    worker::{
-        llama::{Context, Model, Piece, Pieces, Projector, Signal},
-        media,
-    },
+    worker::llama::{Context, ContextShape, GgufModel, Pooling, Row, ThreadPool},
 };
 
-pub(super) struct Encoder<'model> {
-    projector: Projector<'model>,
-    /// The attachment that has spans to come, cut once for them all.
-    begun: Option<(Attachment, Pieces)>,
+fn shape(context: usize, pooling: Pooling, lane: &Lane) -> ContextShape {
+    let cells = context.max(lane.batch());
+    let batch = if pooling.needs_whole_text { cells } else { lane.batch() };
+    let flash_attention = lane.flash_attention();
+    ContextShape {
+        cells,
+        sequences: Encoder::MOST_TEXTS,
+        batch,
+        outputs: batch,
+        pooling: Some(pooling),
+        flash_attention,
+        cache_type: CacheType::F16,
+    }
+}
+
+/// The context that the model gets, and the memory that it then takes on the CPU.
+pub(super) fn size(
+    model: &GgufModel,
+    pooling: Pooling,
+    settings: &WorkerSettings,
+) -> Result<(usize, u64), EngineError> {
+    fit::context(model.n_ctx_train() as usize, settings, |context| {
+        Ok(Context::measure(model, shape(context, pooling, &Lane::default()))? + WORKER_OVERHEAD)
+    })
+}
+
+pub(crate) struct Encoder<'model> {
+    context: Context<'model>,
+    batch: usize,
+    /// The most rows that llama.cpp takes at once.
+    rows: usize,
+    /// Beyond this position the model may have no embedding for one.
+    longest: usize,
 }
 
 impl<'model> Encoder<'model> {
+    /// The most texts in one step.
+    pub(crate) const MOST_TEXTS: usize = 32;
+
     pub(super) fn new(
-        model: &'model Model,
-        projection: &Projection,
+        model: &'model GgufModel,
+        pooling: Pooling,
         spec: &EngineSpec,
     ) -> Result<Self, EngineError> {
-        Ok(Self { projector: Projector::load(model, projection, &spec.encoder, spec.threads)?, begun: None })
-    }
-
-    /// Appends a piece of the attachment to a sequence at `position`. Gives the next position, and
-    /// the time that encoding took, without the model's.
-    pub(super) fn evaluate(
-        &mut self,
-        (attachment, piece): (&Attachment, usize),
-        context: &mut Context,
-        sequence: usize,
-        position: usize,
-    ) -> Result<(usize, Duration), EngineError> {
-        let begun = match self.begun.take().filter(|(begun, _)| begun == attachment) {
-            Some(begun) => begun,
-            None => (attachment.clone(), self.cut(attachment).map_err(EngineError::Media)?),
-        };
-        let next = self.projector.evaluate((&begun.1, piece), context, sequence, position)?;
-        let has_more = begun.1.iter().skip(piece + 1).any(|piece| matches!(piece, Piece::Encoded(_)));
-        self.begun = has_more.then_some(begun);
-        Ok(next)
-    }
-
-    /// The preparer has decoded it before, so this fails only for want of memory.
-    fn cut(&self, attachment: &Attachment) -> anyhow::Result<Pieces> {
-        Ok(match attachment.medium {
-            Medium::Image { longest_side } => {
-                let image = media::image::decode(&attachment.bytes, self.projector.max_pixels, longest_side)?;
-                let (width, height) = image.dimensions();
-                self.projector.cut(Signal::Image { width, height, pixels: Some(&image) })?
-            }
-            Medium::Audio => {
-                let rate = self.projector.sample_rate().unwrap_or_default();
-                self.projector.cut(Signal::Audio(&media::audio::decode(attachment.bytes.clone(), rate)?))?
-            }
+        let shape = shape(spec.context, pooling, &spec.lane);
+        let context = Context::new(model, shape, ThreadPool::new(spec.threads, &spec.cpus)?)?;
+        Ok(Self {
+            context,
+            batch: spec.lane.batch(),
+            rows: shape.batch,
+            longest: model.n_ctx_train() as usize,
         })
+    }
+
+    /// The most tokens in a step. One text alone may have more.
+    pub(crate) fn batch(&self) -> usize {
+        self.batch
+    }
+
+    /// Gives one vector for each text.
+    pub(crate) fn encode(&mut self, texts: &[Vec<Token>]) -> Result<Vec<Vec<f32>>, EngineError> {
+        let mut rows = Vec::new();
+        for (sequence, text) in texts.iter().enumerate() {
+            let row = |(position, &token)| Row { token, sequence, position, wants_logits: true };
+            rows.extend(text.iter().take(self.longest).enumerate().map(row));
+        }
+        for rows in rows.chunks(self.rows) {
+            self.context.decode(rows, 0)?;
+        }
+        let mut vectors = Vec::new();
+        for sequence in 0..texts.len() {
+            vectors.push(self.context.pooled(sequence)?);
+            self.context.truncate(sequence, 0)?;
+        }
+        Ok(vectors)
+    }
+
+    /// The operations that its accelerators leave to the CPU.
+    pub(super) fn fallbacks(&mut self) -> Result<Vec<String>, EngineError> {
+        Ok(self.context.fallbacks()?)
     }
 }

@@ -1,4 +1,4 @@
-//! An engine for tests. Its next token depends on every token in the slot, so a wrong cache gives
+//! A decoder for tests. Its next token depends on every token in the slot, so a wrong cache gives
 //! a wrong reply, and it panics wherever llama.cpp would fail.
 
 use std::{
@@ -8,7 +8,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{CacheEdit, Chunk, DraftRequest, Engine, EngineError, Limits, Reuse, Slot, positions::Positions};
+use super::{
+    decoder::{
+        CacheEdit, Chunk, Decoder, DraftRequest, Drafter, Limits, MediaEncoder, Reuse, SequenceStore, Slot,
+    },
+    error::EngineError,
+    llama_cpp::Positions,
+    vocabulary::Vocabulary,
+};
 use crate::{
     shared::job::{Attachment, Span, Token, is_stand_in},
     worker::llama::Cells,
@@ -18,14 +25,14 @@ const VOCABULARY: usize = 27;
 /// Every other token is a lower-case letter.
 pub(crate) const END: Token = 26;
 
-/// Of a saved state, beside a small head.
+/// The size of a saved state, beside a small head.
 pub(crate) const BYTES_PER_TOKEN: u64 = 13;
 
-/// In virtual time, for each step and for each further token in it.
+/// The virtual time that a step takes, and that each further token in it takes.
 pub(crate) const STEP: Duration = Duration::from_millis(10);
 pub(crate) const TOKEN: Duration = Duration::from_millis(2);
 
-pub(crate) struct FakeEngine {
+pub(crate) struct FakeDecoder {
     limits: Limits,
     pub slots: Vec<Vec<Token>>,
     /// A number for each token's cell.
@@ -37,9 +44,10 @@ pub(crate) struct FakeEngine {
     pub now: Rc<Cell<Instant>>,
     /// Its draft model gives the greedy token, but at every so many positions.
     pub errs_every: usize,
+    is_drafter_in_use: bool,
 }
 
-impl FakeEngine {
+impl FakeDecoder {
     pub(crate) fn new(limits: Limits) -> Self {
         Self {
             limits,
@@ -50,6 +58,7 @@ impl FakeEngine {
             trials: Vec::new(),
             now: Rc::new(Instant::now().into()),
             errs_every: 5,
+            is_drafter_in_use: false,
         }
     }
 
@@ -76,7 +85,7 @@ impl FakeEngine {
     }
 }
 
-impl Engine for FakeEngine {
+impl Decoder for FakeDecoder {
     fn limits(&self) -> Limits {
         self.limits
     }
@@ -137,13 +146,40 @@ impl Engine for FakeEngine {
         Ok(())
     }
 
+    fn logits(&mut self, output: usize) -> &mut [f32] {
+        &mut self.logits[output]
+    }
+
+    fn vocabulary(&self) -> &dyn Vocabulary {
+        self
+    }
+
+    fn sequence_store(&mut self) -> Option<&mut dyn SequenceStore> {
+        Some(self)
+    }
+
+    fn drafter(&mut self) -> Option<&mut dyn Drafter> {
+        Some(self)
+    }
+
+    fn media_encoder(&mut self) -> Option<&mut dyn MediaEncoder> {
+        Some(self)
+    }
+}
+
+impl Drafter for FakeDecoder {
+    fn set_in_use(&mut self, is_in_use: bool) {
+        self.is_drafter_in_use = is_in_use;
+    }
+
     fn draft(&mut self, requests: &[DraftRequest]) -> Vec<Option<Vec<Token>>> {
+        assert!(self.is_drafter_in_use, "asked for a draft that a head could not give");
         let draft = |request: &DraftRequest| {
             let mut tokens = request.tokens.to_vec();
             assert_eq!(self.slots[request.slot], tokens[..tokens.len() - 1]);
             for _ in 0..request.count {
-                let (logits, place) =
-                    (Self::logits_after(&tokens), usize::from(tokens.len().is_multiple_of(self.errs_every)));
+                let logits = Self::logits_after(&tokens);
+                let place = usize::from(tokens.len().is_multiple_of(self.errs_every));
                 let mut letters = Vec::from_iter(0..END);
                 letters.sort_by(|&one, &other| logits[other as usize].total_cmp(&logits[one as usize]));
                 tokens.push(letters[place]);
@@ -152,8 +188,10 @@ impl Engine for FakeEngine {
         };
         requests.iter().map(draft).collect()
     }
+}
 
-    fn perceive(
+impl MediaEncoder for FakeDecoder {
+    fn encode_media(
         &mut self,
         slot: Slot,
         span: &Span,
@@ -164,19 +202,27 @@ impl Engine for FakeEngine {
         self.allocate(slot);
         Ok(Duration::ZERO)
     }
+}
 
-    fn logits(&mut self, output: usize) -> &mut [f32] {
-        &mut self.logits[output]
-    }
-
+impl Vocabulary for FakeDecoder {
     fn piece(&self, token: Token) -> Vec<u8> {
         vec![b'a' + token as u8]
+    }
+
+    fn spelling(&self, token: Token) -> Vec<u8> {
+        self.piece(token)
     }
 
     fn end_tokens(&self) -> &[Token] {
         &[END]
     }
 
+    fn suppressed_tokens(&self) -> &[Token] {
+        &[]
+    }
+}
+
+impl SequenceStore for FakeDecoder {
     fn saved_size(&mut self, slot: Slot) -> usize {
         self.save(slot).map_or(0, |state| state.len())
     }

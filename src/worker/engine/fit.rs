@@ -4,6 +4,9 @@ use bytesize::ByteSize;
 
 use crate::shared::config::WorkerSettings;
 
+/// What a worker takes besides its runtime's buffers: code, vocabulary, graphs and logits.
+pub(super) const WORKER_OVERHEAD: u64 = 96 << 20;
+
 /// A context that nobody asked for is not cut below this.
 const SMALLEST: usize = 512;
 

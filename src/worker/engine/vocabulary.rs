@@ -2,18 +2,34 @@
 
 use llama_cpp_2::token::LlamaToken;
 
-use crate::{shared::job::Token, worker::llama::Model};
+use crate::{shared::job::Token, worker::llama::GgufModel};
 
-pub(super) struct Vocabulary<'model> {
-    model: &'model Model,
+/// What generation needs to know of a model's tokens.
+pub(crate) trait Vocabulary {
+    /// The bytes that a token adds to a reply. They need not be whole characters, and a control token has none.
+    fn piece(&self, token: Token) -> Vec<u8>;
+
+    /// The bytes of any token, a control token included.
+    fn spelling(&self, token: Token) -> Vec<u8>;
+
+    /// The tokens with which the model ends a reply.
+    fn end_tokens(&self) -> &[Token];
+
+    /// The tokens that the model's file says are never to be sampled.
+    fn suppressed_tokens(&self) -> &[Token];
+}
+
+pub(super) struct GgufVocabulary<'model> {
+    model: &'model GgufModel,
     end_tokens: Vec<Token>,
     suppressed: Vec<Token>,
 }
 
-impl<'model> Vocabulary<'model> {
+impl<'model> GgufVocabulary<'model> {
     /// Its end tokens are those that llama.cpp knows, and then `more_ends`.
-    pub(super) fn new(model: &'model Model, more_ends: &[Token]) -> Self {
-        let (vocabulary, known) = (model.vocab(), 0..model.n_vocab());
+    pub(super) fn new(model: &'model GgufModel, more_ends: &[Token]) -> Self {
+        let vocabulary = model.vocab();
+        let known = 0..model.n_vocab();
         let suppressed = vocabulary.suppress_tokens().iter().map(|token| token.0);
         let ends = vocabulary.tokens().filter(|&token| vocabulary.is_eog(token)).map(|token| token.0);
         let more_ends = more_ends
@@ -34,20 +50,22 @@ impl<'model> Vocabulary<'model> {
     pub(super) fn tokenize(&self, text: &str) -> Vec<Token> {
         self.model.vocab().tokenize(text.as_bytes(), true, false).iter().map(|token| token.0).collect()
     }
+}
 
-    pub(super) fn piece(&self, token: Token) -> Vec<u8> {
+impl Vocabulary for GgufVocabulary<'_> {
+    fn piece(&self, token: Token) -> Vec<u8> {
         self.model.vocab().token_to_piece(LlamaToken(token), false, None)
     }
 
-    pub(super) fn spelling(&self, token: Token) -> Vec<u8> {
+    fn spelling(&self, token: Token) -> Vec<u8> {
         self.model.vocab().token_to_piece(LlamaToken(token), true, None)
     }
 
-    pub(super) fn suppressed(&self) -> &[Token] {
-        &self.suppressed
+    fn end_tokens(&self) -> &[Token] {
+        &self.end_tokens
     }
 
-    pub(super) fn end_tokens(&self) -> &[Token] {
-        &self.end_tokens
+    fn suppressed_tokens(&self) -> &[Token] {
+        &self.suppressed
     }
 }

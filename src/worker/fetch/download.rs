@@ -93,7 +93,8 @@ impl Part {
             // Nothing would tell a whole part from a cut one.
             self.clear()?;
         }
-        let (mut failures, mut furthest) = (0, self.length);
+        let mut failures = 0;
+        let mut furthest = self.length;
         while file.size.is_none_or(|size| self.length < size) {
             let error = match self.transfer(hub, file, bar) {
                 Err(error @ StoreError::Network { .. }) => error,
@@ -151,7 +152,8 @@ impl Part {
     }
 
     fn clear(&mut self) -> Result<(), StoreError> {
-        (self.length, self.hasher) = (0, Sha256::new());
+        self.length = 0;
+        self.hasher = Sha256::new();
         self.file.set_len(0).and_then(|()| self.file.rewind()).at(&self.path)
     }
 }

@@ -56,7 +56,7 @@ pub(super) struct RemoteFile {
     pub name: String,
     pub url: Url,
     pub size: Option<u64>,
-    /// In lower-case hex. The hub has none for small files kept in git.
+    /// Its digest, in lower-case hex. The hub has none for small files kept in git.
     pub sha256: Option<String>,
 }
 

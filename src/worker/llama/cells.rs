@@ -77,7 +77,9 @@ impl<'a> Cells<'a> {
         let mut state = Vec::with_capacity(self.size_for(cells.len()));
         for Table { head, rows, width } in &self.tables {
             state.extend_from_slice(head);
-            cells.iter().for_each(|cell| state.extend_from_slice(&rows[cell * width..][..*width]));
+            for cell in cells {
+                state.extend_from_slice(&rows[cell * width..][..*width]);
+            }
         }
         state[HEAD - 4..HEAD].copy_from_slice(&(cells.len() as u32).to_ne_bytes());
         state

@@ -4,7 +4,7 @@ use std::{ptr, ptr::NonNull, rc::Rc, slice};
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, Model, Pooling, ThreadPool, hook, log, shim};
+use super::{GgufModel, LlamaError, Pooling, ThreadPool, hook, log, model::Contents, shim};
 use crate::shared::{device::CacheType, job::DraftKind};
 
 /// The most rows that a draft model computes at once, which is more than any draft has. With its
@@ -35,37 +35,82 @@ pub(crate) struct Row {
     pub wants_logits: bool,
 }
 
+/// Owns one of llama.cpp's contexts, and keeps alive all that it points to but its model.
+pub(super) struct RawContext {
+    pointer: NonNull<sys::llama_context>,
+    thread_pool: Option<Rc<ThreadPool>>,
+    /// The context that this one drafts for.
+    target: Option<Rc<RawContext>>,
+}
+
+impl RawContext {
+    pub(super) fn as_ptr(&self) -> *mut sys::llama_context {
+        self.pointer.as_ptr()
+    }
+}
+
+impl Drop for RawContext {
+    fn drop(&mut self) {
+        // SAFETY: the context is ours, and nothing uses it after this. Its fields are dropped later.
+        unsafe { sys::llama_free(self.as_ptr()) };
+    }
+}
+
 pub(crate) struct Context<'model> {
-    pub(super) raw: NonNull<sys::llama_context>,
+    pub(super) raw: Rc<RawContext>,
     pub(super) shape: ContextShape,
-    vocabulary_size: usize,
+    pub(super) model: &'model GgufModel,
+    /// The last batch, if it was evaluated.
+    pub(super) last_batch: Vec<Row>,
     /// The rows of the last batch that have logits.
     outputs: Vec<i32>,
-    thread_pool: Option<Rc<ThreadPool>>,
-    pub(super) model: &'model Model,
 }
 
 impl<'model> Context<'model> {
-    pub(crate) fn new(model: &'model Model, shape: ContextShape) -> Result<Self, LlamaError> {
-        Self::open(model, shape, |_| {})
+    pub(crate) fn new(
+        model: &'model GgufModel,
+        shape: ContextShape,
+        pool: ThreadPool,
+    ) -> Result<Self, LlamaError> {
+        require(model, Contents::Weights)?;
+        Self::open(model, shape, Some(pool.into()), None)
     }
 
-    /// A context that drafts for this one, on its threads. It must be dropped first.
-    pub(crate) fn for_drafts(&self, model: &'model Model, kind: DraftKind) -> Result<Self, LlamaError> {
+    /// A context that drafts for this one, on its threads.
+    pub(crate) fn for_drafts(&self, model: &'model GgufModel, kind: DraftKind) -> Result<Self, LlamaError> {
+        require(model, Contents::Weights)?;
+        self.open_for_drafts(model, kind)
+    }
+
+    /// The memory that the weights, the cache and the compute buffers would take, for a model that was
+    /// only [described](GgufModel::describe).
+    pub(crate) fn measure(model: &'model GgufModel, shape: ContextShape) -> Result<u64, LlamaError> {
+        require(model, Contents::Shapes)?;
+        Self::open(model, shape, None, None)?.bytes()
+    }
+
+    /// The memory that a described `model` would take, as the draft model of a described `target`.
+    pub(crate) fn measure_for_drafts(
+        target: &'model GgufModel,
+        shape: ContextShape,
+        model: &'model GgufModel,
+        kind: DraftKind,
+    ) -> Result<u64, LlamaError> {
+        require(target, Contents::Shapes)?;
+        require(model, Contents::Shapes)?;
+        Self::open(target, shape, None, None)?.open_for_drafts(model, kind)?.bytes()
+    }
+
+    fn open_for_drafts(&self, model: &'model GgufModel, kind: DraftKind) -> Result<Self, LlamaError> {
         let shape = ContextShape { outputs: self.shape.sequences.max(DRAFT_BATCH), ..self.shape };
-        let context = Self::open(model, shape, |params| {
-            (params.n_ubatch, params.ctx_other) = (DRAFT_BATCH as u32, self.raw.as_ptr());
-            if kind == DraftKind::Mtp {
-                params.ctx_type = sys::LLAMA_CONTEXT_TYPE_MTP;
-            }
-        })?;
-        Ok(self.thread_pool.clone().into_iter().fold(context, Self::with_thread_pool))
+        Self::open(model, shape, self.raw.thread_pool.clone(), Some((self, kind)))
     }
 
     fn open(
-        model: &'model Model,
+        model: &'model GgufModel,
         shape: ContextShape,
-        adjust: impl FnOnce(&mut sys::llama_context_params),
+        thread_pool: Option<Rc<ThreadPool>>,
+        drafts_for: Option<(&Self, DraftKind)>,
     ) -> Result<Self, LlamaError> {
         // SAFETY: a plain constructor.
         let mut params = unsafe { sys::llama_context_default_params() };
@@ -76,55 +121,70 @@ impl<'model> Context<'model> {
         params.n_seq_max = shape.sequences as u32;
         params.n_outputs_max = shape.outputs as u32;
         if let Some(pooling) = shape.pooling {
-            (params.embeddings, params.pooling_type) = (true, pooling.kind);
+            params.embeddings = true;
+            params.pooling_type = pooling.kind;
         }
         // One pool of cells: a lone request may use them all, and sequences can share a prefix.
         params.kv_unified = true;
         params.swa_full = false;
-        [params.type_k, params.type_v] = [hook::cache_type_id(shape.cache_type); 2];
+        params.type_k = hook::cache_type_id(shape.cache_type);
+        params.type_v = params.type_k;
         if !shape.flash_attention {
             params.flash_attn_type = sys::LLAMA_FLASH_ATTN_TYPE_DISABLED;
         }
-        adjust(&mut params);
-        // SAFETY: the model outlives the context, by the lifetime.
-        let raw =
+        if let Some((target, kind)) = drafts_for {
+            params.n_ubatch = DRAFT_BATCH as u32;
+            params.ctx_other = target.raw.as_ptr();
+            if kind == DraftKind::Mtp {
+                params.ctx_type = sys::LLAMA_CONTEXT_TYPE_MTP;
+            }
+        }
+        // SAFETY: the model outlives the context, by the lifetime, and the context keeps its target.
+        let pointer =
             log::explained(|| NonNull::new(unsafe { sys::llama_init_from_model(model.as_ptr(), params) }))?;
-        let vocabulary_size = model.n_vocab() as usize;
-        Ok(Self { raw, shape, vocabulary_size, outputs: Vec::new(), thread_pool: None, model })
+        if let Some(pool) = &thread_pool {
+            // SAFETY: the context keeps the pool until it has freed itself.
+            unsafe {
+                sys::llama_attach_threadpool(pointer.as_ptr(), pool.raw.as_ptr(), pool.raw.as_ptr());
+                sys::llama_set_n_threads(pointer.as_ptr(), pool.threads, pool.threads);
+            }
+        }
+        let target = drafts_for.map(|(target, _)| target.raw.clone());
+        let raw = Rc::new(RawContext { pointer, thread_pool, target });
+        Ok(Self { raw, shape, model, last_batch: Vec::new(), outputs: Vec::new() })
     }
 
-    pub(crate) fn with_thread_pool(mut self, pool: impl Into<Rc<ThreadPool>>) -> Self {
-        let pool = pool.into();
-        // SAFETY: the context keeps the pool until it has freed itself.
-        unsafe {
-            sys::llama_attach_threadpool(self.raw.as_ptr(), pool.raw.as_ptr(), pool.raw.as_ptr());
-            sys::llama_set_n_threads(self.raw.as_ptr(), pool.threads, pool.threads);
-        }
-        self.thread_pool = Some(pool);
-        self
+    pub(super) fn drafts_for(&self, other: &Context) -> bool {
+        self.raw.target.as_ref().is_some_and(|target| Rc::ptr_eq(target, &other.raw))
     }
 
     /// How many of its pool's threads compute a batch of one row.
     pub(crate) fn set_decode_threads(&mut self, threads: usize) {
-        let Some(pool) = &self.thread_pool else { return };
+        let Some(pool) = &self.raw.thread_pool else { return };
         // SAFETY: the context is alive, and the pool has that many.
         unsafe {
             sys::llama_set_n_threads(self.raw.as_ptr(), pool.threads.min(threads as i32), pool.threads)
         };
     }
 
-    /// The memory that the weights, the cache and the compute buffers take, or would take.
-    pub(crate) fn bytes(&self) -> Result<u64, LlamaError> {
-        shim::context_bytes(self.raw)
+    fn bytes(&self) -> Result<u64, LlamaError> {
+        let mut bytes = 0;
+        // SAFETY: the context is alive.
+        shim::call(|sink| unsafe { shim::snapserve_context_bytes(self.raw.as_ptr(), &mut bytes, sink) })?;
+        Ok(bytes as u64)
     }
 
     /// The operations of a prompt or of a step that none of the model's accelerators can do.
     pub(crate) fn fallbacks(&mut self) -> Result<Vec<String>, LlamaError> {
-        shim::fallbacks(self.raw)
+        // SAFETY: the context is alive.
+        let lines = shim::call(|sink| unsafe { shim::snapserve_fallbacks(self.raw.as_ptr(), sink) })?;
+        Ok(lines.lines().map(String::from).collect())
     }
 
-    /// Evaluates the rows, and returns when the result is ready.
-    pub(crate) fn decode(&mut self, rows: &[Row]) -> Result<(), LlamaError> {
+    /// Evaluates the rows, and returns when the result is ready. The last `tail` tokens of each sequence
+    /// are rounded as if each came alone.
+    pub(crate) fn decode(&mut self, rows: &[Row], tail: usize) -> Result<(), LlamaError> {
+        self.last_batch.clear();
         self.outputs = (0..).zip(rows).filter(|(_, row)| row.wants_logits).map(|(index, _)| index).collect();
         assert!(rows.len() <= self.shape.batch && self.outputs.len() <= self.shape.outputs);
 
@@ -146,10 +206,14 @@ impl<'model> Context<'model> {
         // SAFETY: every array has `n_tokens` entries and outlives the calls. llama.cpp checks the
         // tokens and positions itself.
         log::explained(|| unsafe {
-            let status = sys::llama_decode(self.raw.as_ptr(), batch);
-            sys::llama_synchronize(self.raw.as_ptr());
-            (status == 0).then_some(())
-        })
+            hook::computing(tail, || {
+                let status = sys::llama_decode(self.raw.as_ptr(), batch);
+                sys::llama_synchronize(self.raw.as_ptr());
+                (status == 0).then_some(())
+            })
+        })?;
+        self.last_batch.extend(rows);
+        Ok(())
     }
 
     /// The logits of the `output`th row that wanted them in the last batch.
@@ -159,7 +223,7 @@ impl<'model> Context<'model> {
         unsafe {
             let logits = sys::llama_get_logits_ith(self.raw.as_ptr(), self.outputs[output]);
             assert!(!logits.is_null(), "the model gave no logits");
-            slice::from_raw_parts_mut(logits, self.vocabulary_size)
+            slice::from_raw_parts_mut(logits, self.model.n_vocab() as usize)
         }
     }
 
@@ -178,9 +242,12 @@ impl<'model> Context<'model> {
     }
 }
 
-impl Drop for Context<'_> {
-    fn drop(&mut self) {
-        // SAFETY: the context is ours, and nothing uses it after this.
-        unsafe { sys::llama_free(self.raw.as_ptr()) };
+/// Without this check, llama.cpp would compute with tensors that are not there.
+fn require(model: &GgufModel, contents: Contents) -> Result<(), LlamaError> {
+    if model.contents == contents {
+        return Ok(());
     }
+    Err(LlamaError(
+        format!("the model was opened for its {:?}, and not its {contents:?}", model.contents).to_lowercase(),
+    ))
 }

@@ -68,8 +68,24 @@ mod tests {
         );
     }
 
+    /// The flags that are given to the Rust compiler must reach llama.cpp's build too.
     #[test]
-    fn a_build_in_this_checkout_uses_all_of_the_cpu() {
-        assert_eq!(unused(), [""; 0]);
+    fn ggml_is_built_with_every_feature_that_this_crate_is_built_with() {
+        let ours = [
+            ("avx", cfg!(target_feature = "avx")),
+            ("avx2", cfg!(target_feature = "avx2")),
+            ("fma", cfg!(target_feature = "fma")),
+            ("f16c", cfg!(target_feature = "f16c")),
+            ("avx-vnni", cfg!(target_feature = "avxvnni")),
+            ("avx512", cfg!(target_feature = "avx512f")),
+            ("avx512-vnni", cfg!(target_feature = "avx512vnni")),
+            ("avx512-bf16", cfg!(target_feature = "avx512bf16")),
+            ("dotprod", cfg!(target_feature = "dotprod")),
+            ("i8mm", cfg!(target_feature = "i8mm")),
+            ("fp16", cfg!(target_feature = "fp16")),
+        ];
+        for name in unused() {
+            assert!(ours.contains(&(name, false)), "ggml was built without {name}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Loads ggml's backends, and finds their devices.
+//! Loads ggml's accelerators, and finds their devices.
 //!
 //! Loading an accelerator's module starts its driver, so a process loads only those that it needs.
 
@@ -9,42 +9,11 @@ use std::{
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, c_string, init, log};
+use super::{LlamaError, cpu::function, error::c_string, init::init, log};
 use crate::shared::{
     device::{Accelerator, Backend, Module},
     os,
 };
-
-/// In the dynamic build, loads the best of the CPU modules. If llama.cpp starts with no backend, it
-/// searches the working directory for some.
-pub(super) fn load_cpu() -> Result<(), LlamaError> {
-    if !cfg!(feature = "dynamic") {
-        return Ok(());
-    }
-    let dir = os::program_dir();
-    let c_dir = c_string(&dir)?;
-    // SAFETY: the string outlives the call.
-    unsafe { sys::ggml_backend_load_all_from_path(c_dir.as_ptr()) };
-    let missing = || LlamaError(format!("{} has no ggml-cpu library for this CPU", dir.display()));
-    if cpu().is_null() { Err(missing()) } else { Ok(()) }
-}
-
-pub(super) fn cpu() -> sys::ggml_backend_reg_t {
-    // SAFETY: the name is a C string.
-    unsafe { sys::ggml_backend_reg_by_name(c"CPU".as_ptr()) }
-}
-
-/// A function that a backend offers by name.
-///
-/// # Safety
-///
-/// The registry is a live one, and `F` is that function's pointer type.
-pub(super) unsafe fn function<F>(registry: sys::ggml_backend_reg_t, name: &CStr) -> Result<F, LlamaError> {
-    // SAFETY: by the contract above.
-    let function: Option<F> =
-        unsafe { mem::transmute_copy(&sys::ggml_backend_reg_get_proc_address(registry, name.as_ptr())) };
-    function.ok_or_else(|| LlamaError(format!("ggml's backend lacks {}", name.to_string_lossy())))
-}
 
 /// The backend's devices, under ggml's names. There is at least one.
 pub(crate) fn accelerators(backend: &Backend) -> Result<Vec<Accelerator>, LlamaError> {
@@ -85,7 +54,7 @@ fn open(backend: &Backend) -> Result<Vec<sys::ggml_backend_dev_t>, LlamaError> {
     type AddServer = unsafe extern "C" fn(*const c_char) -> sys::ggml_backend_reg_t;
 
     init()?;
-    let path = c_string(backend.module.path(&crate::shared::os::program_dir()))?;
+    let path = c_string(backend.module.path(&os::program_dir()))?;
     let server = backend.server.as_ref().map(c_string).transpose()?;
     // SAFETY: the strings outlive the calls, no registry is used if it is null, and `AddServer` is
     // the declaration in ggml-rpc.h.

@@ -3,15 +3,19 @@
 use std::{
     ffi::{c_char, c_void},
     ptr,
+    rc::Rc,
 };
 
 use llama_cpp_sys_2 as sys;
 
 use super::{
-    Context, LlamaError, Model, Row, c_string,
+    Context, GgufModel, LlamaError, Row,
+    context::RawContext,
+    error::c_string,
+    hook,
     shim::{Sink, call},
 };
-use crate::shared::job::{DraftKind, DraftModel, Token};
+use crate::shared::job::{DraftKind, DraftModel, HeadLimits, Token};
 
 #[repr(C)]
 struct RawDraft {
@@ -37,7 +41,7 @@ unsafe extern "C" {
         target: *mut sys::llama_context,
         draft: *mut sys::llama_context,
         longest: i32,
-        least_probability: f32,
+        draft_p_min: f32,
         out: *mut *mut c_void,
         sink: Sink,
     ) -> bool;
@@ -51,7 +55,7 @@ unsafe extern "C" {
 }
 
 /// Refuses a draft model that is not of this kind, or not for this target. llama.cpp would abort.
-pub(crate) fn check_pair(target: &Model, draft: &Model, kind: DraftKind) -> Result<(), LlamaError> {
+pub(crate) fn check_pair(target: &GgufModel, draft: &GgufModel, kind: DraftKind) -> Result<(), LlamaError> {
     // SAFETY: both models are alive.
     call(|sink| unsafe { snapserve_check_vocabulary(target.as_ptr(), draft.as_ptr(), sink) })?;
     let complaint = match (kind, draft.draft_kind()) {
@@ -72,21 +76,31 @@ pub(crate) fn check_pair(target: &Model, draft: &Model, kind: DraftKind) -> Resu
     Err(LlamaError(complaint.into()))
 }
 
-struct Drafter(*mut c_void);
+struct Drafter {
+    raw: *mut c_void,
+    /// For a head, its context. That keeps its target's, and llama.cpp points to both.
+    _context: Option<Rc<RawContext>>,
+}
 
 impl Drafter {
-    /// The contexts are null, or outlive it.
+    /// A head has its target's context and its own, which must have been made [for it](Context::for_drafts).
     fn new(
         types: &str,
-        [target, draft]: [*mut sys::llama_context; 2],
-        (longest, percent): (usize, u8),
+        contexts: Option<(&Context, &Context)>,
+        limits: HeadLimits,
     ) -> Result<Self, LlamaError> {
-        let (types, mut raw, least) = (c_string(types)?, ptr::null_mut(), f32::from(percent) / 100.0);
-        // SAFETY: by the contract.
+        assert!(contexts.is_none_or(|(target, own)| own.drafts_for(target)));
+        let types = c_string(types)?;
+        let target = contexts.map_or(ptr::null_mut(), |(target, _)| target.raw.as_ptr());
+        let own = contexts.map_or(ptr::null_mut(), |(_, own)| own.raw.as_ptr());
+        let longest = limits.draft_tokens as i32;
+        let draft_p_min = f32::from(limits.draft_p_min_percent) / 100.0;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the contexts are null, or the drafter keeps them alive.
         call(|sink| unsafe {
-            snapserve_drafter_new(types.as_ptr(), target, draft, longest as i32, least, &mut raw, sink)
+            snapserve_drafter_new(types.as_ptr(), target, own, longest, draft_p_min, &mut raw, sink)
         })?;
-        Ok(Self(raw))
+        Ok(Self { raw, _context: contexts.map(|(_, own)| own.raw.clone()) })
     }
 
     /// Up to so many tokens for each row, which is the last of its tokens.
@@ -102,11 +116,11 @@ impl Drafter {
         };
         let mut raw = Vec::from_iter(wanted.iter().zip(&mut drafts).map(raw));
         // SAFETY: each pointer has its length with it, and no list of tokens is empty.
-        let done = call(|sink| unsafe { snapserve_drafter_draft(self.0, raw.as_mut_ptr(), raw.len(), sink) });
-        drafts
-            .iter_mut()
-            .zip(raw)
-            .for_each(|(draft, raw)| draft.truncate(done.as_ref().map_or(0, |_| raw.count)));
+        let done =
+            call(|sink| unsafe { snapserve_drafter_draft(self.raw, raw.as_mut_ptr(), raw.len(), sink) });
+        for (draft, raw) in drafts.iter_mut().zip(raw) {
+            draft.truncate(done.as_ref().map_or(0, |_| raw.count));
+        }
         drafts
     }
 }
@@ -114,7 +128,7 @@ impl Drafter {
 impl Drop for Drafter {
     fn drop(&mut self) {
         // SAFETY: the drafter is ours, and nothing uses it after this.
-        unsafe { snapserve_drafter_free(self.0) };
+        unsafe { snapserve_drafter_free(self.raw) };
     }
 }
 
@@ -123,9 +137,9 @@ pub(crate) struct Ngrams(Drafter);
 
 impl Ngrams {
     pub(crate) fn new(types: &[String], prompt: &[Token]) -> Result<Self, LlamaError> {
-        let drafter = Drafter::new(&types.join(","), [ptr::null_mut(); 2], (0, 0))?;
+        let drafter = Drafter::new(&types.join(","), None, HeadLimits::default())?;
         // SAFETY: the drafter is alive, and the length is the prompt's.
-        call(|sink| unsafe { snapserve_drafter_begin(drafter.0, prompt.as_ptr(), prompt.len(), sink) })?;
+        call(|sink| unsafe { snapserve_drafter_begin(drafter.raw, prompt.as_ptr(), prompt.len(), sink) })?;
         Ok(Self(drafter))
     }
 
@@ -141,7 +155,7 @@ impl Ngrams {
     }
 }
 
-/// A head's cache may lack any part of a sequence. That makes its drafts worse, and nothing else.
+/// An EAGLE3 or MTP head. Its cache may lack any part of a sequence. That makes its drafts worse, and nothing else.
 pub(crate) struct Head<'model> {
     drafter: Drafter,
     context: Context<'model>,
@@ -150,19 +164,13 @@ pub(crate) struct Head<'model> {
 }
 
 impl<'model> Head<'model> {
-    /// It must be dropped before `target`.
     pub(crate) fn new(
         target: &Context<'model>,
-        model: &'model Model,
+        model: &'model GgufModel,
         spec: &DraftModel,
     ) -> Result<Self, LlamaError> {
         let context = target.for_drafts(model, spec.kind)?;
-        let contexts = [target.raw.as_ptr(), context.raw.as_ptr()];
-        let drafter = Drafter::new(
-            spec.kind.name(),
-            contexts,
-            (spec.head_limits.draft_tokens, spec.head_limits.draft_p_min_percent),
-        )?;
+        let drafter = Drafter::new(spec.kind.name(), Some((target, &context)), spec.head_limits)?;
         Ok(Self { drafter, has_drafted: vec![false; context.shape.sequences], context })
     }
 
@@ -170,24 +178,29 @@ impl<'model> Head<'model> {
         &mut self.context
     }
 
-    /// Takes in the rows that the target has just evaluated, each sequence's together.
-    pub(crate) fn follow(&mut self, rows: &[Row]) {
+    /// Takes in the batch that its target has just evaluated, in which each sequence's rows are together.
+    pub(crate) fn follow(&mut self, target: &mut Context) {
+        assert!(self.context.drafts_for(target), "a head follows its own target");
+        let rows = &target.last_batch;
         let id = |row: &Row| self.context.sequence_id(row.sequence);
         let raw =
             Vec::from_iter(rows.iter().map(|row| RawRow(row.token, id(row), row.position as sys::llama_pos)));
         // SAFETY: the rows are the target's last batch.
-        if call(|sink| unsafe { snapserve_drafter_follow(self.drafter.0, raw.as_ptr(), raw.len(), sink) })
-            .is_err()
-        {
+        let follow =
+            |sink| unsafe { snapserve_drafter_follow(self.drafter.raw, raw.as_ptr(), raw.len(), sink) };
+        if hook::computing(0, || call(follow)).is_err() {
             // There was a gap or no room, and an empty sequence may begin anywhere.
-            rows.iter().for_each(|row| _ = self.context.truncate(row.sequence, 0));
+            for row in rows {
+                _ = self.context.truncate(row.sequence, 0);
+            }
         }
     }
 
     /// Up to so many tokens after each row, which the target has yet to evaluate.
     pub(crate) fn draft(&mut self, wanted: &[(Row, usize)]) -> Vec<Vec<Token>> {
         let asked = wanted.iter().map(|(row, count)| (*row, std::slice::from_ref(&row.token), *count));
-        let drafts = self.drafter.draft(&Vec::from_iter(asked));
+        assert!(wanted.iter().all(|(row, _)| row.sequence < self.has_drafted.len()));
+        let drafts = hook::computing(0, || self.drafter.draft(&Vec::from_iter(asked)));
         for ((row, _), draft) in wanted.iter().zip(&drafts) {
             self.has_drafted[row.sequence] |= !draft.is_empty();
             _ = self.context.truncate(row.sequence, row.position);
@@ -200,7 +213,11 @@ impl<'model> Head<'model> {
         if self.has_drafted[sequence] {
             // SAFETY: the drafter is alive, and has drafted for that sequence.
             unsafe {
-                snapserve_drafter_accept(self.drafter.0, self.context.sequence_id(sequence), accepted as u16)
+                snapserve_drafter_accept(
+                    self.drafter.raw,
+                    self.context.sequence_id(sequence),
+                    accepted as u16,
+                )
             };
         }
     }

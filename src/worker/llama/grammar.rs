@@ -1,26 +1,27 @@
 //! Holds a reply to a GBNF grammar, with llama.cpp's sampler.
 
-use std::{marker::PhantomData, ptr, ptr::NonNull};
+use std::{ptr, ptr::NonNull};
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, Model, c_string, log, shim};
+use super::{GgufModel, LlamaError, error::c_string, log, shim};
 use crate::shared::job::{Gbnf, Token};
 
 pub(crate) struct Grammar<'model> {
     raw: NonNull<sys::llama_sampler>,
-    model: PhantomData<&'model Model>,
+    model: &'model GgufModel,
 }
 
 impl<'model> Grammar<'model> {
-    pub(crate) fn new(model: &'model Model, gbnf: &Gbnf) -> Result<Self, LlamaError> {
+    pub(crate) fn new(model: &'model GgufModel, gbnf: &Gbnf) -> Result<Self, LlamaError> {
         let text = c_string(&gbnf.text)?;
         let triggers = gbnf.triggers.iter().map(c_string).collect::<Result<Vec<_>, _>>()?;
         let mut patterns: Vec<_> = triggers.iter().map(|pattern| pattern.as_ptr()).collect();
         // SAFETY: the strings outlive the call, and the model the sampler, by the lifetime.
         let new = || unsafe {
-            let (vocabulary, text, root) =
-                (sys::llama_model_get_vocab(model.as_ptr()), text.as_ptr(), c"root".as_ptr());
+            let vocabulary = sys::llama_model_get_vocab(model.as_ptr());
+            let text = text.as_ptr();
+            let root = c"root".as_ptr();
             NonNull::new(match patterns.len() {
                 0 => sys::llama_sampler_init_grammar(vocabulary, text, root),
                 count => sys::llama_sampler_init_grammar_lazy_patterns(
@@ -34,12 +35,14 @@ impl<'model> Grammar<'model> {
                 ),
             })
         };
-        let mut grammar = Self { raw: log::explained(new)?, model: PhantomData };
-        gbnf.primer.iter().try_for_each(|&token| grammar.accept(token))?;
+        let mut grammar = Self { raw: log::explained(new)?, model };
+        for &token in &gbnf.primer {
+            grammar.accept(token)?;
+        }
         Ok(grammar)
     }
 
-    /// Far cheaper than [`Self::restrict`], which tries every token.
+    /// This is far cheaper than [`Self::restrict`], which tries every token.
     pub(crate) fn allows(&mut self, token: Token) -> bool {
         self.filter([token]).all(|allowed| allowed)
     }
@@ -62,7 +65,7 @@ impl<'model> Grammar<'model> {
     pub(crate) fn fork(&self) -> Option<Self> {
         // SAFETY: the sampler is alive, and a grammar's can be cloned.
         let raw = NonNull::new(unsafe { sys::llama_sampler_clone(self.raw.as_ptr()) })?;
-        Some(Self { raw, model: PhantomData })
+        Some(Self { raw, model: self.model })
     }
 
     /// An end token that the grammar does not allow would abort the process.
@@ -70,12 +73,15 @@ impl<'model> Grammar<'model> {
         if !self.allows(token) {
             return Err(LlamaError("the grammar does not allow the template's own text".into()));
         }
-        shim::accept(self.raw, token)
+        // SAFETY: the sampler is alive, and allows the token.
+        shim::call(|sink| unsafe { shim::snapserve_accept(self.raw.as_ptr(), token, sink) }).map(drop)
     }
 
     fn filter(&mut self, tokens: impl IntoIterator<Item = Token>) -> impl Iterator<Item = bool> {
         let mut data: Vec<_> =
             tokens.into_iter().map(|id| sys::llama_token_data { id, logit: 0.0, p: 0.0 }).collect();
+        let known = 0..self.model.n_vocab();
+        assert!(data.iter().all(|candidate| known.contains(&candidate.id)), "a token is not the model's");
         let mut array = sys::llama_token_data_array {
             data: data.as_mut_ptr(),
             size: data.len(),

@@ -48,11 +48,15 @@ impl Section {
         }
         (0..cells).all(|cell| word(section.end + cell * cell_bytes + 4) == Some(1)).then_some(())?;
         let flag = section.end + cells * cell_bytes;
-        let (transposed, layers) = (word(flag).filter(|&flag| flag <= 1)? == 1, word(flag + 4)?);
-        (section.flag, section.end) = (Some((flag, transposed)), flag + 16);
+        let transposed = word(flag).filter(|&flag| flag <= 1)? == 1;
+        let layers = word(flag + 4)?;
+        section.flag = Some((flag, transposed));
+        section.end = flag + 16;
 
         let mut skip_layer = |transposed: bool| {
-            let (shape, first, second) = (section.end + 4, word(section.end + 4)?, word(section.end + 8)?);
+            let shape = section.end + 4;
+            let first = word(section.end + 4)?;
+            let second = word(section.end + 8)?;
             let bytes = if transposed { first.checked_mul(second)? } else { first };
             (word(section.end)? == F16).then_some(())?;
             section.end =
@@ -80,10 +84,11 @@ impl Section {
     }
 }
 
-/// In tiles, so that neither side's cache lines are evicted half used.
+/// Transposes in tiles, so that neither side's cache lines are evicted half used.
 fn transpose(matrix: &mut [Element], columns: usize) {
     const TILE: usize = 32;
-    let (source, rows) = (matrix.to_vec(), matrix.len() / columns.max(1));
+    let source = matrix.to_vec();
+    let rows = matrix.len() / columns.max(1);
     for first_row in (0..rows).step_by(TILE) {
         for column in 0..columns {
             for row in first_row..rows.min(first_row + TILE) {

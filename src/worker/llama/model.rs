@@ -11,14 +11,24 @@ use std::{
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, c_string, device, init, log, shim};
+use super::{LlamaError, device, error::c_string, init::init, log, shim};
 use crate::shared::{device::Lane, job::DraftKind};
 
 #[derive(Debug)]
-pub(crate) struct Model {
+pub(crate) struct GgufModel {
     model: LlamaModel,
-    /// Null-terminated. llama.cpp keeps a pointer to it.
+    pub(super) contents: Contents,
+    /// The list ends in a null. llama.cpp keeps a pointer to it.
     _devices: Vec<sys::ggml_backend_dev_t>,
+}
+
+/// How much of its file a model has read.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Contents {
+    Vocabulary,
+    /// The vocabulary, and the tensors' shapes.
+    Shapes,
+    Weights,
 }
 
 /// How an embedding model makes one vector of a text's.
@@ -29,24 +39,27 @@ pub(crate) struct Pooling {
     pub needs_whole_text: bool,
 }
 
-impl Model {
+impl GgufModel {
     /// Reads the weights rather than mapping them: repacked or offloaded, they would be resident
     /// twice, and beyond the budget. An MTP head in the file is read only if it is asked for.
     pub(crate) fn load(path: &Path, lane: &Lane, with_head: bool) -> Result<Self, LlamaError> {
         Self::open(path, lane, |params| params.load_mtp = with_head)
     }
 
-    /// For a few steps on the CPU: quick to open, and slow to run.
+    /// Maps the weights, for a few steps on the CPU. That is quick to open, and slow to run.
     pub(crate) fn map(path: &Path) -> Result<Self, LlamaError> {
         Self::open(path, &Lane::default(), |params| {
-            (params.load_mode, params.use_extra_bufts) = (sys::LLAMA_LOAD_MODE_MMAP, false);
+            params.load_mode = sys::LLAMA_LOAD_MODE_MMAP;
+            params.use_extra_bufts = false;
         })
     }
 
-    /// Reads the vocabulary and the tensors' shapes, but no weights. Its contexts allocate nothing
-    /// and must not decode.
+    /// Reads the vocabulary and the tensors' shapes, but no weights. Its contexts can only be measured.
     pub(crate) fn describe(path: &Path, with_head: bool) -> Result<Self, LlamaError> {
-        Self::open(path, &Lane::default(), |params| (params.no_alloc, params.load_mtp) = (true, with_head))
+        Self::open(path, &Lane::default(), |params| {
+            params.no_alloc = true;
+            params.load_mtp = with_head;
+        })
     }
 
     /// Reads a file that has a vocabulary and no tensors. It can have no context.
@@ -63,10 +76,12 @@ impl Model {
         path.metadata().map_err(|error| named(&error))?;
         init()?;
         let devices = lane.accelerators.iter().map(device::find).chain([Ok(ptr::null_mut())]);
-        let (c_path, mut devices) = (c_string(path)?, devices.collect::<Result<Vec<_>, _>>()?);
+        let c_path = c_string(path)?;
+        let mut devices = devices.collect::<Result<Vec<_>, _>>()?;
         // SAFETY: a plain constructor.
         let mut params = unsafe { sys::llama_model_default_params() };
-        (params.devices, params.n_gpu_layers) = (devices.as_mut_ptr(), lane.ngl());
+        params.devices = devices.as_mut_ptr();
+        params.n_gpu_layers = lane.ngl();
         params.load_mode = sys::LLAMA_LOAD_MODE_NONE;
         adjust(&mut params);
         // SAFETY: the path outlives the call, and the list of devices the model.
@@ -74,7 +89,12 @@ impl Model {
         let raw = log::explained(load).map_err(|error| named(&error))?;
         // SAFETY: `LlamaModel` is `repr(transparent)` over this pointer, at the pinned version, and frees it.
         let model = unsafe { mem::transmute::<NonNull<sys::llama_model>, LlamaModel>(raw) };
-        Ok(Self { model, _devices: devices })
+        let contents = match params {
+            sys::llama_model_params { vocab_only: true, .. } => Contents::Vocabulary,
+            sys::llama_model_params { no_alloc: true, .. } => Contents::Shapes,
+            _ => Contents::Weights,
+        };
+        Ok(Self { model, contents, _devices: devices })
     }
 
     /// Whether it is an encoder-decoder model or a reranker, which nothing here can run.
@@ -112,7 +132,7 @@ impl Model {
         unsafe { sys::llama_model_n_embd_out(self.as_ptr()) as usize }
     }
 
-    /// Such as `Q4_0`, or `Q4_K - Medium`.
+    /// llama.cpp's name for its quantisation, such as `Q4_0`, or `Q4_K - Medium`.
     pub(crate) fn quantisation(&self) -> String {
         // SAFETY: the model is alive, and the name is a literal.
         let name = unsafe { CStr::from_ptr(sys::llama_ftype_name(sys::llama_model_ftype(self.as_ptr()))) };
@@ -157,7 +177,7 @@ impl Model {
     }
 }
 
-impl Deref for Model {
+impl Deref for GgufModel {
     type Target = LlamaModel;
 
     fn deref(&self) -> &LlamaModel {

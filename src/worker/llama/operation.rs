@@ -7,14 +7,12 @@ use llama_cpp_sys_2 as sys;
 use snapserve_kernels::sample::{AttentionSample, MatmulSample};
 
 use super::{
-    LlamaError, device,
-    hook::{cache_type_id, quant_id},
-    init,
+    LlamaError, cpu,
+    hook::{self, cache_type_id, quant_id},
+    init::init,
 };
 
 type Tensor = *mut sys::ggml_tensor;
-type ExtraBufferTypes =
-    unsafe extern "C" fn(sys::ggml_backend_dev_t) -> *const sys::ggml_backend_buffer_type_t;
 type SetThreads = unsafe extern "C" fn(sys::ggml_backend_t, c_int);
 
 pub(crate) struct Operation {
@@ -27,10 +25,8 @@ pub(crate) struct Operation {
 impl Operation {
     pub(crate) fn matmul(sample: &MatmulSample, threads: usize) -> Result<Self, LlamaError> {
         let mut operation = Self::new(threads)?;
-        let (weights, inputs) = (
-            operation.weights(sample),
-            operation.tensor(sys::GGML_TYPE_F32, [sample.columns, sample.tokens, 1]),
-        );
+        let weights = operation.weights(sample);
+        let inputs = operation.tensor(sys::GGML_TYPE_F32, [sample.columns, sample.tokens, 1]);
         // SAFETY: the shapes fit, and each tensor is given its own bytes.
         unsafe {
             let product = sys::ggml_mul_mat(operation.context, weights, inputs);
@@ -40,8 +36,10 @@ impl Operation {
     }
 
     pub(crate) fn attention(sample: &AttentionSample, threads: usize) -> Result<Self, LlamaError> {
-        let (operation, shape) = (Self::new(threads)?, sample.shape);
-        let (context, cache_type) = (operation.context, cache_type_id(shape.cache_type));
+        let operation = Self::new(threads)?;
+        let shape = sample.shape;
+        let context = operation.context;
+        let cache_type = cache_type_id(shape.cache_type);
         let queries = operation.tensor(sys::GGML_TYPE_F32, [shape.key_size, shape.heads, shape.tokens]);
         let [keys, values] = [shape.key_size, shape.value_size]
             .map(|size| operation.tensor(cache_type, [size, shape.kv_heads, shape.cells]));
@@ -68,7 +66,8 @@ impl Operation {
     pub(crate) fn run(&mut self) -> &[f32] {
         // SAFETY: the graph is whole and allocated, and its result is floats in host memory.
         unsafe {
-            assert_eq!(sys::ggml_backend_graph_compute(self.backend, self.graph), sys::GGML_STATUS_SUCCESS);
+            let status = hook::computing(0, || sys::ggml_backend_graph_compute(self.backend, self.graph));
+            assert_eq!(status, sys::GGML_STATUS_SUCCESS);
             let result = sys::ggml_graph_node(self.graph, -1);
             slice::from_raw_parts((*result).data.cast(), sys::ggml_nelements(result) as usize)
         }
@@ -79,7 +78,7 @@ impl Operation {
         init()?;
         // SAFETY: plain constructors. The type is that of ggml-backend.h.
         unsafe {
-            let set_threads: SetThreads = device::function(device::cpu(), c"ggml_backend_set_n_threads")?;
+            let set_threads: SetThreads = cpu::function(cpu::registry(), c"ggml_backend_set_n_threads")?;
             let backend = sys::ggml_backend_init_by_type(sys::GGML_BACKEND_DEVICE_TYPE_CPU, ptr::null());
             set_threads(backend, threads as c_int);
             let mem_size =
@@ -109,15 +108,10 @@ impl Operation {
 
     /// Puts weights in the first kind of buffer that can serve their `user`, as llama.cpp does.
     unsafe fn place(&mut self, weights: Tensor, user: Tensor, data: &[u8]) -> Result<(), LlamaError> {
-        // SAFETY: the tensors are the context's, and the list ends in a null.
+        // SAFETY: the tensors are the context's, and `new` has loaded the CPU's backend.
         unsafe {
             let cpu = sys::ggml_backend_get_device(self.backend);
-            let extras = device::function::<ExtraBufferTypes>(
-                device::cpu(),
-                c"ggml_backend_dev_get_extra_bufts",
-            )?(cpu);
-            let extras = (0..).map(|index| *extras.add(index)).take_while(|kind| !kind.is_null());
-            for kind in extras.chain([sys::ggml_backend_cpu_buffer_type()]) {
+            for kind in cpu::extra_buffer_types()?.into_iter().chain([sys::ggml_backend_cpu_buffer_type()]) {
                 let empty = self.keep(sys::ggml_backend_buft_alloc_buffer(kind, 0))?;
                 (*weights).buffer = empty;
                 let serves = sys::ggml_backend_dev_supports_op(cpu, user);
@@ -162,14 +156,16 @@ impl Drop for Operation {
     fn drop(&mut self) {
         // SAFETY: all are ours, and ggml takes a null buffer.
         unsafe {
-            self.buffers.iter().for_each(|&buffer| sys::ggml_backend_buffer_free(buffer));
+            for &buffer in &self.buffers {
+                sys::ggml_backend_buffer_free(buffer);
+            }
             sys::ggml_free(self.context);
             sys::ggml_backend_free(self.backend);
         }
     }
 }
 
-/// For numbers only.
+/// `T` must be a number, which has no padding.
 fn bytes<T: Copy>(numbers: &[T]) -> &[u8] {
     // SAFETY: numbers have no padding.
     unsafe { slice::from_raw_parts(numbers.as_ptr().cast(), size_of_val(numbers)) }
@@ -180,17 +176,17 @@ mod tests {
     use std::sync::Mutex;
 
     use proptest::{prelude::*, sample::select, test_runner::RngSeed};
-    use snapserve_kernels::{Isa, Kernel, Packing, Quant, sample::AttentionShape};
+    use snapserve_kernels::{Isa, Packing, Quant, sample::AttentionShape};
 
     use super::*;
     use crate::worker::llama::hook::{self, Selection};
 
-    /// Ours with each instruction set, after ggml's own. The selection is the whole process's.
+    /// ggml's result, and ours with each instruction set. The selection is the whole process's.
     fn results(operation: impl Fn() -> Operation) -> (Vec<f32>, Vec<(Isa, Vec<f32>)>) {
-        static TURN: Mutex<()> = Mutex::new(());
-        let _turn = TURN.lock();
+        static LOCK: Mutex<()> = Mutex::new(());
+        let _guard = LOCK.lock();
         let with = |isa: Option<Isa>| {
-            hook::select(isa.map(|isa| Selection { isa, kernels: Kernel::all(isa) }));
+            hook::select_kernels(isa.map(Selection::all));
             operation().run().to_vec()
         };
         let ours = Isa::available().into_iter().map(|isa| (isa, with(Some(isa)))).collect();
@@ -214,7 +210,8 @@ mod tests {
             let sample = MatmulSample::new(quant, rows, 256 * blocks, tokens, seed);
             let (theirs, ours) = results(|| Operation::matmul(&sample, threads).unwrap());
             for (isa, ours) in ours {
-                let (error, is_covered) = (relative_error(&ours, &theirs), Packing::new(isa, quant, rows, 256 * blocks).is_some());
+                let error = relative_error(&ours, &theirs);
+                let is_covered = Packing::new(isa, quant, rows, 256 * blocks).is_some();
                 prop_assert!(error < 0.015 && (error > 0.0) == is_covered, "{isa:?}: {error}");
             }
         }
@@ -229,7 +226,8 @@ mod tests {
             // ggml rounds queries to the cache's type, which steep scores would magnify.
             shape.scale = 0.125;
             if is_odd {
-                (shape.key_size, shape.value_size) = (96, 96);
+                shape.key_size = 96;
+                shape.value_size = 96;
             }
             let sample = AttentionSample::new(shape, seed);
             let (theirs, ours) = results(|| Operation::attention(&sample, threads).unwrap());
@@ -246,8 +244,8 @@ mod tests {
             let sample = MatmulSample::new(quant, 64, 512, 1, 0);
             let (theirs, ours) = results(|| {
                 let mut operation = Operation::new(2).unwrap();
-                let (table, rows) =
-                    (operation.weights(&sample), operation.tensor(sys::GGML_TYPE_I32, [3, 1, 1]));
+                let table = operation.weights(&sample);
+                let rows = operation.tensor(sys::GGML_TYPE_I32, [3, 1, 1]);
                 let mut read = [0; 700];
                 // SAFETY: as in `Operation::matmul`.
                 unsafe {
@@ -262,7 +260,9 @@ mod tests {
                     operation.finish(lookup, &[(rows, bytes(&[63, 0, 21]))]).unwrap()
                 }
             });
-            ours.into_iter().for_each(|(isa, ours)| assert_eq!(ours, theirs, "{isa:?}"));
+            for (isa, ours) in ours {
+                assert_eq!(ours, theirs, "{isa:?}");
+            }
         }
     }
 }

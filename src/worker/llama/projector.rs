@@ -1,7 +1,6 @@
 //! A model's encoder of images and sounds, through llama.cpp's mtmd.
 
 use std::{
-    marker::PhantomData,
     path::Path,
     ptr::{self, NonNull},
     slice,
@@ -11,7 +10,7 @@ use std::{
 use llama_cpp_2::gguf::GgufContext;
 use llama_cpp_sys_2 as sys;
 
-use super::{Context, LlamaError, Model, c_string, device, init, log, shim};
+use super::{Context, GgufModel, LlamaError, device, error::c_string, hook, init::init, log, shim};
 use crate::shared::{
     device::Lane,
     job::{Projection, Token},
@@ -36,16 +35,44 @@ impl Footprint {
             if !flash_attention {
                 params.flash_attn_type = sys::LLAMA_FLASH_ATTN_TYPE_DISABLED;
             }
-            log::explained(|| shim::projector_usage(&c_path, &params).ok().filter(|usage| usage.bytes > 0))
+            log::explained(|| {
+                let mut usage = Usage::default();
+                let Usage { bytes, max_tokens, needs_one_batch } = &mut usage;
+                // SAFETY: every pointer outlives the call.
+                let measure = |sink| unsafe {
+                    shim::snapserve_projector_usage(
+                        c_path.as_ptr(),
+                        &params,
+                        bytes,
+                        max_tokens,
+                        needs_one_batch,
+                        sink,
+                    )
+                };
+                shim::call(measure).ok()?;
+                (usage.bytes > 0).then_some(usage)
+            })
         };
         let own = usage(-1)?;
         // The CPU's batch is the smallest, and a prompt must be the same on every device.
         let batch = own.needs_one_batch.then(|| Lane::default().batch() as u32);
-        let limits = [own.max_tokens, batch, pixels_per_token(path).map(|pixels| max_pixels / pixels)];
+        let limits =
+            [own.max_tokens.try_into().ok(), batch, pixels_per_token(path).map(|pixels| max_pixels / pixels)];
         let max_tokens = limits.into_iter().flatten().fold(MOST_TOKENS, u32::min).max(1);
         let bytes = usage(max_tokens as i32)?.bytes as u64;
         Ok(Self { projection: Projection { path: path.into(), max_pixels, max_tokens }, bytes })
     }
+}
+
+/// What mtmd says of a projector that it has not loaded.
+#[derive(Default)]
+struct Usage {
+    /// It is 0 if the file cannot be loaded.
+    bytes: usize,
+    /// It is negative if the projector sets no limit.
+    max_tokens: i32,
+    /// Whether an image's tokens all attend to each other.
+    needs_one_batch: bool,
 }
 
 /// Where the file does not say how many patches make a token, it is two by two, as in most.
@@ -76,12 +103,14 @@ pub(crate) enum Signal<'a> {
 pub(crate) struct Projector<'model> {
     raw: NonNull<sys::mtmd_context>,
     pub max_pixels: u32,
-    model: PhantomData<&'model Model>,
+    model: &'model GgufModel,
+    /// Without them it can only cut media into pieces.
+    has_weights: bool,
 }
 
 impl<'model> Projector<'model> {
     pub(crate) fn load(
-        model: &'model Model,
+        model: &'model GgufModel,
         projection: &Projection,
         lane: &Lane,
         threads: usize,
@@ -90,27 +119,31 @@ impl<'model> Projector<'model> {
         // The warm-up allocates the buffers now, and finds out whether the device has flash attention.
         let params =
             sys::mtmd_context_params { device, n_threads: threads as i32, warmup: true, ..cpu_params() };
-        Self::open(model, projection, params)
+        hook::computing(0, || Self::open(model, projection, params, true))
     }
 
-    /// Keeps no weights. It can cut media into pieces, and must not encode them.
-    pub(crate) fn describe(model: &'model Model, projection: &Projection) -> Result<Self, LlamaError> {
-        // SAFETY: a model is open, so ggml has its CPU. A preparer has one thread.
-        let device = unsafe { shim::snapserve_hollow_device() };
-        Self::open(model, projection, sys::mtmd_context_params { device, ..cpu_params() })
+    /// Keeps no weights. It can cut media into pieces, but not encode them.
+    pub(crate) fn describe(model: &'model GgufModel, projection: &Projection) -> Result<Self, LlamaError> {
+        hook::computing(0, || {
+            // SAFETY: a model is open, so ggml has its CPU. The lock keeps other threads from the device's statics.
+            let device = unsafe { shim::snapserve_hollow_device() };
+            Self::open(model, projection, sys::mtmd_context_params { device, ..cpu_params() }, false)
+        })
     }
 
     fn open(
-        model: &'model Model,
+        model: &'model GgufModel,
         projection: &Projection,
         mut params: sys::mtmd_context_params,
+        has_weights: bool,
     ) -> Result<Self, LlamaError> {
-        (params.use_gpu, params.image_max_tokens) = (!params.device.is_null(), projection.max_tokens as i32);
+        params.use_gpu = !params.device.is_null();
+        params.image_max_tokens = projection.max_tokens as i32;
         let path = c_string(&projection.path)?;
         // SAFETY: the path outlives the call, and the model the projector. mtmd catches its exceptions.
         let open =
             || NonNull::new(unsafe { sys::mtmd_init_from_file(path.as_ptr(), model.as_ptr(), params) });
-        Ok(Self { raw: log::explained(open)?, max_pixels: projection.max_pixels, model: PhantomData })
+        Ok(Self { raw: log::explained(open)?, max_pixels: projection.max_pixels, model, has_weights })
     }
 
     pub(crate) fn sees(&self) -> bool {
@@ -118,7 +151,7 @@ impl<'model> Projector<'model> {
         unsafe { sys::mtmd_support_vision(self.raw.as_ptr()) }
     }
 
-    /// In hertz, if it takes audio.
+    /// The rate of the audio that it takes, in hertz, if it takes any.
     pub(crate) fn sample_rate(&self) -> Option<u32> {
         // SAFETY: the projector is alive.
         unsafe { sys::mtmd_get_audio_sample_rate(self.raw.as_ptr()) }.try_into().ok()
@@ -134,8 +167,8 @@ impl<'model> Projector<'model> {
                 }
                 Signal::Audio(samples) => sys::mtmd_bitmap_init_from_audio(samples.len(), samples.as_ptr()),
             };
-            let (pieces, part) =
-                (Pieces(sys::mtmd_input_chunks_init()), sys::mtmd_input_part { text: ptr::null(), bitmap });
+            let pieces = Pieces(sys::mtmd_input_chunks_init());
+            let part = sys::mtmd_input_part { text: ptr::null(), bitmap };
             let status =
                 sys::mtmd_tokenize_from_parts(self.raw.as_ptr(), pieces.0, &ptr::from_ref(&part), 1, false);
             sys::mtmd_bitmap_free(bitmap);
@@ -147,15 +180,19 @@ impl<'model> Projector<'model> {
     /// position, and the time that the encoder took.
     pub(crate) fn evaluate(
         &mut self,
-        (pieces, index): (&Pieces, usize),
+        pieces: &Pieces,
+        index: usize,
         context: &mut Context,
         sequence: usize,
         position: usize,
     ) -> Result<(usize, Duration), LlamaError> {
-        assert!(index < pieces.len());
-        let (raw, mut next, began) = (self.raw.as_ptr(), 0, Instant::now());
+        assert!(index < pieces.len() && self.has_weights && ptr::eq(self.model, context.model));
+        context.last_batch.clear();
+        let raw = self.raw.as_ptr();
+        let mut next = 0;
+        let began = Instant::now();
         // SAFETY: the index is in range, and the encoder's output lasts until its next pass.
-        log::explained(|| unsafe {
+        let encode = || unsafe {
             let piece = sys::mtmd_input_chunks_get(pieces.0, index);
             (sys::mtmd_encode_chunk(raw, piece) == 0).then_some(())?;
             let encoding = began.elapsed();
@@ -173,7 +210,8 @@ impl<'model> Projector<'model> {
             );
             sys::llama_synchronize(context.raw.as_ptr());
             (status == 0).then_some((next as usize, encoding))
-        })
+        };
+        hook::computing(0, || log::explained(encode))
     }
 }
 
@@ -203,7 +241,8 @@ impl Pieces {
     pub(crate) fn iter(&self) -> impl Iterator<Item = Piece<'_>> {
         // SAFETY: the index is in range, and a piece's tokens live as long as the list.
         (0..self.len()).map(|index| unsafe {
-            let (piece, mut length) = (sys::mtmd_input_chunks_get(self.0, index), 0);
+            let piece = sys::mtmd_input_chunks_get(self.0, index);
+            let mut length = 0;
             match sys::mtmd_input_chunk_get_tokens_text(piece, &mut length) {
                 tokens if tokens.is_null() => Piece::Encoded(sys::mtmd_input_chunk_get_n_tokens(piece)),
                 tokens => Piece::Tokens(slice::from_raw_parts(tokens, length)),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, c_string, init, log};
+use super::{LlamaError, error::c_string, init::init, log};
 
 /// The types that need no importance matrix.
 const FILE_TYPES: [(&str, sys::llama_ftype); 19] = [
@@ -45,7 +45,8 @@ impl FileType {
     }
 
     pub(crate) fn quantize(self, input: &Path, output: &Path) -> Result<(), LlamaError> {
-        let (input, output) = (c_string(input)?, c_string(output)?);
+        let input = c_string(input)?;
+        let output = c_string(output)?;
         init()?;
         // SAFETY: the strings and parameters outlive the call, which catches its own exceptions.
         log::explained(|| unsafe {

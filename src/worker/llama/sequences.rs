@@ -28,7 +28,9 @@ impl Context<'_> {
 
     /// Cuts a sequence back to `position`, which for a recurrent model is where it was marked.
     pub(crate) fn undo(&mut self, sequence: usize, position: usize, mark: &Mark) -> Result<(), LlamaError> {
-        mark.0.iter().try_for_each(|state| self.set_state(sequence, state, PARTIAL))?;
+        if let Some(state) = &mark.0 {
+            self.set_state(sequence, state, PARTIAL)?;
+        }
         self.truncate(sequence, position)
     }
 
@@ -39,7 +41,8 @@ impl Context<'_> {
         if self.model.has_window() {
             return self.state(from, WHOLE).and_then(|state| self.set_state(to, &state, WHOLE));
         }
-        let (from, to) = (self.sequence_id(from), self.sequence_id(to));
+        let from = self.sequence_id(from);
+        let to = self.sequence_id(to);
         // SAFETY: both ids are in range, and a unified cache allows a partial copy.
         unsafe { sys::llama_memory_seq_cp(self.memory(), from, to, 0, position as sys::llama_pos) };
         Ok(())
@@ -72,7 +75,8 @@ impl Context<'_> {
 
     fn state(&mut self, sequence: usize, flags: sys::llama_state_seq_flags) -> Result<Vec<u8>, LlamaError> {
         let mut state = vec![0; self.state_size(sequence, flags)];
-        let (raw, sequence) = (self.raw.as_ptr(), self.sequence_id(sequence));
+        let raw = self.raw.as_ptr();
+        let sequence = self.sequence_id(sequence);
         // SAFETY: the sequence id is in range, and the length is the buffer's.
         log::explained(|| unsafe {
             let written =
@@ -87,7 +91,8 @@ impl Context<'_> {
         state: &[u8],
         flags: sys::llama_state_seq_flags,
     ) -> Result<(), LlamaError> {
-        let (raw, sequence) = (self.raw.as_ptr(), self.sequence_id(sequence));
+        let raw = self.raw.as_ptr();
+        let sequence = self.sequence_id(sequence);
         // SAFETY: as above. llama.cpp checks the state itself.
         log::explained(|| unsafe {
             (sys::llama_state_seq_set_data_ext(raw, state.as_ptr(), state.len(), sequence, flags) > 0)

@@ -4,7 +4,7 @@ use std::ptr::NonNull;
 
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, device, log};
+use super::{LlamaError, cpu, init::init, log};
 
 type New = unsafe extern "C" fn(*mut sys::ggml_threadpool_params) -> *mut sys::ggml_threadpool;
 type Free = unsafe extern "C" fn(*mut sys::ggml_threadpool);
@@ -18,16 +18,20 @@ pub(crate) struct ThreadPool {
 impl ThreadPool {
     /// The calling thread is one of the `threads`. They run on `cpus`, or anywhere if it is empty.
     pub(crate) fn new(threads: usize, cpus: &[usize]) -> Result<Self, LlamaError> {
-        // SAFETY: a model is open, so the CPU's backend is loaded. The types are those of ggml-cpu.h.
+        init()?;
+        // SAFETY: the CPU's backend is loaded. The types are those of ggml-cpu.h.
         let (new, free): (New, Free) = unsafe {
-            let cpu = device::cpu();
-            (device::function(cpu, c"ggml_threadpool_new")?, device::function(cpu, c"ggml_threadpool_free")?)
+            let registry = cpu::registry();
+            (
+                cpu::function(registry, c"ggml_threadpool_new")?,
+                cpu::function(registry, c"ggml_threadpool_free")?,
+            )
         };
         let threads = threads as i32;
         // SAFETY: a plain constructor.
         let mut params = unsafe { sys::ggml_threadpool_params_default(threads) };
         // Threads sleep between graphs: spinning would take the cores from the server, its clients
-        // and the engine whose turn it is.
+        // and the engine that holds the device lock.
         params.poll = 0;
         for (cpu, allowed) in params.cpumask.iter_mut().enumerate() {
             *allowed = cpus.contains(&cpu);

@@ -24,7 +24,8 @@ pub(crate) fn decode(bytes: Bytes, rate: u32) -> Result<Vec<f32>> {
 }
 
 fn read(bytes: Bytes) -> Result<(Vec<f32>, u32)> {
-    let (unknown, damaged) = ("is not WAV, MP3 or FLAC audio", "is audio that cannot be decoded");
+    let unknown = "is not WAV, MP3 or FLAC audio";
+    let damaged = "is audio that cannot be decoded";
     let source = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
     let probed = symphonia::default::get_probe().probe(
         &Default::default(),
@@ -45,7 +46,8 @@ fn read(bytes: Bytes) -> Result<(Vec<f32>, u32)> {
     let mut decoder =
         symphonia::default::get_codecs().make_audio_decoder(codec, &Default::default()).context(damaged)?;
 
-    let (mut samples, mut frames) = (Vec::new(), Vec::<f32>::new());
+    let mut samples = Vec::new();
+    let mut frames = Vec::<f32>::new();
     loop {
         let packet = match format.next_packet() {
             Ok(Some(packet)) => packet,

@@ -107,7 +107,8 @@ mod tests {
         #[test]
         fn any_shape_ends_within_the_limits(width in 1..400_u32, height in 1..400_u32, side in prop::option::of(16..200_u32)) {
             let (new_width, new_height) = shrink(RgbImage::new(width, height), 4096, side).dimensions();
-            let (long, short) = (new_width.max(new_height), new_width.min(new_height));
+            let long = new_width.max(new_height);
+            let short = new_width.min(new_height);
             prop_assert!(long <= side.unwrap_or(u32::MAX).min(width.max(height)));
             prop_assert!(long <= short * MAX_ASPECT && long * (short - 1) <= 4096);
         }

@@ -8,7 +8,7 @@ use std::{
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::damaged;
+use super::files::damaged;
 
 /// The first bytes of a file, which end with its format's version.
 pub(super) fn magic(path: &Path) -> Option<[u8; 8]> {
@@ -24,7 +24,10 @@ pub(super) fn encode(path: &Path, magic: &[u8; 8], label: &impl Serialize) -> Ve
 
 /// Gives the label, the file at what follows it, and the bytes that are left in the file.
 pub(super) fn read<T: DeserializeOwned>(path: &Path, expected: &[u8; 8]) -> io::Result<(T, File, u64)> {
-    let (mut file, mut magic, mut words, mut label) = (File::open(path)?, [0; 8], [[0; 4]; 2], Vec::new());
+    let mut file = File::open(path)?;
+    let mut magic = [0; 8];
+    let mut words = [[0; 4]; 2];
+    let mut label = Vec::new();
     file.read_exact(&mut magic)?;
     file.read_exact(words.as_flattened_mut())?;
     if magic != *expected {

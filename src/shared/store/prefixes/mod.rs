@@ -1,5 +1,6 @@
 //! Saved sequences on disk, a file each. A stored format: see docs/caching.md.
 
+mod files;
 mod label;
 mod plain;
 mod sealed;
@@ -11,40 +12,26 @@ use std::{
     time::SystemTime,
 };
 
-use sha2::{Digest, Sha256};
-
+use self::files::{EXTENSION, FOLDER, files, lock, replace, short_digest};
 pub(crate) use self::{
     plain::PlainFile,
     sealed::{SealedFile, Sealing, Segment},
 };
-use super::{LocalModel, digest::hex_digest};
+use super::LocalModel;
 use crate::shared::{
     ipc::EngineSpec,
     job::{Prefix, PrefixFolder},
     os,
 };
 
-const FOLDER: &str = "prefixes";
-const EXTENSION: &str = "kv";
-/// The file that is being written.
-const UNFINISHED: &str = "unfinished";
-
 /// The states of a file's segments, as they are read.
 type States<'a> = dyn Iterator<Item = io::Result<Vec<u8>>> + 'a;
 
-fn short_digest(subject: impl std::fmt::Debug) -> String {
-    hex_digest(Sha256::new_with_prefix(format!("{subject:?}")))[..16].into()
-}
-
 /// Removes what was saved for the model at this path.
 pub(super) fn forget(data_dir: &Path, model: &Path) {
-    files(&data_dir.join(FOLDER), &short_digest(model)).for_each(|path| _ = fs::remove_file(path));
-}
-
-fn files<'a>(dir: &Path, key: &'a str) -> impl Iterator<Item = PathBuf> + use<'a> {
-    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-    let own = entries.filter(move |entry| entry.file_name().to_string_lossy().starts_with(key));
-    own.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|end| end == EXTENSION))
+    for path in files(&data_dir.join(FOLDER), &short_digest(model)) {
+        _ = fs::remove_file(path);
+    }
 }
 
 impl PrefixFolder {
@@ -137,25 +124,6 @@ impl PrefixFolder {
     }
 }
 
-/// With one writer at a time, all of them together keep to the budget.
-fn lock(dir: &Path) -> io::Result<File> {
-    let lock = File::create(dir.join("lock"))?;
-    lock.lock().map(|()| lock)
-}
-
-/// The file appears whole or not at all. The folder must be [locked](lock).
-fn replace(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    let dir = path.parent().expect("it is in a folder");
-    _ = fs::remove_file(dir.join(UNFINISHED));
-    let mut file = tempfile::Builder::new().prefix(UNFINISHED).rand_bytes(0).tempfile_in(dir)?;
-    write(file.as_file_mut())?;
-    Ok(file.persist(path).map(drop)?)
-}
-
-fn damaged() -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, "it is damaged")
-}
-
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
@@ -207,7 +175,8 @@ mod tests {
 
     #[test]
     fn a_file_with_any_byte_changed_or_cut_off_or_under_another_key_is_refused_and_removed() {
-        let (dir, whole) = (tempfile::tempdir().unwrap(), BASE64_STANDARD.decode(VERSION_2).unwrap());
+        let dir = tempfile::tempdir().unwrap();
+        let whole = BASE64_STANDARD.decode(VERSION_2).unwrap();
         let flipped =
             |at| Vec::from_iter((0..).zip(&whole).map(|(index, byte)| byte ^ u8::from(index == at)));
         let damaged = (0..whole.len()).flat_map(|at| [flipped(at), whole[..at].into()]);
@@ -228,7 +197,8 @@ mod tests {
             folder.write(&path, sealing, [vec![0; bytes]].into_iter()).map(|()| path)
         };
         let paths = [("a", 200), ("b", 100)].map(|(key, age)| {
-            let (path, then) = (write(key, 1000).unwrap(), SystemTime::now() - Duration::from_secs(age));
+            let path = write(key, 1000).unwrap();
+            let then = SystemTime::now() - Duration::from_secs(age);
             File::options().write(true).open(&path).unwrap().set_modified(then).unwrap();
             path
         });

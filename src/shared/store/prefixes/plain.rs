@@ -6,7 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{FOLDER, Sealing, UNFINISHED, damaged, files, label, lock, replace, short_digest};
+use super::{
+    Sealing,
+    files::{FOLDER, UNFINISHED, damaged, files, lock, replace, short_digest},
+    label,
+};
 use crate::shared::job::Prefix;
 
 const MAGIC: &[u8; 8] = b"snapkv01";
@@ -16,7 +20,7 @@ pub(crate) struct PlainFile {
 }
 
 impl PlainFile {
-    /// Those of every model. A file that was being written when its server was killed is among them.
+    /// The plain files of every model. A file that was being written when its server was killed is among them.
     pub(crate) fn all(data_dir: &Path) -> Vec<Self> {
         let dir = data_dir.join(FOLDER);
         let paths = files(&dir, "").chain([dir.join(UNFINISHED)]);
@@ -49,8 +53,8 @@ impl PlainFile {
         sealing: Sealing,
         states: impl Iterator<Item = impl AsRef<[u8]>>,
     ) -> io::Result<()> {
-        let (dir, modified) =
-            (self.path.parent().expect("it is in a folder"), fs::metadata(&self.path)?.modified()?);
+        let dir = self.path.parent().expect("it is in a folder");
+        let modified = fs::metadata(&self.path)?.modified()?;
         let _lock = lock(dir)?;
         replace(&self.path, |file| sealing.write(states, file))?;
         File::options().write(true).open(&self.path)?.set_modified(modified)

@@ -12,7 +12,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{damaged, label};
+use super::{files::damaged, label};
 use crate::shared::{
     job::{Scope, Token},
     seal::{self, Key},
@@ -25,7 +25,7 @@ pub(super) const MAGIC: &[u8; 8] = b"snapkv02";
 pub(crate) struct Segment {
     /// The tokens from the start of the sequence to the end of this segment.
     pub end: usize,
-    /// Of its state.
+    /// The size of its state.
     pub bytes: usize,
 }
 
@@ -43,7 +43,9 @@ impl Label {
         let mut hasher = Sha256::new_with_prefix(self.salt).chain_update(scope.as_bytes());
         let mut start = 0;
         self.segments.iter().map_while(move |(segment, _)| {
-            tokens.get(start..segment.end)?.iter().for_each(|token| hasher.update(token.to_le_bytes()));
+            for token in tokens.get(start..segment.end)?.iter() {
+                hasher.update(token.to_le_bytes());
+            }
             start = segment.end;
             Some(hasher.clone().finalize().into())
         })
@@ -138,6 +140,9 @@ impl Sealing {
         out: &mut impl Write,
     ) -> io::Result<()> {
         out.write_all(&self.head)?;
-        self.keys.iter().zip(states).try_for_each(|(key, state)| key.seal(state.as_ref(), out))
+        for (key, state) in self.keys.iter().zip(states) {
+            key.seal(state.as_ref(), out)?;
+        }
+        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! The engine over Qualcomm's Genie, for bundles compiled for the NPU.
+//! The decoder over Qualcomm's Genie, for bundles compiled for the NPU.
 //!
 //! Genie holds one sequence. Its own rewind is silently wrong in several cases, so the sequence
 //! only ever grows or is emptied.
@@ -7,13 +7,16 @@ mod session;
 
 use self::session::{Logits, Session};
 use super::{
-    CacheEdit, Chunk, Engine, EngineError, Limits, Reuse, WORKER_OVERHEAD, fit, vocabulary::Vocabulary,
+    decoder::{CacheEdit, Chunk, Decoder, Limits, Reuse},
+    error::EngineError,
+    fit::{self, WORKER_OVERHEAD},
+    vocabulary::{GgufVocabulary, Vocabulary},
 };
 use crate::{
     shared::{config::WorkerSettings, ipc::EngineSpec, job::Token, os, store::Bundle},
     worker::{
         genie::{self, Genie},
-        llama::Model,
+        llama::GgufModel,
     },
 };
 
@@ -26,21 +29,22 @@ pub(super) fn size(bundle: &Bundle, settings: &WorkerSettings) -> Result<(usize,
     fit::context(bundle.context(), &settings, |_| Ok(bundle.bytes() + WORKER_OVERHEAD))
 }
 
-pub(super) struct QairtEngine<'model> {
+pub(crate) struct QairtDecoder<'model> {
     session: Session,
-    vocabulary: Vocabulary<'model>,
+    vocabulary: GgufVocabulary<'model>,
     /// The one end token that Genie is told of, and so the one that it puts between queries.
     separator: Token,
     context: usize,
+    /// The tokens that Genie holds.
     held: Vec<Token>,
     logits: Vec<f32>,
 }
 
-impl<'model> QairtEngine<'model> {
+impl<'model> QairtDecoder<'model> {
     pub(super) fn new(
         bundle: &Bundle,
-        model: &'model Model,
-        vocabulary: Vocabulary<'model>,
+        model: &'model GgufModel,
+        vocabulary: GgufVocabulary<'model>,
         spec: &EngineSpec,
     ) -> Result<Self, EngineError> {
         let separator = model.vocab().eos().0;
@@ -103,7 +107,7 @@ impl<'model> QairtEngine<'model> {
     }
 }
 
-impl Engine for QairtEngine<'_> {
+impl Decoder for QairtDecoder<'_> {
     fn limits(&self) -> Limits {
         // A prompt is one step: Genie would put an end token between its parts.
         Limits {
@@ -144,15 +148,7 @@ impl Engine for QairtEngine<'_> {
         &mut self.logits
     }
 
-    fn piece(&self, token: Token) -> Vec<u8> {
-        self.vocabulary.piece(token)
-    }
-
-    fn spelling(&self, token: Token) -> Vec<u8> {
-        self.vocabulary.spelling(token)
-    }
-
-    fn end_tokens(&self) -> &[Token] {
-        self.vocabulary.end_tokens()
+    fn vocabulary(&self) -> &dyn Vocabulary {
+        &self.vocabulary
     }
 }

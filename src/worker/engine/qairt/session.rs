@@ -1,6 +1,6 @@
-//! Turns Genie inside out: it wants to run the loop and call us, and an engine is called.
+//! Lets Genie be driven one token at a time, though it runs its own loop and calls us back.
 //!
-//! A query runs on a thread of its own, and rests in the sampler's callback until it is given the
+//! A query runs on a thread of its own, and pauses in the sampler's callback until it is given the
 //! next token.
 
 use std::{
@@ -13,12 +13,12 @@ use crate::{
     worker::genie::{Dialog, Genie, GenieError, Question},
 };
 
-enum Order {
+enum Request {
     Query(Vec<Token>),
     Reset,
 }
 
-enum News {
+enum GenieEvent {
     Asked(Logits),
     Done(Result<(), GenieError>),
 }
@@ -30,12 +30,12 @@ pub(super) struct Logits {
 }
 
 pub(super) struct Session {
-    orders: Sender<Order>,
+    requests: Sender<Request>,
     answers: Sender<Token>,
-    news: Receiver<News>,
+    events: Receiver<GenieEvent>,
     end_token: Token,
-    /// Whether a query rests in the callback.
-    asking: bool,
+    /// Whether a query is paused in the callback.
+    is_paused: bool,
 }
 
 impl Session {
@@ -46,11 +46,12 @@ impl Session {
         size: usize,
         end_token: Token,
     ) -> Result<Self, GenieError> {
-        let ((orders, ordered), (answers, answered), (tell, news)) =
-            (mpsc::channel(), mpsc::channel(), mpsc::channel());
+        let (requests, requested) = mpsc::channel();
+        let (answers, answered) = mpsc::channel();
+        let (tell, events) = mpsc::channel();
         let ask = tell.clone();
         let answer = move |question: Question| {
-            _ = ask.send(News::Asked(Logits {
+            _ = ask.send(GenieEvent::Asked(Logits {
                 values: question.logits.to_vec(),
                 occupancy: question.occupancy,
             }));
@@ -58,28 +59,28 @@ impl Session {
         };
         thread::spawn(move || match Dialog::new(genie, &config, size as u32, answer) {
             Ok(mut dialog) => {
-                _ = tell.send(News::Done(Ok(())));
-                for order in ordered {
-                    _ = tell.send(News::Done(match order {
-                        Order::Query(tokens) => dialog.query(&tokens),
-                        Order::Reset => dialog.reset(),
+                _ = tell.send(GenieEvent::Done(Ok(())));
+                for request in requested {
+                    _ = tell.send(GenieEvent::Done(match request {
+                        Request::Query(tokens) => dialog.query(&tokens),
+                        Request::Reset => dialog.reset(),
                     }));
                 }
             }
-            Err(error) => _ = tell.send(News::Done(Err(error))),
+            Err(error) => _ = tell.send(GenieEvent::Done(Err(error))),
         });
-        let mut session = Self { orders, answers, news, end_token, asking: false };
+        let mut session = Self { requests, answers, events, end_token, is_paused: false };
         session.wait().map(|_| session)
     }
 
     /// Starts a query. Genie puts the end token between what it holds, if anything, and `tokens`.
     pub(super) fn query(&mut self, tokens: &[Token]) -> Result<Option<Logits>, GenieError> {
-        self.order(Order::Query(tokens.to_vec()))
+        self.request(Request::Query(tokens.to_vec()))
     }
 
-    /// Appends one token to the query that rests. `None` if there is none, or the token ends it.
+    /// Appends one token to the paused query. `None` if there is none, or the token ends it.
     pub(super) fn answer(&mut self, token: Token) -> Result<Option<Logits>, GenieError> {
-        if !self.asking {
+        if !self.is_paused {
             return Ok(None);
         }
         _ = self.answers.send(token);
@@ -87,21 +88,21 @@ impl Session {
     }
 
     pub(super) fn reset(&mut self) -> Result<(), GenieError> {
-        self.order(Order::Reset).map(drop)
+        self.request(Request::Reset).map(drop)
     }
 
-    fn order(&mut self, order: Order) -> Result<Option<Logits>, GenieError> {
+    fn request(&mut self, request: Request) -> Result<Option<Logits>, GenieError> {
         while self.answer(self.end_token)?.is_some() {}
-        _ = self.orders.send(order);
+        _ = self.requests.send(request);
         self.wait()
     }
 
     fn wait(&mut self) -> Result<Option<Logits>, GenieError> {
-        let news = self.news.recv().expect("the callback keeps a sender for ever");
-        self.asking = matches!(news, News::Asked(_));
-        match news {
-            News::Asked(logits) => Ok(Some(logits)),
-            News::Done(result) => result.map(|()| None),
+        let event = self.events.recv().expect("the callback keeps a sender for ever");
+        self.is_paused = matches!(event, GenieEvent::Asked(_));
+        match event {
+            GenieEvent::Asked(logits) => Ok(Some(logits)),
+            GenieEvent::Done(result) => result.map(|()| None),
         }
     }
 }

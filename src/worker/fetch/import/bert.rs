@@ -4,13 +4,14 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::{
-    Checkpoint, Conversion, Placements, Rows, cannot_import, config,
+    checkpoint::{CONFIG, Checkpoint, POOLING},
+    conversion::{Conversion, Placements},
+    error::cannot_import,
     gguf::{Element, Value, metadata},
     vocabulary,
+    weights::Rows,
 };
-use crate::shared::store::StoreError;
-
-pub(super) const POOLING: &str = "1_Pooling/config.json";
+use crate::shared::store::{StoreError, precision};
 
 #[derive(Deserialize)]
 struct Config {
@@ -27,7 +28,7 @@ struct Config {
 }
 
 pub(super) fn plan(checkpoint: &Checkpoint) -> Result<Conversion, StoreError> {
-    let config: Config = checkpoint.required_json(config::FILE)?;
+    let config: Config = checkpoint.required_json(CONFIG)?;
     if config.hidden_act != "gelu" {
         return Err(cannot_import(format!("the activation `{}`", config.hidden_act)));
     }
@@ -38,7 +39,7 @@ pub(super) fn plan(checkpoint: &Checkpoint) -> Result<Conversion, StoreError> {
     vocabulary.extend(metadata([("tokenizer.ggml.token_type_count", Value::U32(config.type_vocab_size))]));
     Ok(Conversion {
         architecture: "bert",
-        usual_quant: super::precision::FOR_EMBEDDINGS,
+        usual_quant: precision::FOR_EMBEDDINGS,
         parameters: metadata([
             ("block_count", Value::U32(config.num_hidden_layers)),
             ("context_length", Value::U32(config.max_position_embeddings)),

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::{
-    cannot_import,
+    error::cannot_import,
     gguf::{Value, metadata},
-    vocabulary::{AddedToken, Piece, Tokenizer, kind},
+    tokenizer::{AddedToken, Piece, Tokenizer, kind},
 };
 use crate::shared::store::{StoreError, error::At};
 
@@ -17,13 +17,13 @@ const GPT_4_SPLIT: &str = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}
 
 #[derive(Deserialize)]
 struct File {
-    model: Model,
+    model: BpeModel,
     #[serde(default)]
     added_tokens: Vec<Added>,
 }
 
 #[derive(Deserialize)]
-struct Model {
+struct BpeModel {
     vocab: HashMap<String, u32>,
     merges: Vec<Merge>,
 }
@@ -69,7 +69,8 @@ pub(super) fn read(json: &Json) -> Result<Tokenizer, StoreError> {
 /// llama.cpp's name for the way that text is split before merging. A wrong one would give other
 /// tokens than the model was trained on, with no error, so there is no default.
 fn pre_tokenizer(json: &Json) -> Option<&'static str> {
-    let (model, splitter) = (&json["model"], &json["pre_tokenizer"]);
+    let model = &json["model"];
+    let splitter = &json["pre_tokenizer"];
     let steps = splitter["pretokenizers"].as_array().map_or(std::slice::from_ref(splitter), Vec::as_slice);
     let (bytes, before) = steps.split_last()?;
     // Qwen takes digits one by one. llama.cpp leaves out its NFC step, as for every Qwen GGUF.

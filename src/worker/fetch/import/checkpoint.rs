@@ -19,7 +19,9 @@ use crate::shared::{
 
 const INDEX: &str = "model.safetensors.index.json";
 const SINGLE: &str = "model.safetensors";
-const CONFIG: &str = super::config::FILE;
+pub(super) const CONFIG: &str = "config.json";
+pub(super) const POOLING: &str = "1_Pooling/config.json";
+pub(super) const PREPROCESSOR: &str = "preprocessor_config.json";
 pub(in crate::worker::fetch) const GENERATION_CONFIG: &str = "generation_config.json";
 const DESCRIPTION: [&str; 12] = [
     CONFIG,
@@ -32,8 +34,8 @@ const DESCRIPTION: [&str; 12] = [
     "chat_template.jinja",
     "chat_template.json",
     "modules.json",
-    super::bert::POOLING,
-    super::smolvlm::PREPROCESSOR,
+    POOLING,
+    PREPROCESSOR,
 ];
 
 struct File {
@@ -105,7 +107,9 @@ impl Checkpoint {
     /// Deletes the files that were downloaded. A folder's are never touched.
     pub(in crate::worker::fetch) fn delete_fetched(&self) {
         let fetched = self.files.values().filter_map(|file| file.path.as_ref()).filter(|_| self.is_remote);
-        fetched.for_each(|path| _ = fs::remove_file(path));
+        for path in fetched {
+            _ = fs::remove_file(path);
+        }
     }
 
     /// The names of these files, in the letter case that they have.
@@ -124,7 +128,7 @@ impl Checkpoint {
         Ok(Defaults::of_checkpoint(&self.required_json(CONFIG)?, &generation))
     }
 
-    /// Of the weights' files, which must be on disk.
+    /// The size of the weights' files, which must be on disk.
     pub(super) fn weight_bytes(&self) -> Result<u64, StoreError> {
         let size = |name: &String| Ok(self.path(name)?.metadata().at(name.as_ref())?.len());
         self.weight_files()?.iter().map(size).sum()
@@ -147,7 +151,7 @@ impl Checkpoint {
             .ok_or_else(|| missing(name))
     }
 
-    /// With line ends as Python reads them, since a template's become part of every prompt.
+    /// A file's text, with line ends as Python reads them, since a template's become part of every prompt.
     pub(super) fn text(&self, name: &str) -> Result<Option<String>, StoreError> {
         let read = || Ok(text_file::read(self.path(name)?).at(name.as_ref())?.replace("\r\n", "\n"));
         self.has(name).then(read).transpose()

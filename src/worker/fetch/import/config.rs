@@ -3,16 +3,15 @@
 use serde::Deserialize;
 
 use super::{
-    Checkpoint, cannot_import,
+    checkpoint::{CONFIG, Checkpoint},
+    error::cannot_import,
     gguf::{Metadata, Value, metadata},
 };
 use crate::shared::store::StoreError;
 
-pub(super) const FILE: &str = "config.json";
-
 /// The model's class. It is read first, since other classes name their settings differently.
 pub(super) fn class(checkpoint: &Checkpoint) -> Result<String, StoreError> {
-    let config: serde_json::Value = checkpoint.required_json(FILE)?;
+    let config: serde_json::Value = checkpoint.required_json(CONFIG)?;
     Ok(config["architectures"][0].as_str().or(config["model_type"].as_str()).unwrap_or("unnamed").into())
 }
 
@@ -34,7 +33,7 @@ pub(super) struct ModelConfig {
 
 impl ModelConfig {
     pub(super) fn read(checkpoint: &Checkpoint) -> Result<Self, StoreError> {
-        checkpoint.required_json::<Self>(FILE)?.checked()
+        checkpoint.required_json::<Self>(CONFIG)?.checked()
     }
 
     pub(super) fn checked(self) -> Result<Self, StoreError> {

@@ -1,6 +1,12 @@
 //! What the importers of models that generate text have in common.
 
-use super::{Checkpoint, Conversion, ModelConfig, Placements, gguf, rope::Rope, vocabulary};
+use super::{
+    Checkpoint, ModelConfig,
+    conversion::{Conversion, Placements},
+    gguf,
+    rope::Rope,
+    vocabulary,
+};
 use crate::shared::store::{StoreError, precision};
 
 /// What sets one architecture apart.

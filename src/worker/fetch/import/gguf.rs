@@ -23,7 +23,7 @@ pub(super) enum Value {
     F32(f32),
     Bool(bool),
     Text(String),
-    /// Of one kind.
+    /// Its values are all of one kind.
     Array(Vec<Value>),
 }
 
@@ -49,7 +49,9 @@ impl Value {
             Self::Array(values) => {
                 out.extend(values.first().map_or(8, Self::kind).to_le_bytes());
                 out.extend((values.len() as u64).to_le_bytes());
-                values.iter().for_each(|value| value.encode(out));
+                for value in values {
+                    value.encode(out);
+                }
             }
         }
     }

@@ -1,7 +1,10 @@
 //! Dense Granite: Llama with four scale factors. Granite 4's class also covers Mamba layers and
 //! experts; a checkpoint with neither is the same model, with gate and up fused into one tensor.
 
-use super::{ModelConfig, Placements, Rows, cannot_import, decoder::Architecture, gguf::Value, llama};
+use super::{
+    ModelConfig, conversion::Placements, decoder::Architecture, error::cannot_import, gguf::Value, llama,
+    weights::Rows,
+};
 use crate::shared::store::StoreError;
 
 const SCALES: [(&str, &str); 4] = [

@@ -1,6 +1,6 @@
 //! Llama, and the models that share its class: SmolLM2, TinyLlama and others.
 
-use super::{ModelConfig, Placements, Rows, decoder::Architecture};
+use super::{ModelConfig, conversion::Placements, decoder::Architecture, weights::Rows};
 use crate::shared::store::StoreError;
 
 pub(super) fn describe(_: &ModelConfig) -> Result<Architecture, StoreError> {

@@ -7,13 +7,16 @@ mod bert;
 mod bpe;
 mod checkpoint;
 mod config;
+mod conversion;
 mod decoder;
+mod error;
 mod gguf;
 mod granite;
 mod llama;
 mod rope;
 mod sentencepiece;
 mod smolvlm;
+mod tokenizer;
 mod vocabulary;
 mod weights;
 mod wordpiece;
@@ -22,43 +25,26 @@ use std::{fs, path::Path};
 
 pub(super) use self::checkpoint::{Checkpoint, GENERATION_CONFIG};
 use self::{
+    checkpoint::CONFIG,
     config::ModelConfig,
-    gguf::{Element, Metadata, Value},
-    weights::{Rows, Weights},
+    conversion::Conversion,
+    error::cannot_import,
+    gguf::{Metadata, Value},
 };
-use super::{download::progress_bar, room};
-use crate::shared::store::precision;
+use super::room;
 use crate::{
     shared::store::{
         Defaults, StoreError, defaults,
         error::At,
+        precision,
         variant::{self, base_name},
     },
-    worker::llama::{FileType, Footprint, Model},
+    worker::llama::{FileType, Footprint, GgufModel},
 };
 
 /// A manifest records it, so that a later release knows which of its fixes a stored import lacks.
 /// Version 1 read no `generation_config.json`, and took Q4_0 for a model of any size.
 pub(super) const VERSION: u32 = 2;
-
-/// How a checkpoint becomes one GGUF file.
-struct Conversion {
-    architecture: &'static str,
-    /// The precision that it gets unless another is named.
-    usual_quant: &'static str,
-    /// Keys that follow `<architecture>.`.
-    parameters: Metadata,
-    vocabulary: Metadata,
-    /// Vectors that the checkpoint does not hold, by name.
-    computed: Vec<(&'static str, Vec<f32>)>,
-    place: Place,
-    /// The type of a GGUF matrix, if it is not to be the checkpoint's.
-    element: fn(&str) -> Option<Element>,
-}
-
-/// The GGUF tensors that a checkpoint's tensor becomes; `None` for one that is not known.
-type Place = Box<dyn Fn(&str) -> Option<Placements>>;
-type Placements = Vec<(String, Rows)>;
 
 /// A conversion that is known to be possible, from the checkpoint's small files alone.
 pub(super) struct Import {
@@ -98,7 +84,7 @@ impl Import {
             wanted: quant.into(),
             available: FileType::names().map(String::from).into(),
         })?;
-        let config: serde_json::Value = checkpoint.required_json(config::FILE)?;
+        let config: serde_json::Value = checkpoint.required_json(CONFIG)?;
         let source_bits =
             if ["dtype", "torch_dtype"].iter().any(|key| config[key] == "float32") { 32 } else { 16 };
         Ok(Self {
@@ -141,7 +127,8 @@ impl Import {
             room::check(dir, weight_bytes.saturating_add(result_bytes))?;
         }
         let mut files = vec![format!("{}-{}.gguf", base_name(repository), self.quant)];
-        let (output, unquantised) = (dir.join(&files[0]), dir.join("unquantised"));
+        let output = dir.join(&files[0]);
+        let unquantised = dir.join("unquantised");
         self.model.write(
             checkpoint,
             ("model", repository),
@@ -151,7 +138,7 @@ impl Import {
         let not_a_model =
             |error| StoreError::CannotImport(format!("llama.cpp refuses the converted model: {error}"));
         // This finds missing tensors and wrong shapes now, and not at the first request.
-        Model::describe(&unquantised, false).map_err(not_a_model)?;
+        GgufModel::describe(&unquantised, false).map_err(not_a_model)?;
         if let Some(projector) = &self.projector {
             files.push(format!("mmproj-{}-{}.gguf", base_name(repository), projector.usual_quant));
             projector.write(checkpoint, ("mmproj", repository), Metadata::new(), &dir.join(&files[1]))?;
@@ -190,44 +177,6 @@ fn defaults_metadata(Defaults { sampling, end_tokens, .. }: &Defaults) -> Metada
     metadata
 }
 
-impl Conversion {
-    fn write(
-        &self,
-        checkpoint: &Checkpoint,
-        (kind, name): (&str, &str),
-        more: Metadata,
-        output: &Path,
-    ) -> Result<(), StoreError> {
-        let mut tensors = Vec::from_iter(
-            self.computed.iter().map(|(name, values)| gguf::Tensor::vector(name, values.clone())),
-        );
-        for file in checkpoint.weight_files()? {
-            let weights = Weights::open(checkpoint.path(&file)?)?;
-            for source in weights.names() {
-                for (target, rows) in
-                    (self.place)(&source).ok_or_else(|| cannot_import(format!("the tensor `{source}`")))?
-                {
-                    let element = (self.element)(&target);
-                    tensors.push(weights.tensor(&source, target, rows, element)?);
-                }
-            }
-        }
-        let general =
-            [("general.architecture", self.architecture), ("general.type", kind), ("general.name", name)];
-        let general = general.into_iter().map(|(key, text)| (key.into(), Value::Text(text.into())));
-        let parameters = self
-            .parameters
-            .iter()
-            .map(|(key, value)| (format!("{}.{key}", self.architecture), value.clone()));
-        let metadata = general.chain(parameters).chain(self.vocabulary.clone()).chain(more).collect();
-
-        let bar = progress_bar("converting", tensors.iter().map(gguf::Tensor::bytes).sum());
-        gguf::write(output, &metadata, tensors, &bar).at(output)?;
-        bar.finish_and_clear();
-        Ok(())
-    }
-}
-
 /// Writes a GGUF file that has only the tokenizer and chat template in `dir`.
 pub(in crate::worker::fetch) fn write_vocabulary(
     dir: &Path,
@@ -239,8 +188,4 @@ pub(in crate::worker::fetch) fn write_vocabulary(
     let mut metadata = gguf::metadata([("general.architecture", Value::Text("llama".into()))]);
     metadata.extend(vocabulary::read(&Checkpoint::in_folder(dir), size, ids)?);
     gguf::write(output, &metadata, Vec::new(), &indicatif::ProgressBar::hidden()).at(output)
-}
-
-fn cannot_import(what: impl std::fmt::Display) -> StoreError {
-    StoreError::CannotImport(format!("cannot import {what}"))
 }

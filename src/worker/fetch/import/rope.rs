@@ -3,7 +3,8 @@
 use std::f32::consts::TAU;
 
 use super::{
-    ModelConfig, cannot_import,
+    ModelConfig,
+    error::cannot_import,
     gguf::{Metadata, Value, metadata},
 };
 use crate::shared::store::StoreError;
@@ -34,9 +35,10 @@ impl Rope {
                 ("rope.scaling.factor", Value::F32(number("factor", 1.0))),
             ])),
             "llama3" => {
-                let (low, high) = (number("low_freq_factor", 1.0), number("high_freq_factor", 4.0));
-                let (factor, trained) =
-                    (number("factor", 8.0), number("original_max_position_embeddings", 8192.0));
+                let low = number("low_freq_factor", 1.0);
+                let high = number("high_freq_factor", 4.0);
+                let factor = number("factor", 8.0);
+                let trained = number("original_max_position_embeddings", 8192.0);
                 // Waves that turn often within the trained context are kept, slow ones are
                 // stretched by the whole factor, and those between are blended.
                 let divisor = |dimension: u32| {

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use super::{
     Checkpoint,
     gguf::{Value, metadata},
-    vocabulary::{AddedToken, Piece, Tokenizer, kind},
+    tokenizer::{AddedToken, Piece, Tokenizer, kind},
 };
 use crate::shared::store::{StoreError, error::At};
 

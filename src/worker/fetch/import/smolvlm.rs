@@ -4,14 +4,16 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::{
-    Checkpoint, Conversion, ModelConfig, Placements, Rows, cannot_import, config,
+    ModelConfig,
+    checkpoint::{CONFIG, Checkpoint, PREPROCESSOR},
+    conversion::{Conversion, Placements},
     decoder::{self, Architecture},
+    error::cannot_import,
     gguf::{Element, Value, metadata},
     llama,
+    weights::Rows,
 };
-use crate::shared::store::{StoreError, error::At};
-
-pub(super) const PREPROCESSOR: &str = "preprocessor_config.json";
+use crate::shared::store::{StoreError, error::At, precision};
 
 #[derive(Deserialize)]
 struct Preprocessor {
@@ -27,8 +29,9 @@ struct Size {
 
 /// The model, and its projector.
 pub(super) fn plan(checkpoint: &Checkpoint) -> Result<(Conversion, Conversion), StoreError> {
-    let config: Json = checkpoint.required_json(config::FILE)?;
-    let (mut text, vision) = (config["text_config"].clone(), &config["vision_config"]);
+    let config: Json = checkpoint.required_json(CONFIG)?;
+    let mut text = config["text_config"].clone();
+    let vision = &config["vision_config"];
     if text["model_type"] != "llama" {
         return Err(cannot_import(format!("a vision model whose text model is {}", text["model_type"])));
     }
@@ -36,7 +39,7 @@ pub(super) fn plan(checkpoint: &Checkpoint) -> Result<(Conversion, Conversion), 
     for (key, default) in [("num_attention_heads", 32), ("num_hidden_layers", 32)] {
         text[key] = text[key].as_u64().unwrap_or(default).into();
     }
-    let text = ModelConfig::deserialize(text).at(config::FILE.as_ref())?.checked()?;
+    let text = ModelConfig::deserialize(text).at(CONFIG.as_ref())?.checked()?;
     let number = |key: &str, default: u64| Value::U32(vision[key].as_u64().unwrap_or(default) as u32);
     let preprocessor: Preprocessor = checkpoint.required_json(PREPROCESSOR)?;
     let parameters = metadata([
@@ -61,7 +64,7 @@ pub(super) fn plan(checkpoint: &Checkpoint) -> Result<(Conversion, Conversion), 
     ]);
     let projector = Conversion {
         architecture: "clip",
-        usual_quant: super::precision::FOR_PROJECTORS,
+        usual_quant: precision::FOR_PROJECTORS,
         parameters,
         vocabulary: Vec::new(),
         computed: Vec::new(),

@@ -1,62 +1,16 @@
 //! A checkpoint's tokenizer and chat template, as GGUF states them.
 
-use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::{
-    Checkpoint, bpe, cannot_import,
+    Checkpoint, bpe,
+    error::cannot_import,
     gguf::{Metadata, Value},
-    sentencepiece, wordpiece,
+    sentencepiece,
+    tokenizer::{Piece, kind},
+    wordpiece,
 };
 use crate::shared::store::StoreError;
-
-/// The values are GGUF's, and SentencePiece's.
-pub(super) mod kind {
-    pub(in crate::worker::fetch::import) const NORMAL: i32 = 1;
-    pub(in crate::worker::fetch::import) const CONTROL: i32 = 3;
-    pub(in crate::worker::fetch::import) const USER_DEFINED: i32 = 4;
-    pub(in crate::worker::fetch::import) const UNUSED: i32 = 5;
-}
-
-#[derive(Debug, Clone)]
-pub(super) struct Piece {
-    pub text: String,
-    pub kind: i32,
-    pub score: f32,
-}
-
-#[derive(Debug, Deserialize)]
-pub(super) struct AddedToken {
-    pub content: String,
-    #[serde(default)]
-    pub special: bool,
-}
-
-impl AddedToken {
-    /// Some tokenizers fail to mark their control tokens, so the usual brackets count as a mark.
-    pub(super) fn piece(&self) -> Piece {
-        let text = &self.content;
-        let bracketed = [("<|", "|>"), ("<｜", "｜>"), ("<unused", ">")];
-        let control = self.special
-            || bracketed.iter().any(|(open, close)| text.starts_with(open) && text.ends_with(close))
-            || ["<pad>", "<mask>"].contains(&text.as_str());
-        let (text, kind) = if control {
-            (text.clone(), kind::CONTROL)
-        } else {
-            (text.replace('▁', " "), kind::USER_DEFINED)
-        };
-        Piece { text, kind, score: -1000.0 }
-    }
-}
-
-/// What one kind of tokenizer gives.
-pub(super) struct Tokenizer {
-    /// By id. A later piece replaces an earlier one.
-    pub pieces: Vec<(u32, Piece)>,
-    /// Keys that follow `tokenizer.ggml.`.
-    pub settings: Metadata,
-    pub has_scores: bool,
-}
 
 /// `size` is the model's number of logits. `config` may have ids, such as `eos_token_id`.
 pub(super) fn read(checkpoint: &Checkpoint, size: u32, config: &Json) -> Result<Metadata, StoreError> {

@@ -12,7 +12,7 @@ use half::{bf16, f16};
 use safetensors::{Dtype, tensor::Metadata};
 
 use super::{
-    cannot_import,
+    error::cannot_import,
     gguf::{Element, Tensor},
 };
 use crate::shared::store::{StoreError, error::At};
@@ -102,7 +102,8 @@ impl Weights {
 
         let element = if shape.len() == 1 { Element::F32 } else { element.unwrap_or(stored) };
         let row_bytes = shape[1..].iter().product::<u64>() * stored.bytes();
-        let (file, start) = (self.file.clone(), self.data_start + info.data_offsets.0 as u64);
+        let file = self.file.clone();
+        let start = self.data_start + info.data_offsets.0 as u64;
         let write_data = Box::new(move |out: &mut dyn Write| {
             runs.into_iter().try_for_each(|run| {
                 (&*file).seek(SeekFrom::Start(start + run.start * row_bytes))?;

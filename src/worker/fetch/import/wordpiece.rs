@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 
 use super::{
-    cannot_import,
+    error::cannot_import,
     gguf::{Value, metadata},
-    vocabulary::{Piece, Tokenizer, kind},
+    tokenizer::{Piece, Tokenizer, kind},
 };
 use crate::shared::store::{StoreError, error::At};
 

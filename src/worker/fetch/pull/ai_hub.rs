@@ -107,7 +107,8 @@ pub(super) fn pull(
     assets.sort_by_key(|asset| (asset.runtime != RUNTIMES[0], asset.quant()));
     let asset = choose(&assets, &names[0], wanted.quant.as_deref()).map_err(refuse)?;
 
-    let (file, dir) = (hub.file_at(&asset.download_url)?, locked.downloads()?);
+    let file = hub.file_at(&asset.download_url)?;
+    let dir = locked.downloads()?;
     // Unpacked, it is at least as large again.
     room::check(&dir, remaining(std::slice::from_ref(&file), &dir).saturating_add(file.size.unwrap_or(0)))?;
     let zip = download(&hub, &file, &dir)?;

@@ -69,11 +69,12 @@ fn is_kept(name: &str) -> bool {
 }
 
 fn copy(folder: &Path, dir: &Path) -> io::Result<()> {
-    let mut files = children(folder).into_iter().filter(|(name, path)| is_kept(name) && path.is_file());
+    let files = children(folder).into_iter().filter(|(name, path)| is_kept(name) && path.is_file());
     // Not `fs::copy`, which would carry over a read-only file's permissions.
-    files.try_for_each(|(name, path)| {
-        io::copy(&mut File::open(path)?, &mut File::create(dir.join(name))?).map(drop)
-    })
+    for (name, path) in files {
+        io::copy(&mut File::open(path)?, &mut File::create(dir.join(name))?)?;
+    }
+    Ok(())
 }
 
 /// Only an entry's last component is used, so none can lead out of `dir`.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::publish_import;
+use super::publish::publish_import;
 use crate::{
     shared::{
         device::Target,
@@ -119,7 +119,8 @@ impl Remote<'_> {
     /// There must be room for the weights and for their unquantised copy. If room is short after that,
     /// the result takes the place of the download.
     fn check_room(&self, import: &Import, weights: &[String]) -> Result<(), StoreError> {
-        let (files, dir) = (self.files(weights)?, self.locked.downloads()?);
+        let files = self.files(weights)?;
+        let dir = self.locked.downloads()?;
         let bytes = files.iter().filter_map(|file| file.size).fold(0, u64::saturating_add);
         room::check(&dir, remaining(&files, &dir).saturating_add(bytes.max(import.result_bytes(bytes))))
     }

@@ -4,7 +4,7 @@ use std::{path::Path, time::UNIX_EPOCH};
 
 use sha2::{Digest, Sha256};
 
-use super::{archive, publish_import};
+use super::{archive, publish::publish_import};
 use crate::{
     shared::{
         device::Target,

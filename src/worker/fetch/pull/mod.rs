@@ -5,19 +5,13 @@ mod amend;
 mod archive;
 mod hugging_face;
 mod local;
+mod publish;
 
 pub(crate) use self::amend::amend;
 pub(super) use self::local::local;
-use super::import::{self, Checkpoint, Import};
 use crate::shared::{
     device::Target,
-    store::{
-        HubModel, LocalModel, Store, StoreError,
-        error::At,
-        local_store::Locked,
-        manifest::{Entry, Manifest},
-        variant,
-    },
+    store::{HubModel, LocalModel, Store, StoreError, variant},
 };
 
 pub(super) fn repository(
@@ -68,21 +62,4 @@ fn other_chipset(store: &Store, model: &LocalModel, target: &Target) -> Option<S
     let manifest = store.local_store.manifest_of(&model.path)?;
     let fits = manifest.chipset.iter().any(|name| name.eq_ignore_ascii_case(chipset));
     manifest.chipset.into_iter().next().filter(|_| !fits)
-}
-
-fn publish_import(
-    locked: &Locked,
-    import: &Import,
-    checkpoint: &Checkpoint,
-    mut manifest: Manifest,
-) -> Result<LocalModel, StoreError> {
-    manifest.importer = Some(import::VERSION);
-    tracing::info!("importing {} at {}", manifest.repository, manifest.quant);
-    locked.publish(import.quant(), |dir| {
-        for name in import.write(checkpoint, &manifest.repository, dir)? {
-            let path = dir.join(&name);
-            manifest.files.push(Entry { name, size: path.metadata().at(&path)?.len(), sha256: None });
-        }
-        Ok(manifest)
-    })
 }

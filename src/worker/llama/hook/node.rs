@@ -1,11 +1,11 @@
 //! Reads a node of ggml's graph as a call of a kernel, if it is one.
 
-use std::{slice, sync::atomic::Ordering};
+use std::slice;
 
 use llama_cpp_sys_2::{self as sys, ggml_tensor as Tensor};
 use snapserve_kernels::{Attention, CacheType, Grid, Isa, Kernel, Matmul, Packing, Quant, Shared, Team};
 
-use super::{BUFFER_TYPE, TAIL, selection};
+use super::state::{BUFFER_TYPE, selection, tail};
 
 pub(in crate::worker::llama) fn quant_id(quant: Quant) -> sys::ggml_type {
     match quant {
@@ -25,11 +25,16 @@ pub(in crate::worker::llama) fn cache_type_id(cache_type: CacheType) -> sys::ggm
 }
 
 /// How a weight is packed, if it is in our buffer and can be.
-pub(super) fn packing(weights: &Tensor) -> Option<Packing> {
+///
+/// # Safety
+///
+/// ggml made the tensor, and its buffer is alive.
+pub(super) unsafe fn packing(weights: &Tensor) -> Option<Packing> {
     // SAFETY: a tensor's buffer is alive.
     let buffer_type =
         (!weights.buffer.is_null()).then(|| unsafe { sys::ggml_backend_buffer_get_type(weights.buffer) })?;
-    let ([columns, rows, 1, 1], selection) = (shape(weights), selection()?) else { return None };
+    let [columns, rows, 1, 1] = shape(weights) else { return None };
+    let selection = selection()?;
     let quant = Quant::ALL.into_iter().find(|&quant| quant_id(quant) == weights.type_)?;
     let is_ours = BUFFER_TYPE.get() == Some(&buffer_type.addr()) && weights.view_src.is_null();
     (is_ours && selection.kernels.contains(&Kernel::Matmul(quant)))
@@ -49,14 +54,19 @@ enum Kind {
 }
 
 impl<'a> Node<'a> {
-    pub(super) fn of(op: &'a Tensor) -> Option<Self> {
+    /// # Safety
+    ///
+    /// ggml made the node, and its operands are alive.
+    pub(super) unsafe fn of(op: &'a Tensor) -> Option<Self> {
+        // SAFETY: by the contract.
+        let packed_weights = || unsafe { packing(source(op, 0)?) };
         let kind = match op.op {
             sys::GGML_OP_MUL_MAT if has_rows_of(source(op, 1)?, sys::GGML_TYPE_F32) => {
-                Kind::Matmul(packing(source(op, 0)?)?)
+                Kind::Matmul(packed_weights()?)
             }
             // Models take views of some other tables, which could not be read once packed.
             sys::GGML_OP_GET_ROWS if is_named(source(op, 0)?, "token_embd.weight") => {
-                Kind::Lookup(packing(source(op, 0)?)?)
+                Kind::Lookup(packed_weights()?)
             }
             sys::GGML_OP_FLASH_ATTN_EXT => Self::attention(op)?,
             _ => return None,
@@ -65,14 +75,15 @@ impl<'a> Node<'a> {
     }
 
     fn attention(op: &Tensor) -> Option<Kind> {
-        let (queries, keys, values, selection) =
-            (source(op, 0)?, source(op, 1)?, source(op, 2)?, selection()?);
+        let queries = source(op, 0)?;
+        let keys = source(op, 1)?;
+        let values = source(op, 2)?;
+        let selection = selection()?;
         let cache_type = CacheType::ALL
             .into_iter()
             .find(|&kind| [keys, values].iter().all(|cache| has_rows_of(cache, cache_type_id(kind))))?;
-        let ([key_size, tokens, _, 1], [value_size, _, kv_heads, 1]) = (shape(queries), shape(values)) else {
-            return None;
-        };
+        let [key_size, tokens, _, 1] = shape(queries) else { return None };
+        let [value_size, _, kv_heads, 1] = shape(values) else { return None };
         let has_plain_mask = source(op, 3)
             .is_none_or(|mask| has_rows_of(mask, sys::GGML_TYPE_F16) && shape(mask)[2..] == [1, 1]);
         let has_alibi = parameter(op, 1) != 0.0;
@@ -107,12 +118,14 @@ impl<'a> Node<'a> {
         // SAFETY: by the contract. The types were checked when the node was read, and each of these
         // operations gives contiguous floats, which are no operand's.
         unsafe {
-            let (first, second) = (self.operand(0), self.operand(1));
+            let first = self.operand(0);
+            let second = self.operand(1);
             let output = Shared::new(self.op.data.cast(), size(self.op) / size_of::<f32>());
             match self.kind {
                 Kind::Matmul(packing) => {
-                    let (floats, [columns, across, down, deep], [_, a, b, c]) =
-                        (data(second), shape(second), second.nb);
+                    let floats = data(second);
+                    let [columns, across, down, deep] = shape(second);
+                    let [_, a, b, c] = second.nb;
                     let offset = |token: usize| {
                         token % across * a + token / across % down * b + token / across / down * c
                     };
@@ -124,7 +137,8 @@ impl<'a> Node<'a> {
                 Kind::Lookup(packing) => {
                     let to_floats =
                         (*sys::ggml_get_type_traits(first.type_)).to_float.expect("each quant has it");
-                    let (rows, width) = (data::<i32>(second), shape(first)[0]);
+                    let rows = data::<i32>(second);
+                    let width = shape(first)[0];
                     for index in team.share(shape(second)[0]) {
                         let row = packing.row(data(first), rows[index * second.nb[0] / 4] as usize);
                         to_floats(
@@ -135,17 +149,18 @@ impl<'a> Node<'a> {
                     }
                 }
                 Kind::Attention(isa, cache_type) => {
-                    let ([key_size, tokens, heads, _], [value_size, cells, kv_heads, _]) =
-                        (shape(first), shape(self.operand(2)));
-                    let (queries, keys, values) = (grid(first), grid(second), grid(self.operand(2)));
-                    let (mask, sinks) = (
-                        source(self.op, 3).map(|mask| grid(mask)),
-                        source(self.op, 4).map(|sinks| data(sinks)),
-                    );
-                    let (scale, softcap) = (parameter(self.op, 0), parameter(self.op, 2));
+                    let [key_size, tokens, heads, _] = shape(first);
+                    let [value_size, cells, kv_heads, _] = shape(self.operand(2));
+                    let queries = grid(first);
+                    let keys = grid(second);
+                    let values = grid(self.operand(2));
+                    let mask = source(self.op, 3).map(|mask| grid(mask));
+                    let sinks = source(self.op, 4).map(|sinks| data(sinks));
+                    let scale = parameter(self.op, 0);
+                    let softcap = parameter(self.op, 2);
                     Attention {
                         tokens,
-                        tail: TAIL.load(Ordering::Relaxed),
+                        tail: tail(),
                         cells,
                         heads,
                         kv_heads,
@@ -195,7 +210,7 @@ fn has_rows_of(tensor: &Tensor, kind: sys::ggml_type) -> bool {
     tensor.type_ == kind && tensor.nb[0] == unsafe { sys::ggml_type_size(kind) }
 }
 
-/// From its first byte to its last, gaps included.
+/// The bytes of a tensor, from its first byte to its last, gaps included.
 pub(super) fn size(tensor: &Tensor) -> usize {
     // SAFETY: it reads the tensor's shape.
     unsafe { sys::ggml_nbytes(tensor) }

@@ -1,0 +1,42 @@
+//! Why an engine cannot load or go on.
+
+use super::fit::TooLarge;
+use crate::{
+    shared::store::StoreError,
+    worker::{genie::GenieError, llama::LlamaError},
+};
+
+/// After an error the cache is in an unknown state, and the engine must not be used again.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum EngineError {
+    #[error(transparent)]
+    Llama(#[from] LlamaError),
+    #[error(transparent)]
+    Genie(#[from] GenieError),
+    #[error(transparent)]
+    Bundle(#[from] StoreError),
+    #[error("{binaries}: {error}")]
+    Unopened { binaries: String, error: GenieError },
+    #[error("the device failed its canary: {0}")]
+    FailedCanary(String),
+    #[error("this runtime cannot move a sequence")]
+    CannotMove,
+    #[error("it is not a saved sequence")]
+    NotASequence,
+    #[error(transparent)]
+    TooLarge(#[from] TooLarge),
+    #[error("it is a reranker or an encoder-decoder model, and neither kind is supported")]
+    Unsupported,
+    #[error(
+        "it is a draft head, which cannot run alone; name it as the --draft-model of the model that it is for"
+    )]
+    DraftHead,
+    #[error("an attachment {0:#}")]
+    Media(anyhow::Error),
+    #[error("the draft model: {0}")]
+    DraftModel(LlamaError),
+    #[error("this engine has no projector")]
+    NoProjector,
+    #[error("the model's logits are not numbers: its weights are damaged, or it is in F16 and needs BF16")]
+    BadLogits,
+}

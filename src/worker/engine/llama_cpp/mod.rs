@@ -1,0 +1,211 @@
+//! The decoder over llama.cpp, for GGUF models.
+
+mod drafting;
+mod media;
+mod memory;
+mod positions;
+
+use std::time::Duration;
+
+use self::{drafting::DraftEngine, media::MediaProjector};
+pub(crate) use self::{
+    memory::{check_draft_model, size},
+    positions::Positions,
+};
+use super::{
+    decoder::{
+        CacheEdit, Chunk, Decoder, DraftRequest, Drafter, Limits, MediaEncoder, Reuse, SequenceStore, Slot,
+    },
+    error::EngineError,
+    vocabulary::{GgufVocabulary, Vocabulary},
+};
+use crate::{
+    shared::{
+        ipc::EngineSpec,
+        job::{Attachment, Span, Token},
+    },
+    worker::llama::{Context, GgufModel, Mark, Row, ThreadPool},
+};
+
+pub(crate) struct LlamaDecoder<'model> {
+    drafter: Option<DraftEngine<'model>>,
+    context: Context<'model>,
+    /// For each chunk of the last step that had a draft: its slot, its position, and the mark that undoes it.
+    marks: Vec<(Slot, usize, Mark)>,
+    projector: Option<MediaProjector<'model>>,
+    positions: Vec<Positions>,
+    limits: Limits,
+    vocabulary: GgufVocabulary<'model>,
+}
+
+impl<'model> LlamaDecoder<'model> {
+    pub(super) fn new(
+        model: &'model GgufModel,
+        vocabulary: GgufVocabulary<'model>,
+        draft_model: Option<&'model GgufModel>,
+        spec: &EngineSpec,
+    ) -> Result<Self, EngineError> {
+        let shape = memory::shape(spec.context, spec.slots, &spec.lane, spec.settings.cache_type);
+        let context = Context::new(model, shape, ThreadPool::new(spec.threads, &spec.cpus)?)?;
+        let limits = Limits {
+            cells: spec.context,
+            slots: spec.slots,
+            batch: shape.batch,
+            spare_outputs: shape.outputs - spec.slots,
+            reuse: if model.can_rewind() { Reuse::AnyPrefix } else { Reuse::Whole },
+            is_recurrent: model.has_recurrence(),
+        };
+        let drafter = |draft| DraftEngine::new(&context, draft_model.unwrap_or(model), draft, spec);
+        let drafter = spec.draft_model.as_ref().map(drafter).transpose().map_err(EngineError::DraftModel)?;
+        let projector = spec
+            .projection
+            .as_ref()
+            .map(|projection| MediaProjector::new(model, projection, spec))
+            .transpose()?;
+        let positions = vec![Positions::default(); spec.slots];
+        Ok(Self { drafter, context, marks: Vec::new(), projector, positions, limits, vocabulary })
+    }
+
+    /// How many of its threads compute a step of one token.
+    pub(super) fn set_decode_threads(&mut self, threads: usize) {
+        self.context.set_decode_threads(threads);
+    }
+
+    /// Lowers [`Limits::batch`], but not below the slots.
+    pub(super) fn limit_batch(&mut self, tokens: usize) {
+        self.limits.batch = tokens.clamp(self.limits.slots, self.limits.batch);
+    }
+
+    /// The operations that its accelerators leave to the CPU.
+    pub(super) fn fallbacks(&mut self) -> Result<Vec<String>, EngineError> {
+        Ok(self.context.fallbacks()?)
+    }
+}
+
+impl Decoder for LlamaDecoder<'_> {
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn vocabulary(&self) -> &dyn Vocabulary {
+        &self.vocabulary
+    }
+
+    fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError> {
+        let (CacheEdit::Truncate { slot, length }
+        | CacheEdit::Share { from: slot, length, .. }
+        | CacheEdit::Undo { slot, length }) = edit;
+        let position = self.positions[slot].after(length);
+        let mut kept = 0;
+        match edit {
+            CacheEdit::Truncate { .. } => {
+                self.context.truncate(slot, position)?;
+                self.positions[slot] = self.positions[slot].cut(length);
+            }
+            CacheEdit::Share { to, .. } => {
+                self.context.share(slot, to, position)?;
+                self.positions[to] = self.positions[slot].cut(length);
+            }
+            CacheEdit::Undo { .. } => {
+                let (_, start, mark) = self.marks.iter().find(|mark| mark.0 == slot).expect("it had a draft");
+                self.context.undo(slot, position, mark)?;
+                kept = length - start;
+            }
+        }
+        if let Some(drafter) = &mut self.drafter {
+            drafter.edit(edit, position, kept);
+        }
+        Ok(())
+    }
+
+    fn evaluate(&mut self, chunks: &[Chunk]) -> Result<(), EngineError> {
+        self.marks.clear();
+        for chunk in chunks.iter().filter(|chunk| chunk.has_draft) {
+            self.marks.push((chunk.slot, chunk.position, self.context.mark(chunk.slot)?));
+        }
+        let rows = chunks.iter().flat_map(|chunk| {
+            let first = self.positions[chunk.slot].after(chunk.position);
+            chunk.tokens.iter().enumerate().map(move |(index, &token)| Row {
+                token,
+                sequence: chunk.slot,
+                position: first + index,
+                wants_logits: index + chunk.outputs >= chunk.tokens.len(),
+            })
+        });
+        let rows = Vec::from_iter(rows);
+        // A reply's token may come with a prompt, in a draft or alone, as caches and timing have it. If each
+        // way rounded differently, the same request would get another reply now and then.
+        let sampled = |chunk: &Chunk| if chunk.has_draft { chunk.tokens.len() } else { chunk.outputs.min(1) };
+        self.context.decode(&rows, chunks.iter().map(sampled).max().unwrap_or(0))?;
+        if let Some(DraftEngine::Head { head, is_following: true }) = &mut self.drafter {
+            head.follow(&mut self.context);
+        }
+        Ok(())
+    }
+
+    fn logits(&mut self, output: usize) -> &mut [f32] {
+        self.context.logits(output)
+    }
+
+    fn sequence_store(&mut self) -> Option<&mut dyn SequenceStore> {
+        Some(self)
+    }
+
+    fn drafter(&mut self) -> Option<&mut dyn Drafter> {
+        Some(self)
+    }
+
+    fn media_encoder(&mut self) -> Option<&mut dyn MediaEncoder> {
+        Some(self)
+    }
+}
+
+impl Drafter for LlamaDecoder<'_> {
+    fn set_in_use(&mut self, is_in_use: bool) {
+        if let Some(DraftEngine::Head { is_following, .. }) = &mut self.drafter {
+            *is_following = is_in_use;
+        }
+    }
+
+    fn draft(&mut self, requests: &[DraftRequest]) -> Vec<Option<Vec<Token>>> {
+        let Some(drafter) = &mut self.drafter else { return vec![None; requests.len()] };
+        let known = 0..self.vocabulary.size() as Token;
+        let cut = |draft: Vec<Token>| draft.into_iter().take_while(|token| known.contains(token)).collect();
+        drafter.draft(requests, &self.positions).into_iter().map(|draft| draft.map(cut)).collect()
+    }
+}
+
+impl MediaEncoder for LlamaDecoder<'_> {
+    fn encode_media(
+        &mut self,
+        slot: Slot,
+        span: &Span,
+        attachment: &Attachment,
+    ) -> Result<Duration, EngineError> {
+        let projector = self.projector.as_mut().ok_or(EngineError::NoProjector)?;
+        let position = self.positions[slot].after(span.tokens.start);
+        let (next, time) = projector.evaluate(attachment, span.piece, &mut self.context, slot, position)?;
+        self.positions[slot].push(span.tokens.clone(), next);
+        Ok(time)
+    }
+}
+
+impl SequenceStore for LlamaDecoder<'_> {
+    fn saved_size(&mut self, slot: Slot) -> usize {
+        self.context.saved_size(slot) + self.positions[slot].trailer().len()
+    }
+
+    fn save(&mut self, slot: Slot) -> Result<Vec<u8>, EngineError> {
+        let mut saved = self.context.save(slot)?;
+        let trailer = self.positions[slot].trailer();
+        saved.reserve_exact(trailer.len());
+        saved.extend(trailer);
+        Ok(saved)
+    }
+
+    fn restore(&mut self, slot: Slot, saved: &[u8]) -> Result<(), EngineError> {
+        let (state, positions) = Positions::detach(saved).ok_or(EngineError::NotASequence)?;
+        self.positions[slot] = positions;
+        Ok(self.context.restore(slot, state)?)
+    }
+}

@@ -1,0 +1,74 @@
+//! Where a child process starts: it reads its assignment, and takes that role.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::{
+    channel::Channel,
+    embed,
+    engine::{self, DeviceLock, LoadedEngine},
+    fetch, generate, prepare, probe,
+};
+use crate::shared::{
+    ipc::{Assignment, EngineSpec},
+    store::{Source, Store},
+};
+
+/// Runs a child of the server, until its work is done or the server is gone.
+///
+/// Call it before anything is printed: standard input and output are the pipes to the server.
+pub fn run_worker() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            // The server gives a child's last line as the cause of its end.
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<()> {
+    let channel = Channel::open()?;
+    match channel.receive()? {
+        Assignment::Fetch { data_dir, model, target } => {
+            let store = Store::new(&data_dir);
+            let fetched = Source::parse(&model).and_then(|source| fetch::model(&store, &source, &target));
+            channel.answer(fetched.map(|model| model.path))?;
+        }
+        Assignment::Amend { data_dir, path } => {
+            channel.answer(fetch::amend(&Store::new(&data_dir), &path))?
+        }
+        Assignment::SealPrefixes { data_dir, models } => {
+            channel.succeed(generate::seal_plain_files(&data_dir, &models))?
+        }
+        Assignment::Describe => channel.succeed(probe::installation())?,
+        Assignment::ProbeGenie => channel.succeed(probe::genie())?,
+        Assignment::ProbeBackend { backend, hexagon } => {
+            channel.succeed(probe::backend(&backend, hexagon))?
+        }
+        Assignment::ProbeMemory => channel.succeed(probe::memory_bandwidth())?,
+        Assignment::Prepare { path, projector, settings } => {
+            prepare::serve(&channel, &path, projector, &settings)?
+        }
+        Assignment::Pair { path, draft, kind, settings } => {
+            channel.answer(engine::check_draft_model(&path, draft.as_deref(), kind, &settings))?;
+        }
+        Assignment::Engine(spec) => run_engine(&channel, &spec)?,
+    }
+    Ok(())
+}
+
+fn run_engine(channel: &Channel, spec: &EngineSpec) -> Result<()> {
+    let Some(mut startup) = channel.or_refuse(engine::load(spec))? else { return Ok(()) };
+    let lock = DeviceLock::open(&spec.lock_dir, &spec.units())?;
+    startup.measure(spec, &lock)?;
+    channel.succeed(&startup.loaded)?;
+    let model = startup.model.gguf();
+    match startup.engine {
+        LoadedEngine::LlamaCpp(decoder) => generate::serve(channel, decoder, model, spec, &lock),
+        LoadedEngine::Qairt(decoder) => generate::serve(channel, decoder, model, spec, &lock),
+        LoadedEngine::Encoder(encoder) => embed::serve(channel, encoder, &lock),
+    }
+}

@@ -1,0 +1,216 @@
+//! Holds one reply to its constraint: first the forced prefix, then the schema or the grammar.
+
+use std::collections::VecDeque;
+
+use anyhow::{Context, Result};
+use llguidance::{
+    Matcher,
+    toktrie::{SimpleVob, TokEnv, TokTrie},
+};
+
+use crate::{
+    shared::job::{Constraint, ForcedPrefix, Rule, Token},
+    worker::{
+        llama::{GgufModel, Grammar},
+        schema::{Schemas, token_trie},
+    },
+};
+
+/// The bytes of a grammar's text that are looked ahead at.
+const LONGEST_FORCED: usize = 128;
+
+/// Compiles constraints for one model.
+pub(super) struct ConstraintCompiler {
+    model: &'static GgufModel,
+    /// These two are slow to make, so each is made when it is first needed.
+    tokens: Option<TokEnv>,
+    schemas: Option<Schemas>,
+}
+
+impl ConstraintCompiler {
+    pub(super) fn new(model: &'static GgufModel) -> Self {
+        Self { model, tokens: None, schemas: None }
+    }
+
+    pub(super) fn compile(
+        &mut self,
+        constraint: Constraint,
+        end_tokens: &[Token],
+    ) -> Result<ConstraintState> {
+        let is_lazy = matches!(&constraint.rule, Rule::Grammar(gbnf) if !gbnf.triggers.is_empty());
+        let is_single = matches!(&constraint.rule, Rule::Grammar(gbnf) if gbnf.is_single);
+        let tokens = self.tokens.take().map_or_else(|| token_trie(self.model, end_tokens), Ok)?;
+        self.tokens = Some(tokens.clone());
+        let matcher = match (&constraint.rule, &mut self.schemas) {
+            (Rule::Grammar(gbnf), _) => RuleMatcher::Grammar(Grammar::new(self.model, gbnf)?),
+            (Rule::Schema(schema), Some(schemas)) => RuleMatcher::Schema(schemas.compile(schema)?.into()),
+            (Rule::Schema(schema), none) => {
+                RuleMatcher::Schema(none.insert(Schemas::new(&tokens)?).compile(schema)?.into())
+            }
+        };
+        let calls = constraint.calls.map(|calls| self.compile(*calls, end_tokens)).transpose()?;
+        Ok(ConstraintState {
+            calls: calls.map(Box::new),
+            prefix: constraint.prefix.into(),
+            matcher,
+            tokens,
+            is_lazy,
+            is_single,
+            has_begun_call: false,
+            seen: Vec::new(),
+        })
+    }
+}
+
+enum RuleMatcher {
+    Schema(Box<Matcher>),
+    Grammar(Grammar<'static>),
+}
+
+/// How far one reply has come through its constraint.
+pub(super) struct ConstraintState {
+    prefix: VecDeque<ForcedPrefix>,
+    matcher: RuleMatcher,
+    tokens: TokEnv,
+    /// What takes over if the model, left to itself, opens its answer as a call.
+    calls: Option<Box<ConstraintState>>,
+    /// Whether the grammar binds only from where a call begins.
+    is_lazy: bool,
+    /// Whether the reply ends as soon as one call is whole.
+    is_single: bool,
+    /// Whether a call has begun: the grammar has forbidden the reply to end.
+    has_begun_call: bool,
+    /// The text of the reasoning that the prefix has reached.
+    seen: Vec<u8>,
+}
+
+impl ConstraintState {
+    /// Has `pick` choose the next token from what is allowed. `None` if no logit is a number.
+    pub(super) fn choose(
+        &mut self,
+        logits: &mut [f32],
+        end_tokens: &[Token],
+        mut pick: impl FnMut(&[f32]) -> Option<Token>,
+    ) -> Result<Option<Token>> {
+        let Some(free_choice) = pick(logits) else { return Ok(None) };
+        if let Some(calls) = self.calls.take_if(|_| self.prefix.is_empty())
+            && calls.prefix.front() == Some(&ForcedPrefix::Forced(free_choice))
+        {
+            *self = *calls;
+        }
+        match (self.prefix.front(), &mut self.matcher) {
+            (Some(&ForcedPrefix::Forced(token)), _) => return Ok(Some(token)),
+            // Nothing has to follow this reasoning.
+            (Some(_), _) if self.is_lazy && self.prefix.len() == 1 => return Ok(Some(free_choice)),
+            (Some(_), _) if !end_tokens.contains(&free_choice) => return Ok(Some(free_choice)),
+            (Some(_), _) => ban(logits, end_tokens),
+            (None, RuleMatcher::Grammar(grammar)) => {
+                // llama.cpp's grammar knows the first end token, and may take a later one for text.
+                let may_end = end_tokens.first().is_some_and(|&end| grammar.allows(end));
+                if self.is_single && may_end && self.has_begun_call {
+                    return Ok(Some(end_tokens[0]));
+                }
+                self.has_begun_call |= !may_end;
+                let is_allowed =
+                    if end_tokens.contains(&free_choice) { may_end } else { grammar.allows(free_choice) };
+                if is_allowed {
+                    return Ok(Some(free_choice));
+                }
+                grammar.restrict(logits);
+                if !may_end {
+                    ban(logits, end_tokens);
+                }
+            }
+            (None, RuleMatcher::Schema(matcher)) => {
+                if !matcher.is_stopped() && matcher.validate_tokens(&[free_choice as u32])? == 1 {
+                    return Ok(Some(free_choice));
+                }
+                // The model wants other text than it must write. Masked, it would spell that in scraps.
+                let forced = self.tokens.tok_trie().greedy_tokenize(&matcher.clone().compute_ff_bytes());
+                if let [first, _, ..] = forced[..] {
+                    return Ok(Some(first as Token));
+                }
+                restrict(logits, &matcher.compute_mask_or_eos()?);
+            }
+        }
+        pick(logits).map(Some).context("it allows none of the model's tokens here")
+    }
+
+    /// Whether a call has begun and is not yet whole, where the reply is otherwise free.
+    pub(super) fn is_in_call(&mut self, end_tokens: &[Token]) -> bool {
+        match &mut self.matcher {
+            RuleMatcher::Grammar(grammar) if self.is_lazy => {
+                end_tokens.first().is_some_and(|&end| !grammar.allows(end))
+            }
+            _ => false,
+        }
+    }
+
+    /// The tokens that the reply is likely to go on with, because it has no other text to choose.
+    pub(super) fn forced(&mut self) -> Vec<Token> {
+        let trie = self.tokens.tok_trie();
+        let text = match &mut self.matcher {
+            _ if !self.prefix.is_empty() => {
+                let forced = |prefix: &ForcedPrefix| {
+                    if let ForcedPrefix::Forced(token) = *prefix { Some(token) } else { None }
+                };
+                return self.prefix.iter().map_while(forced).collect();
+            }
+            RuleMatcher::Schema(matcher) => matcher.clone().compute_ff_bytes(),
+            RuleMatcher::Grammar(grammar) => {
+                let bytes = (0..TokTrie::SPECIAL_TOKEN_MARKER).filter_map(|byte| trie.token_id(&[byte]));
+                trie.decode_raw(&spell_out(grammar, &Vec::from_iter(bytes.map(|token| token as Token))))
+            }
+        };
+        trie.greedy_tokenize(&text).into_iter().map(|token| token as Token).collect()
+    }
+
+    /// Advances past a sampled token, which is not an end token. `piece` is its text.
+    pub(super) fn accept(&mut self, token: Token, piece: &[u8]) -> Result<()> {
+        let is_matched = match self.prefix.front() {
+            None => true,
+            Some(ForcedPrefix::Forced(_)) => self.prefix.pop_front().is_some() && self.is_lazy,
+            Some(ForcedPrefix::Reasoning { start, ends }) => {
+                let has_ended = |end: &String| {
+                    let recent = &self.seen[self.seen.len().saturating_sub(end.len())..];
+                    [recent, piece].concat().windows(end.len().max(1)).any(|text| text == end.as_bytes())
+                };
+                let has_ended = ends.iter().any(has_ended);
+                self.seen.extend(piece);
+                let seen = self.seen.trim_ascii_start();
+                let has_begun = seen.starts_with(start.as_bytes());
+                if has_ended || !has_begun && !start.as_bytes().starts_with(seen) {
+                    self.prefix.pop_front();
+                }
+                // The tag that ends reasoning may be the one that begins a call.
+                self.is_lazy && (has_ended || !has_begun)
+            }
+        };
+        match &mut self.matcher {
+            _ if !is_matched => Ok(()),
+            RuleMatcher::Grammar(grammar) => Ok(grammar.accept(token)?),
+            RuleMatcher::Schema(matcher) => matcher.consume_token(token as u32),
+        }
+    }
+}
+
+/// Follows a copy of the grammar, a byte's token at a time, for as long as it has no choice.
+fn spell_out(grammar: &mut Grammar, bytes: &[Token]) -> Vec<u32> {
+    let Some(mut copy) = grammar.sole_choice(bytes).and_then(|_| grammar.fork()) else { return Vec::new() };
+    let next = || copy.sole_choice(bytes).filter(|&byte| copy.accept(byte).is_ok());
+    std::iter::from_fn(next).take(LONGEST_FORCED).map(|byte| byte as u32).collect()
+}
+
+fn ban(logits: &mut [f32], tokens: &[Token]) {
+    for &token in tokens {
+        logits[token as usize] = f32::NEG_INFINITY;
+    }
+}
+
+fn restrict(logits: &mut [f32], allowed: &SimpleVob) {
+    for (token, logit) in (0..).zip(logits) {
+        if !allowed.is_allowed(token) {
+            *logit = f32::NEG_INFINITY;
+        }
+    }
+}

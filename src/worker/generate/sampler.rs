@@ -1,0 +1,233 @@
+//! Picks a token from logits: biases, penalties, top-k, temperature, top-p, then min-p.
+
+use std::collections::{HashMap, VecDeque};
+
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use crate::shared::job::{Sampling, Token, is_stand_in};
+
+#[derive(Debug, Clone, Copy)]
+struct Candidate {
+    token: Token,
+    /// A logit, and later a weight in proportion to the probability.
+    score: f32,
+}
+
+pub(super) struct Sampler {
+    settings: Sampling,
+    /// A generator whose output is fixed across versions and platforms, so that seeds stay good.
+    random: Xoshiro256PlusPlus,
+    recent: VecDeque<Token>,
+    generated: HashMap<Token, u32>,
+}
+
+impl Sampler {
+    pub(super) fn new(settings: Sampling, prompt: &[Token]) -> Self {
+        Self {
+            random: Xoshiro256PlusPlus::seed_from_u64(settings.seed.unwrap_or_else(rand::random)),
+            recent: prompt[prompt.len().saturating_sub(settings.repetition_window)..]
+                .iter()
+                .copied()
+                .filter(|&token| !is_stand_in(token))
+                .collect(),
+            generated: HashMap::new(),
+            settings,
+        }
+    }
+
+    /// Picks from logits that have been [adjusted](Self::adjust). `None` if none is a number.
+    pub(super) fn pick(&mut self, logits: &[f32]) -> Option<Token> {
+        let Sampling { temperature, top_k, .. } = self.settings;
+        let keep = match top_k {
+            _ if temperature == 0.0 => 1,
+            0 => logits.len(),
+            _ => top_k.min(logits.len()),
+        };
+        let candidates = best(logits, keep);
+        if candidates.len() == 1 { Some(candidates[0].token) } else { self.draw(candidates) }
+    }
+
+    /// Notes the token that the reply went on with.
+    pub(super) fn accept(&mut self, token: Token) {
+        self.recent.push_back(token);
+        if self.recent.len() > self.settings.repetition_window {
+            self.recent.pop_front();
+        }
+        *self.generated.entry(token).or_default() += 1;
+    }
+
+    /// Applies the biases and the penalties.
+    pub(super) fn adjust(&self, logits: &mut [f32]) {
+        for &(token, bias) in &self.settings.bias {
+            logits[token as usize] += bias;
+        }
+        let Sampling { repetition_penalty, presence_penalty, frequency_penalty, .. } = self.settings;
+        if repetition_penalty != 1.0 {
+            let mut recent = Vec::from(self.recent.clone());
+            recent.sort_unstable();
+            recent.dedup();
+            for token in recent {
+                let logit = &mut logits[token as usize];
+                *logit = if *logit > 0.0 { *logit / repetition_penalty } else { *logit * repetition_penalty };
+            }
+        }
+        if presence_penalty != 0.0 || frequency_penalty != 0.0 {
+            for (&token, &count) in &self.generated {
+                logits[token as usize] -= presence_penalty + frequency_penalty * count as f32;
+            }
+        }
+    }
+
+    fn draw(&mut self, mut candidates: Vec<Candidate>) -> Option<Token> {
+        let Sampling { temperature, top_p, min_p, .. } = self.settings;
+        let top = candidates.iter().map(|candidate| candidate.score).reduce(f32::max)?;
+        for candidate in &mut candidates {
+            candidate.score = ((candidate.score - top) / temperature).exp();
+        }
+        if top_p < 1.0 {
+            keep_nucleus(&mut candidates, top_p.into());
+        }
+        candidates.retain(|candidate| candidate.score >= min_p);
+        let mut point = self.random.random::<f64>() * total(&candidates);
+        let chosen = candidates.iter().find(|candidate| {
+            point -= f64::from(candidate.score);
+            point < 0.0
+        });
+        chosen.or(candidates.first()).map(|candidate| candidate.token)
+    }
+}
+
+/// The `count` highest logits that are numbers, the highest first.
+pub(super) fn highest(logits: &[f32], count: usize) -> Vec<(Token, f32)> {
+    let mut candidates = if count == 0 { Vec::new() } else { best(logits, count.min(logits.len())) };
+    candidates.sort_unstable_by(highest_first);
+    candidates.into_iter().map(|candidate| (candidate.token, candidate.score)).collect()
+}
+
+/// The `keep` highest logits that are numbers, in no order. Of equal ones, the lower token wins.
+fn best(logits: &[f32], keep: usize) -> Vec<Candidate> {
+    let cut = |candidates: &mut Vec<Candidate>| {
+        let lowest = candidates.select_nth_unstable_by(keep - 1, highest_first).1.score;
+        candidates.truncate(keep);
+        lowest
+    };
+    // After the first few cuts nearly every logit fails the one comparison.
+    let mut floor = f32::NEG_INFINITY;
+    let mut candidates = Vec::new();
+    for (token, &score) in (0..).zip(logits) {
+        if score > floor {
+            candidates.push(Candidate { token, score });
+            if candidates.len() == 2 * keep {
+                floor = cut(&mut candidates);
+            }
+        }
+    }
+    if candidates.len() > keep {
+        cut(&mut candidates);
+    }
+    candidates
+}
+
+/// Keeps the fewest candidates that together have `top_p` of the weight.
+fn keep_nucleus(candidates: &mut Vec<Candidate>, top_p: f64) {
+    let total = total(candidates);
+    // Those below this weight cannot add up to the tail, so they are in it, and need no sorting.
+    let negligible = ((1.0 - top_p) * total / candidates.len() as f64).min(1.0) as f32;
+    candidates.retain(|candidate| candidate.score >= negligible);
+    candidates.sort_unstable_by(highest_first);
+    let mut sum = 0.0;
+    let last = candidates.iter().position(|candidate| {
+        sum += f64::from(candidate.score);
+        sum >= top_p * total
+    });
+    candidates.truncate(last.map_or(usize::MAX, |last| last + 1));
+}
+
+fn total(candidates: &[Candidate]) -> f64 {
+    candidates.iter().map(|candidate| f64::from(candidate.score)).sum()
+}
+
+fn highest_first(a: &Candidate, b: &Candidate) -> std::cmp::Ordering {
+    b.score.total_cmp(&a.score).then(a.token.cmp(&b.token))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    impl Sampler {
+        fn sample(&mut self, logits: &mut [f32]) -> Option<Token> {
+            self.adjust(logits);
+            self.pick(logits).inspect(|&token| self.accept(token))
+        }
+    }
+
+    fn plain() -> Sampling {
+        Sampling { temperature: 1.0, top_k: 0, top_p: 1.0, min_p: 0.0, seed: Some(1), ..Sampling::default() }
+    }
+
+    fn draws(settings: Sampling, prompt: &[Token], logits: &[f32], count: usize) -> Vec<Token> {
+        let mut sampler = Sampler::new(settings, prompt);
+        (0..count).map(|_| sampler.sample(&mut logits.to_vec()).unwrap()).collect()
+    }
+
+    #[test]
+    fn tokens_are_drawn_in_the_proportions_that_the_settings_give() {
+        let logits = [0.1_f32, 0.4, 0.2, 0.3].map(f32::ln);
+        for (settings, weights) in [
+            (plain(), [1.0, 4.0, 2.0, 3.0]),
+            (Sampling { temperature: 0.0, ..plain() }, [0.0, 1.0, 0.0, 0.0]),
+            (Sampling { temperature: 0.5, ..plain() }, [1.0, 16.0, 4.0, 9.0]),
+            (Sampling { top_k: 3, ..plain() }, [0.0, 4.0, 2.0, 3.0]),
+            (Sampling { top_p: 0.65, ..plain() }, [0.0, 4.0, 0.0, 3.0]),
+            (Sampling { top_p: 0.0, ..plain() }, [0.0, 1.0, 0.0, 0.0]),
+            (Sampling { min_p: 0.4, ..plain() }, [0.0, 4.0, 2.0, 3.0]),
+        ] {
+            let drawn = draws(settings.clone(), &[], &logits, 20_000);
+            for (token, weight) in (0..).zip(weights) {
+                let share = drawn.iter().filter(|&&drawn| drawn == token).count() as f64 / 20_000.0;
+                let expected = weight / weights.iter().sum::<f64>();
+                assert!(
+                    (share - expected).abs() <= expected.min(0.012),
+                    "{token}: {share} under {settings:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn a_seed_fixes_the_draws() {
+        let with_seed = |seed| draws(Sampling { seed, ..plain() }, &[], &[0.0; 50], 20);
+        assert_eq!(with_seed(Some(5)), with_seed(Some(5)));
+        assert_ne!(with_seed(Some(5)), with_seed(Some(6)));
+        assert_ne!(with_seed(None), with_seed(None));
+    }
+
+    #[test]
+    fn presence_counts_once_frequency_each_time_and_repetition_sees_the_prompt() {
+        let greedy = || Sampling { temperature: 0.0, ..plain() };
+        let logits = [4.0, 2.5];
+        assert_eq!(draws(Sampling { presence_penalty: 2.0, ..greedy() }, &[0], &logits, 4), [0, 1, 0, 0]);
+        assert_eq!(draws(Sampling { frequency_penalty: 1.0, ..greedy() }, &[0], &logits, 5), [0, 0, 1, 0, 1]);
+        assert_eq!(draws(Sampling { repetition_penalty: 2.0, ..greedy() }, &[0, 0], &logits, 2), [1, 0]);
+    }
+
+    #[test]
+    fn logits_that_are_not_numbers_give_no_token() {
+        assert_eq!(Sampler::new(plain(), &[]).sample(&mut [f32::NAN; 4]), None);
+    }
+
+    proptest! {
+        #[test]
+        fn best_agrees_with_a_full_sort(logits in prop::collection::vec(-8..8_i8, 1..200), keep in 1..50_usize) {
+            let logits: Vec<f32> = logits.into_iter().map(f32::from).collect();
+            let mut sorted: Vec<_> = (0..).zip(&logits).map(|(token, &score)| Candidate { token, score }).collect();
+            sorted.sort_by(highest_first);
+            let mut found = best(&logits, keep);
+            found.sort_by(highest_first);
+            prop_assert!(found.iter().map(|found| found.token).eq(sorted.iter().take(keep).map(|best| best.token)));
+        }
+    }
+}

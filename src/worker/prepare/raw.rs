@@ -1,0 +1,92 @@
+//! Prompts that no template renders: texts and tokens as the client gave them.
+
+use std::ops::RangeInclusive;
+
+use llama_cpp_2::token::LlamaToken;
+
+use super::builder::PromptBuilder;
+use crate::shared::job::{Prompt, Refusal, Token};
+
+/// LangChain tokenises with OpenAI's `cl100k_base`, whose ids for text end below this one.
+const OPENAI_TOKENS: Token = 100_256;
+/// These ids of `cl100k_base` are bytes from the middle of a character, so no text begins with one.
+/// BERT's `[CLS]` is among them.
+const OPENAI_CONTINUATIONS: RangeInclusive<Token> = 94..=123;
+
+impl PromptBuilder<'_> {
+    pub(super) fn raw(&self, param: String, text: String) -> Result<Prompt, Refusal> {
+        let mut tokens = self.tokenize(&text);
+        tokens.splice(..0, self.missing_bos(&tokens));
+        Ok(Prompt { tokens: not_empty(param, tokens)?, text, ..Prompt::default() })
+    }
+
+    pub(super) fn plain(&self, param: String, text: &str) -> Result<Prompt, Refusal> {
+        let tokens = self.model.vocab().tokenize(text.as_bytes(), true, false);
+        Ok(Prompt {
+            tokens: not_empty(param, tokens.iter().map(|token| token.0).collect())?,
+            ..Prompt::default()
+        })
+    }
+
+    pub(super) fn prediction(&self, text: &str) -> Prompt {
+        let tokens = self.model.vocab().tokenize(text.as_bytes(), false, false);
+        Prompt { tokens: tokens.iter().map(|token| token.0).collect(), ..Prompt::default() }
+    }
+
+    /// Takes tokens as the model's own only if they cannot be OpenAI's, which would embed as nonsense.
+    pub(super) fn recognised(&self, param: String, tokens: Vec<Token>) -> Result<Prompt, Refusal> {
+        let is_telling = |added: &Token| {
+            *added >= OPENAI_TOKENS || OPENAI_CONTINUATIONS.contains(added) && tokens.first() == Some(added)
+        };
+        if self.is_framed(&tokens) && self.frame().iter().any(is_telling) {
+            return self.given(param, tokens);
+        }
+        let cause = format!(
+            "`{param}` has token ids that may be OpenAI's, which mean nothing to this model. Send the text; \
+             in LangChain, set `check_embedding_ctx_length=False`. If they are this model's own, set \
+             `model_token_ids` to true"
+        );
+        Err(Refusal::new(param, cause))
+    }
+
+    pub(super) fn given(&self, param: String, tokens: Vec<Token>) -> Result<Prompt, Refusal> {
+        let refuse = |complaint: &str| Err(Refusal::new(&param, format!("`{param}` {complaint}")));
+        if self.model.pooling().is_some() && !self.is_framed(&tokens) {
+            return refuse(&format!(
+                "lacks the tokens that this model puts around a text, {:?}",
+                self.frame()
+            ));
+        }
+        let vocabulary = self.model.vocab();
+        let size = self.model.n_vocab();
+        if let Some(token) = tokens.iter().find(|token| !(0..size).contains(*token)) {
+            return refuse(&format!("has token {token}, and the model has {size}"));
+        }
+        let text = tokens.iter().flat_map(|&token| vocabulary.token_to_piece(LlamaToken(token), true, None));
+        let text = String::from_utf8_lossy(&Vec::from_iter(text)).into_owned();
+        Ok(Prompt { tokens: not_empty(param, tokens)?, text, ..Prompt::default() })
+    }
+
+    /// The tokens that the tokenizer adds to any text.
+    fn frame(&self) -> Vec<Token> {
+        self.model.vocab().tokenize(b"", true, false).iter().map(|token| token.0).collect()
+    }
+
+    fn is_framed(&self, tokens: &[Token]) -> bool {
+        self.frame().iter().all(|added| [tokens.first(), tokens.last()].contains(&Some(added)))
+    }
+
+    /// The token that the model wants a prompt to begin with, unless these do.
+    pub(super) fn missing_bos(&self, tokens: &[Token]) -> Option<Token> {
+        let vocabulary = self.model.vocab();
+        Some(vocabulary.bos().0).filter(|bos| vocabulary.should_add_bos() && tokens.first() != Some(bos))
+    }
+}
+
+fn not_empty(param: String, tokens: Vec<Token>) -> Result<Vec<Token>, Refusal> {
+    if tokens.is_empty() {
+        Err(Refusal::new(&param, format!("`{param}` must not be empty")))
+    } else {
+        Ok(tokens)
+    }
+}

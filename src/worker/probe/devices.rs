@@ -1,0 +1,60 @@
+//! Tries drivers and Qualcomm's libraries, in a process that may die of it.
+
+use crate::{
+    shared::{
+        device::{Accelerator, Backend, Module},
+        ipc::{Installation, Unavailable},
+        os,
+    },
+    worker::{
+        genie::{self, Genie},
+        llama,
+    },
+};
+
+/// ggml has no kernels for an older NPU, and would try those of this one.
+const OLDEST_HEXAGON: u32 = 73;
+
+pub(crate) fn installation() -> Installation {
+    let dir = os::program_dir();
+    let is_dynamic = cfg!(feature = "dynamic");
+    let modules =
+        Module::ALL.into_iter().filter(|module| is_dynamic && module.path(&dir).is_file()).collect();
+    let unused_cpu_features = llama::cpu_features::unused().into_iter().map(String::from).collect();
+    Installation { dir, is_dynamic, modules, unused_cpu_features }
+}
+
+/// Genie's version, if it can reach an NPU or has the emulator.
+pub(crate) fn genie() -> Result<String, Unavailable> {
+    let version = Genie::load(&os::genie_library(&os::program_dir())).and_then(Genie::version).map_err(|error| {
+        let remedy =
+            "Install QAIRT, or `pip install onnxruntime-qnn`, and set SNAPSERVE_QAIRT_LIB to its libGenie";
+        Unavailable::new(error, remedy)
+    })?;
+    ask_fastrpc()?;
+    Ok(format!("Genie API {version}"))
+}
+
+/// `hexagon` is the version that the chipset is known to have.
+pub(crate) fn backend(backend: &Backend, hexagon: Option<u32>) -> Result<Vec<Accelerator>, Unavailable> {
+    if backend.module == Module::Hexagon
+        && let Some(version) = hexagon.map_or_else(ask_fastrpc, |known| ask_fastrpc().map(|_| Some(known)))?
+        && version < OLDEST_HEXAGON
+    {
+        let reason = format!("this NPU is Hexagon v{version}, and ggml needs v{OLDEST_HEXAGON} or later");
+        return Err(Unavailable::new(reason, "Use the CPU or the GPU, or a QAIRT bundle for this chipset"));
+    }
+    llama::accelerators(backend).map_err(|error| Unavailable::new(error, backend.module.remedy()))
+}
+
+/// The Hexagon version, if FastRPC gives it. It is an error to lack FastRPC where it is needed.
+fn ask_fastrpc() -> Result<Option<u32>, Unavailable> {
+    match genie::load(os::library_name("cdsprpc").as_ref()) {
+        Ok(fastrpc) => Ok(genie::hexagon_version(fastrpc)),
+        Err(_) if !os::NEEDS_FASTRPC => Ok(None),
+        Err(error) => Err(Unavailable::new(
+            error,
+            "Install FastRPC (on Ubuntu, qcom-fastrpc1), and link libcdsprpc.so to its versioned library",
+        )),
+    }
+}
