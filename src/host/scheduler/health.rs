@@ -1,16 +1,29 @@
-//! When an engine counts as hung, and how long one that keeps dying is left before it starts again.
+//! All that is known of one engine's failures: whether it has hung, when it may start again, and
+//! whether jobs that have a choice keep away from it.
 
 use std::time::{Duration, Instant};
 
-/// After the second death in a row. Each further one doubles it.
+/// The wait before a restart, after the second failure in a row. Each further one doubles it.
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(16);
+/// How long an engine is passed over after a failure. Each further one in a row doubles it.
+const FIRST_PASS_OVER: Duration = Duration::from_secs(30);
+const LONGEST_PASS_OVER: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Default)]
 pub(super) struct Health {
-    /// Since it last finished a job.
-    deaths: u32,
-    rests_until: Option<Instant>,
+    /// Its failures since it last finished a job.
+    failures: u32,
+    /// Why it last failed.
+    cause: String,
+    /// Whether its last process ended without being asked to.
+    has_failed: bool,
+    /// Its last load failed.
+    cannot_load: bool,
+    /// Since it was loaded, it has failed to save or to restore a sequence.
+    cannot_move: bool,
+    backs_off_until: Option<Instant>,
+    passed_over_until: Option<Instant>,
     /// Since when it has owed a report. It still does if its clients give up meanwhile.
     silent_since: Option<Instant>,
     /// It has hung, and is being ended.
@@ -18,41 +31,91 @@ pub(super) struct Health {
 }
 
 impl Health {
+    pub(super) fn handle_loaded(&mut self) {
+        // A load clears an engine that could not load, but proves nothing of one that died at work.
+        if self.cannot_load {
+            self.passed_over_until = None;
+        }
+        self.cannot_load = false;
+        self.cannot_move = false;
+    }
+
+    /// Any report shows that the engine has not hung.
     pub(super) fn handle_report(&mut self) {
         self.silent_since = None;
     }
 
     pub(super) fn handle_finished(&mut self) {
-        self.deaths = 0;
+        self.failures = 0;
     }
 
-    pub(super) fn handle_exit(&mut self, was_asked: bool, now: Instant) {
-        (self.silent_since, self.is_given_up) = (None, false);
-        if !was_asked {
-            let backoff = self
-                .deaths
-                .checked_sub(1)
-                .map(|more| FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(more)));
-            self.rests_until = backoff.map(|backoff| now + backoff.min(LONGEST_BACKOFF));
-            self.deaths += 1;
-        }
+    pub(super) fn handle_not_moved(&mut self) {
+        self.cannot_move = true;
+    }
+
+    /// Its process has ended, in a way that does not count against it.
+    pub(super) fn handle_exit(&mut self) {
+        self.silent_since = None;
+        self.is_given_up = false;
+        self.has_failed = false;
+    }
+
+    pub(super) fn handle_failure(&mut self, cause: &str, was_loading: bool, now: Instant) {
+        let doubled = |first: Duration, times| first.saturating_mul(2_u32.saturating_pow(times));
+        self.handle_exit();
+        self.has_failed = true;
+        self.cause = cause.into();
+        self.cannot_load = was_loading;
+        self.backs_off_until = self
+            .failures
+            .checked_sub(1)
+            .map(|times| now + doubled(FIRST_BACKOFF, times).min(LONGEST_BACKOFF));
+        self.passed_over_until = Some(now + doubled(FIRST_PASS_OVER, self.failures).min(LONGEST_PASS_OVER));
+        self.failures += 1;
     }
 
     /// Lets time pass. Tells, once, that the engine has hung.
     pub(super) fn poll(&mut self, has_jobs: bool, limit: Option<Duration>, now: Instant) -> bool {
-        self.rests_until.take_if(|until| *until <= now);
+        self.backs_off_until.take_if(|until| *until <= now);
         self.silent_since = self.silent_since.or(has_jobs.then_some(now));
         let has_hung = self.hangs_at(limit).is_some_and(|deadline| deadline <= now);
         self.is_given_up |= has_hung;
         has_hung
     }
 
-    pub(super) fn rests(&self) -> bool {
-        self.rests_until.is_some()
+    pub(super) fn next_deadline(&self, limit: Option<Duration>) -> Option<Instant> {
+        self.backs_off_until.or(self.hangs_at(limit))
     }
 
-    pub(super) fn next_deadline(&self, limit: Option<Duration>) -> Option<Instant> {
-        self.rests_until.or(self.hangs_at(limit))
+    pub(super) fn cause(&self) -> &str {
+        &self.cause
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    pub(super) fn can_move(&self) -> bool {
+        !self.cannot_move
+    }
+
+    /// Whether it must wait before it starts again.
+    pub(super) fn backs_off(&self) -> bool {
+        self.backs_off_until.is_some()
+    }
+
+    /// Whether jobs that have a choice keep away from it.
+    pub(super) fn is_passed_over(&self, now: Instant) -> bool {
+        self.cannot_load || self.has_failed_lately(now)
+    }
+
+    /// Whether to try loading it again. No job should wait for that: it may hang as it did before.
+    pub(super) fn is_due_for_a_reload(&self, now: Instant) -> bool {
+        self.cannot_load && !self.has_failed_lately(now)
+    }
+
+    fn has_failed_lately(&self, now: Instant) -> bool {
+        self.passed_over_until.is_some_and(|until| now < until)
     }
 
     fn hangs_at(&self, limit: Option<Duration>) -> Option<Instant> {

@@ -8,41 +8,28 @@ use tokio::{
 };
 
 use super::{child::Child, launcher::Launcher};
-use crate::shared::ipc::{Assignment, Command, EngineSpec, Loaded, Report};
+use crate::{
+    host::scheduler::Exit,
+    shared::ipc::{Assignment, Command, EngineSpec, Loaded, Report},
+};
 
 /// How long an engine that is to end gets to write its prefixes to disk.
 const FLUSH_LIMIT: Duration = Duration::from_secs(10);
 
 /// What becomes of a process. `Exited` always comes, last, and after the process is gone.
-pub(super) enum News {
+pub(super) enum ProcessEvent {
     Spawned { pid: Option<u32> },
     Loaded(Loaded),
     Report(Report),
     Exited(Exit),
 }
 
-pub(super) struct Exit {
-    pub cause: String,
-    /// Whether it crashed, was killed or hung at work, which may not happen again. A refusal would.
-    pub has_died: bool,
-}
-
-impl Exit {
-    fn refusal(cause: String) -> Self {
-        Self { cause, has_died: false }
-    }
-
-    fn death(cause: String) -> Self {
-        Self { cause, has_died: true }
-    }
-}
-
 /// Dropping it ends the process.
 pub(super) struct EngineProcess {
     commands: mpsc::UnboundedSender<Command>,
-    /// Apart from the commands, which a process that hangs does not read.
+    /// Ends the process with this cause. It is not a command, because a process that hangs reads none.
     end: oneshot::Sender<String>,
-    /// Of an engine that keeps prefixes on disk. It is notified when the process ends, too.
+    /// Only an engine that keeps prefixes on disk has it. It is also notified when the process ends.
     flushed: Option<Arc<Notify>>,
 }
 
@@ -51,22 +38,25 @@ impl EngineProcess {
         launcher: Launcher,
         spec: EngineSpec,
         load_limit: Option<Duration>,
-        tell: impl Fn(News) + Send + Sync + 'static,
+        tell: impl Fn(ProcessEvent) + Send + Sync + 'static,
     ) -> Self {
         let (sender, commands) = mpsc::unbounded_channel();
         let (end, ended) = oneshot::channel();
         let notify = Arc::new(Notify::new());
         let flushed = spec.prefix_folder.is_some().then(|| notify.clone());
-        let tell = move |news: News| {
-            if matches!(news, News::Report(Report { is_flushed: true, .. }) | News::Exited(_)) {
+        let tell = move |event: ProcessEvent| {
+            if matches!(
+                event,
+                ProcessEvent::Report(Report { is_flushed: true, .. }) | ProcessEvent::Exited(_)
+            ) {
                 notify.notify_waiters();
             }
-            tell(news);
+            tell(event);
         };
         tokio::spawn(async move {
             let exit = match launcher.start(&Assignment::Engine(spec.into())).await {
                 Ok(mut child) => {
-                    tell(News::Spawned { pid: child.pid() });
+                    tell(ProcessEvent::Spawned { pid: child.pid() });
                     let exit = tokio::select! {
                         exit = watch(&mut child, load_limit.unwrap_or(Duration::MAX), commands, &tell) => exit,
                         cause = ended => Exit::death(cause.unwrap_or_else(|_| "unloaded".into())),
@@ -76,7 +66,7 @@ impl EngineProcess {
                 }
                 Err(cause) => Exit::death(cause),
             };
-            tell(News::Exited(exit));
+            tell(ProcessEvent::Exited(exit));
         });
         Self { commands: sender, end, flushed }
     }
@@ -112,10 +102,10 @@ async fn watch(
     child: &mut Child,
     load_limit: Duration,
     mut commands: mpsc::UnboundedReceiver<Command>,
-    tell: impl Fn(News),
+    tell: impl Fn(ProcessEvent),
 ) -> Exit {
     match timeout(load_limit, child.answer()).await {
-        Ok(Ok(Ok(loaded))) => tell(News::Loaded(loaded)),
+        Ok(Ok(Ok(loaded))) => tell(ProcessEvent::Loaded(loaded)),
         Ok(Ok(Err(cause))) => return Exit::refusal(cause),
         Ok(Err(cause)) => return Exit::death(cause),
         Err(_) => return Exit::refusal(format!("the device was not ready after {load_limit:?}")),
@@ -129,7 +119,7 @@ async fn watch(
     };
     let reading = async {
         while let Ok(report) = child.output.receive().await {
-            tell(News::Report(report));
+            tell(ProcessEvent::Report(report));
         }
     };
     tokio::select! {

@@ -4,19 +4,26 @@ mod child;
 mod discovery;
 mod driver;
 mod engine_process;
+mod engine_record;
 #[cfg(test)]
 pub(crate) mod fake;
 mod gpu_aliases;
+mod handle;
 mod launcher;
+mod message;
 mod preparer;
+mod progress;
 mod ticket;
 mod timeline;
 
-pub use self::ticket::Outcome;
+pub use self::progress::Outcome;
 pub(crate) use self::{
     discovery::{Accelerators, Device, Devices, Discovery},
-    driver::{EngineStatus, Registration, Supervisor},
+    engine_record::{EngineStatus, Registration},
+    handle::Supervisor,
     launcher::{Launcher, Program},
     preparer::Preparer,
-    ticket::{Placement, Progress, Submission, Ticket},
+    progress::{Placement, Progress},
+    ticket::Ticket,
 };
+pub(crate) use super::scheduler::Submission;

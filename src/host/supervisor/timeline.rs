@@ -9,89 +9,104 @@ use std::{
 use tokio::sync::mpsc;
 use tracing::Span;
 
-use super::{Outcome, Placement, Progress, ticket::Update};
+use super::progress::{Outcome, Placement, Progress, Update};
 use crate::{
-    host::{error::Error, telemetry::EngineMetrics},
-    shared::job::{Completion, Output, Part, Tier},
+    host::{
+        error::Error,
+        scheduler::Submission,
+        telemetry::{EngineMetrics, Metrics},
+    },
+    shared::job::{Completion, Event, Part, Purpose, Tier},
 };
 
-pub(crate) struct Timeline {
+pub(super) struct Timeline {
     client: mpsc::UnboundedSender<Update>,
+    /// Only a client's request counts in the metrics and the log.
+    is_counted: bool,
     metrics: Option<Arc<EngineMetrics>>,
-    /// For the log: the request that it is for, and its model and device.
+    /// The log's span of the request that it is for.
     request: Span,
-    place: (String, String),
+    model: String,
+    device: String,
     /// Where its cached tokens were.
     tier: Tier,
     arrived: Instant,
     queued: Instant,
     started: Option<Instant>,
-    /// Of a split job: the tokens that its first engine had cached, and the time spent on the move.
+    /// The tokens that a split job's first engine had cached, and the time spent on the move.
     moved: Option<(usize, Duration)>,
     first_token: Option<Instant>,
     last_token: Option<Instant>,
-    /// What is kept from the client until the end.
-    held: Option<Vec<Progress>>,
-    has_output: bool,
+    /// A reply that is not streamed is kept from the client until its end, so that it can be run again.
+    withheld: Option<Vec<Progress>>,
     /// A job that is run again starts twice, but is one request to the metrics.
     has_ever_started: bool,
     has_ever_generated: bool,
 }
 
 impl Timeline {
-    pub(super) fn new(client: mpsc::UnboundedSender<Update>, arrived: Instant, is_held_back: bool) -> Self {
+    pub(super) fn new(client: mpsc::UnboundedSender<Update>, submission: &Submission) -> Self {
         Self {
             client,
+            is_counted: submission.job.purpose() == Purpose::Answer,
             metrics: None,
             request: Span::current(),
-            place: Default::default(),
+            model: String::new(),
+            device: String::new(),
             tier: Tier::Cells,
-            arrived,
+            arrived: submission.arrived,
             queued: Instant::now(),
             started: None,
             moved: None,
             first_token: None,
             last_token: None,
-            held: is_held_back.then(Vec::new),
-            has_output: false,
+            withheld: (!submission.is_streamed).then(Vec::new),
             has_ever_started: false,
             has_ever_generated: false,
         }
     }
 
-    /// The job is left out of the metrics and the log if there are none.
-    pub(super) fn placed(&mut self, placement: Placement, metrics: Option<Arc<EngineMetrics>>) {
-        (self.metrics, self.started, self.moved) = (metrics, None, None);
-        (self.place, self.tier) = ((placement.model.clone(), placement.device.clone()), Tier::Cells);
-        (self.first_token, self.last_token) = (None, None);
-        self.held.iter_mut().for_each(Vec::clear);
+    /// The job begins, or begins again, so what it has done so far is forgotten.
+    pub(super) fn placed(&mut self, placement: Placement, metrics: &Metrics) {
+        self.metrics = self.is_counted.then(|| metrics.engine(&placement.model, &placement.device));
+        self.model.clone_from(&placement.model);
+        self.device.clone_from(&placement.device);
+        self.tier = Tier::Cells;
+        self.started = None;
+        self.moved = None;
+        self.first_token = None;
+        self.last_token = None;
+        if let Some(withheld) = &mut self.withheld {
+            withheld.clear();
+        }
         self.record(|metrics| metrics.placements.inc());
         _ = self.client.send(Update::Placed(placement));
     }
 
-    pub(super) fn started(&mut self) {
+    pub(super) fn observe(&mut self, event: Event) {
+        match event {
+            Event::Started => self.started(),
+            // A later recall is of what the job itself had computed, before it was preempted.
+            Event::Recalled(tier) if self.first_token.is_none() => self.tier = tier,
+            Event::Saved { cached_tokens, time } => self.moved = Some((cached_tokens, time)),
+            Event::Restored { time } => {
+                self.moved = self.moved.map(|(cached_tokens, saving)| (cached_tokens, saving + time));
+            }
+            Event::Token(text) => self.token(text),
+            Event::Part(part) => self.pass_on(Progress::Part(part)),
+            Event::Output(output) => self.pass_on(Progress::Output(output)),
+            Event::Recalled(_) | Event::NotMoved(_) | Event::Failed(_) | Event::Finished(_) => {}
+        }
+    }
+
+    fn started(&mut self) {
         self.started.get_or_insert_with(Instant::now);
         if !mem::replace(&mut self.has_ever_started, true) {
             self.record(|metrics| metrics.queue_time.observe(self.queued.elapsed().as_secs_f64()));
         }
     }
 
-    /// A later recall is of what the job itself had computed, before it was preempted.
-    pub(super) fn recalled(&mut self, tier: Tier) {
-        if self.first_token.is_none() {
-            self.tier = tier;
-        }
-    }
-
-    pub(super) fn saved(&mut self, cached_tokens: usize, time: Duration) {
-        self.moved = Some((cached_tokens, time));
-    }
-
-    pub(super) fn restored(&mut self, time: Duration) {
-        self.moved = self.moved.map(|(cached_tokens, saving)| (cached_tokens, saving + time));
-    }
-
-    pub(super) fn token(&mut self, text: String) {
+    fn token(&mut self, text: String) {
         let now = Instant::now();
         self.first_token.get_or_insert(now);
         if let Some(last) = self.last_token.replace(now) {
@@ -101,30 +116,18 @@ impl Timeline {
         }
         self.record(|metrics| metrics.generation_tokens.inc());
         if !text.is_empty() {
-            self.part(Part::Content(text));
+            self.pass_on(Progress::Part(Part::Content(text)));
         }
     }
 
-    pub(super) fn part(&mut self, part: Part) {
-        self.pass_on(Progress::Part(part));
-    }
-
-    pub(super) fn output(&mut self, output: Output) {
-        self.pass_on(Progress::Output(output));
-    }
-
-    /// Whether its client may have seen some of it.
-    pub(super) fn has_output(&self) -> bool {
-        self.has_output
-    }
-
-    pub(super) fn finished(&mut self, mut completion: Completion) {
+    pub(super) fn finished(mut self, mut completion: Completion) {
         let started = self.started.expect("a job starts before it ends");
         // An embedding has no tokens.
         let first_token = self.first_token.unwrap_or_else(Instant::now);
         // The engine that finished a split job saw only the end of its prefill.
         if let Some((cached_tokens, _)) = self.moved {
-            (completion.cached_tokens, completion.prefill) = (cached_tokens, first_token - started);
+            completion.cached_tokens = cached_tokens;
+            completion.prefill = first_token - started;
         }
         let outcome = Outcome {
             completion,
@@ -137,8 +140,8 @@ impl Timeline {
             metrics.recent.record(&completion, outcome.queue_time, outcome.time_to_first_token);
             tracing::info!(
                 parent: &self.request,
-                model = self.place.0,
-                device = self.place.1,
+                model = self.model,
+                device = self.device,
                 finish_reason = completion.reason.as_str(),
                 prompt_tokens = completion.prompt_tokens,
                 cached_tokens = completion.cached_tokens,
@@ -149,31 +152,32 @@ impl Timeline {
                 "finished"
             );
         });
-        self.held.take().into_iter().flatten().for_each(|progress| self.send(Ok(progress)));
+        for progress in self.withheld.take().unwrap_or_default() {
+            self.send(Ok(progress));
+        }
         self.send(Ok(Progress::Finished(outcome)));
     }
 
-    pub(super) fn failed(&self, error: Error) {
+    pub(super) fn failed(self, error: Error) {
         self.record(|metrics| {
             metrics.failures.inc();
-            tracing::warn!(parent: &self.request, model = self.place.0, device = self.place.1, "failed");
+            tracing::warn!(parent: &self.request, model = self.model, device = self.device, "failed");
         });
         self.send(Err(error));
     }
 
-    pub(super) fn cancelled(&self) {
+    pub(super) fn cancelled(self) {
         self.record(|metrics| {
             metrics.cancellations.inc();
-            tracing::info!(parent: &self.request, model = self.place.0, device = self.place.1, "cancelled");
+            tracing::info!(parent: &self.request, model = self.model, device = self.device, "cancelled");
         });
     }
 
     fn pass_on(&mut self, progress: Progress) {
-        if let Some(held) = &mut self.held {
-            return held.push(progress);
+        match &mut self.withheld {
+            Some(withheld) => withheld.push(progress),
+            None => self.send(Ok(progress)),
         }
-        self.has_output = true;
-        self.send(Ok(progress));
     }
 
     fn send(&self, progress: Result<Progress, Error>) {

@@ -1,10 +1,9 @@
-//! The placer and the scheduler together, against simulated devices in virtual time.
+//! The placer and the queue together, against simulated devices in virtual time.
 
 use super::*;
-use crate::shared::job::GenerateJob;
 use crate::{
-    host::scheduler::{Action, Policy},
-    shared::job::Token,
+    host::scheduler::{EngineDescription, Policy, queue::Action},
+    shared::job::{GenerateJob, JobId, Token},
 };
 
 /// A name, and the tokens that it prefills and decodes in a second.
@@ -20,16 +19,17 @@ fn phone(decode_penalty: f64) -> [Device; 2] {
 }
 
 const LOAD: f64 = 5.0;
+const CPU: EngineId = EngineId(0);
+const ACCELERATOR: EngineId = EngineId(1);
 
 struct Running {
-    engine: EngineId,
-    route: Route,
+    work: Work,
     prompt: usize,
     output: usize,
 }
 
 struct World {
-    scheduler: Scheduler,
+    queue: Queue,
     placer: Placer,
     now: Instant,
     names: Vec<&'static str>,
@@ -45,9 +45,10 @@ struct World {
 impl World {
     /// Every engine is calibrated, and none is loaded. Each takes 1 of the memory.
     fn cold(devices: &[Device], slots: usize, memory_budget: u64) -> Self {
-        let mut scheduler =
-            Scheduler::new(Policy { max_queue: 99, memory_budget, keepalive: None, step_timeout: None });
-        let (mut placer, mut truth) = (Placer::default(), Vec::new());
+        let mut queue =
+            Queue::new(Policy { max_queue: 99, memory_budget, keepalive: None, step_timeout: None });
+        let mut placer = Placer::default();
+        let mut truth = Vec::new();
         for &(name, prefill, decode) in devices {
             // 512 tokens move in 30 ms.
             let costs = Costs {
@@ -58,28 +59,30 @@ impl World {
                 move_token: 3e-5,
             };
             let units = if name == "hybrid" { vec!["gpu".into(), "npu".into()] } else { vec![name.into()] };
-            scheduler.register(1, slots, Vec::new());
-            placer.register("model", units, Some(costs));
+            let engine = queue.register(EngineDescription { memory: 1, slots, units, ..Default::default() });
+            placer.register(engine, "model".into(), Some(costs));
             truth.push(costs);
         }
         let names = devices.iter().map(|device| device.0).collect();
         let (busy, jobs, sent) = Default::default();
-        Self { scheduler, placer, now: Instant::now(), names, truth, busy, jobs, sent, next_job: 0 }
+        Self { queue, placer, now: Instant::now(), names, truth, busy, jobs, sent, next_job: 0 }
     }
 
     fn warm(devices: &[Device], slots: usize) -> Self {
         let mut world = Self::cold(devices, slots, 9);
-        (0..devices.len()).for_each(|engine| world.scheduler.preload(engine));
+        for engine in 0..devices.len() {
+            world.queue.preload(EngineId(engine));
+        }
         world.finish();
         world
     }
 
     /// Every engine alone, and every pair that shares no hardware.
     fn routes(&self) -> Vec<Route> {
-        let engines = || 0..self.names.len();
+        let engines = || (0..self.names.len()).map(EngineId);
         let all = engines().flat_map(|prefill| engines().map(move |decode| Route { prefill, decode }));
         all.filter(|route| {
-            !route.is_split() || route.engines().map(|engine| self.names[engine]).contains(&"cpu")
+            !route.is_split() || route.engines().map(|engine| self.names[engine.0]).contains(&"cpu")
         })
         .collect()
     }
@@ -87,11 +90,13 @@ impl World {
     fn submit_to(&mut self, routes: &[Route], job: &GenerateJob, output: usize) -> String {
         let id = JobId(self.next_job);
         self.next_job += 1;
-        let route = self.placer.place(id, &job.clone().into(), routes, &self.scheduler, self.now);
-        self.scheduler.submit(id, route.prefill);
-        self.jobs.insert(id, Running { engine: route.prefill, route, prompt: job.prompt.len(), output });
+        let earlier = Vec::from_iter(self.jobs.values().map(|job| job.work));
+        let work = self.placer.place(&job.clone().into(), routes, &earlier, &self.queue, self.now);
+        let route = work.route;
+        self.queue.submit(id, route.prefill, false);
+        self.jobs.insert(id, Running { work, prompt: job.prompt.len(), output });
         self.poll();
-        let [first, last] = route.engines().map(|engine| self.names[engine]);
+        let [first, last] = route.engines().map(|engine| self.names[engine.0]);
         if route.is_split() { format!("{first}+{last}") } else { first.into() }
     }
 
@@ -115,20 +120,20 @@ impl World {
             let (end, step) = self.busy.remove(&engine).unwrap();
             self.now = end;
             if step.is_empty() {
-                self.scheduler.handle_loaded(engine);
+                self.queue.handle_loaded(engine);
                 self.placer.handle_loaded(engine, Duration::from_secs_f64(LOAD), None);
             } else {
                 self.apply(engine, &step);
             }
             self.poll();
         }
-        assert!(self.jobs.is_empty() && self.placer.jobs.is_empty(), "a job was left behind");
+        assert!(self.jobs.is_empty(), "a job was left behind");
         (self.now - began).as_secs_f64()
     }
 
     fn step_time(&self, engine: EngineId, step: &[(JobId, usize)]) -> (usize, Duration) {
         let tokens = step.iter().map(|(_, tokens)| tokens).sum();
-        (tokens, Duration::from_secs_f64(self.truth[engine].of_step(tokens)))
+        (tokens, Duration::from_secs_f64(self.truth[engine.0].of_step(tokens)))
     }
 
     fn apply(&mut self, engine: EngineId, step: &[(JobId, usize)]) {
@@ -137,41 +142,41 @@ impl World {
         for &(id, _) in step {
             let job = self.jobs.get_mut(&id).unwrap();
             job.prompt = 1;
-            if engine != job.route.decode {
-                job.engine = job.route.decode;
+            if job.work.route.is_split() {
+                job.work.handle_saved();
                 self.sent.remove(&id);
-                self.scheduler.remove(id);
-                self.scheduler.submit(id, job.engine);
-                self.placer.handle_saved(id);
+                self.queue.remove(id);
+                self.queue.submit(id, job.work.route.decode, false);
                 continue;
             }
             job.output -= 1;
-            self.placer.handle_token(id);
+            job.work.handle_token();
             if job.output == 0 {
                 self.jobs.remove(&id);
-                self.scheduler.remove(id);
-                self.placer.remove(id);
+                self.queue.remove(id);
             }
         }
     }
 
     fn poll(&mut self) {
-        for action in self.scheduler.poll(self.now) {
+        for action in self.queue.poll(self.now) {
             match action {
-                Action::Grant(_) | Action::Kill(_) => unreachable!("nothing takes a hold"),
+                Action::LeaseGranted(_) | Action::Kill(_) => unreachable!("nothing takes a lease or hangs"),
                 Action::Load(engine) => {
                     _ = self.busy.insert(engine, (self.now + Duration::from_secs_f64(LOAD), Vec::new()))
                 }
                 Action::Send(job, _) => _ = self.sent.insert(job),
                 Action::Unload(engine) => {
-                    self.scheduler.handle_exit(engine, self.now);
-                    self.placer.handle_exit(engine, State::Unloading, self.now);
+                    self.queue.handle_exit(engine, "unloaded", self.now);
                     self.poll();
                 }
             }
         }
-        for engine in 0..self.names.len() {
-            let jobs = self.jobs.iter().filter(|(id, job)| job.engine == engine && self.sent.contains(id));
+        for engine in (0..self.names.len()).map(EngineId) {
+            let jobs = self
+                .jobs
+                .iter()
+                .filter(|(id, job)| job.work.route.prefill == engine && self.sent.contains(id));
             let step: Vec<_> = jobs.map(|(&id, job)| (id, job.prompt)).collect();
             if !step.is_empty() && !self.busy.contains_key(&engine) {
                 self.busy.insert(engine, (self.now + self.step_time(engine, &step).1, step));
@@ -219,9 +224,9 @@ fn no_other_route_finishes_much_sooner() {
 #[test]
 fn a_split_is_not_chosen_where_the_move_costs_more_or_both_engines_do_not_fit() {
     let mut slow = World::warm(&phone(5.0), 8);
-    slow.placer.engines[1].profile.calibrate(Costs { move_token: 0.05, ..slow.truth[1] });
+    slow.placer.profile(ACCELERATOR).speed = Speed::new(Some(Costs { move_token: 0.05, ..slow.truth[1] }));
     let mut failed = World::warm(&phone(5.0), 8);
-    failed.placer.handle_not_moved(1);
+    failed.queue.health_mut(ACCELERATOR).handle_not_moved();
     for mut world in [slow, failed, World::cold(&phone(5.0), 8, 1)] {
         assert_eq!(world.answer(2000, 200), "cpu");
     }
@@ -232,34 +237,36 @@ fn a_burst_spreads_over_the_devices_and_ends_sooner_than_on_the_fastest() {
     for slots in [1, 8] {
         let burst = |routes: &[Route]| {
             let mut world = World::warm(X_ELITE_0_6B, slots);
-            (0..12).for_each(|_| _ = world.submit_to(routes, &job(64, 100), 100));
+            for _ in 0..12 {
+                world.submit_to(routes, &job(64, 100), 100);
+            }
             world.finish()
         };
-        assert!(burst(&[0, 1].map(Route::whole)) < burst(&[Route::whole(0)]) * 0.7);
+        assert!(burst(&[CPU, ACCELERATOR].map(Route::whole)) < burst(&[Route::whole(CPU)]) * 0.7);
     }
 }
 
 #[test]
 fn another_models_work_on_the_same_hardware_counts() {
     let mut world = World::warm(&[("cpu", 200.0, 81.0), ("npu", 200.0, 56.0), ("cpu", 60.0, 18.0)], 8);
-    world.submit_to(&[Route::whole(2)], &job(8, 500), 500);
-    assert_eq!(world.submit_to(&[0, 1].map(Route::whole), &job(8, 100), 100), "npu");
+    world.submit_to(&[Route::whole(EngineId(2))], &job(8, 500), 500);
+    assert_eq!(world.submit_to(&[CPU, ACCELERATOR].map(Route::whole), &job(8, 100), 100), "npu");
 }
 
 #[test]
 fn a_conversation_stays_where_its_prefix_is_cached() {
     let mut world = World::warm(X_ELITE_1_7B, 8);
-    world.placer.handle_cached(0, prefix::digests(Default::default(), &job(1000, 1).prompt));
+    world.placer.handle_cached(CPU, prefix::digests(Default::default(), &job(1000, 1).prompt));
     assert_eq!(world.answer(1020, 2), "cpu");
     assert_eq!(world.answer(1020, 300), "cpu+hybrid");
-    world.placer.handle_exit(0, State::Unloading, world.now);
+    world.placer.handle_cached(CPU, Vec::new());
     assert_eq!(world.answer(1020, 10), "hybrid");
 }
 
 #[test]
 fn one_short_job_does_not_wait_for_a_load_but_a_run_of_them_brings_the_faster_device_in() {
     let mut world = World::cold(X_ELITE_1_7B, 8, 9);
-    world.scheduler.preload(0);
+    world.queue.preload(CPU);
     world.finish();
     let placed: Vec<_> = (0..12).map(|_| world.answer(2, 40)).collect();
     // Each loses 0.74 s, and the load takes 5.
@@ -271,9 +278,9 @@ fn the_expected_output_follows_the_models_replies() {
     let mut world = World::warm(&phone(5.0), 8);
     let unlimited = GenerateJob { ignore_eos: false, ..job(500, 3000) };
     let mut answer = |output| {
-        let device = world.submit_to(&[0, 1].map(Route::whole), &unlimited, output);
+        let device = world.submit_to(&[CPU, ACCELERATOR].map(Route::whole), &unlimited, output);
         world.finish();
-        world.placer.handle_finished(0, Some(output));
+        world.placer.handle_reply(CPU, output);
         device
     };
     assert_eq!(answer(2), "cpu");
@@ -294,25 +301,28 @@ fn a_hot_device_loses_traffic_until_it_has_had_time_to_cool() {
 fn a_wrong_calibration_is_corrected_and_one_stall_does_little() {
     let mut world = World::warm(&X_ELITE_1_7B[..1], 8);
     let error = |world: &World| {
-        let (usual, truth) = (world.placer.profile(0).usual().unwrap(), world.truth[0]);
+        let usual = world.placer.usual_costs(CPU).unwrap();
+        let truth = world.truth[0];
         (usual.step / truth.step).ln().abs().max((usual.token / truth.token).ln().abs())
     };
-    world.placer.handle_step(0, 1, Duration::from_secs(3600), world.now);
+    world.placer.handle_step(CPU, 1, Duration::from_secs(3600), world.now);
     assert!(error(&world) < 0.01);
     world.truth[0].step /= 2.0;
     world.truth[0].token *= 2.0;
-    (0..150).for_each(|_| _ = world.answer(200, 200));
+    for _ in 0..150 {
+        world.answer(200, 200);
+    }
     assert!(error(&world) < 0.05);
 }
 
 #[test]
-fn a_failing_device_rests_for_longer_each_time_and_serves_if_it_is_the_only_one() {
+fn a_failing_device_is_passed_over_for_longer_each_time_and_serves_if_it_is_the_only_one() {
     let mut world = World::warm(&X_ELITE_1_7B[..2], 8);
     for rest in [30, 60, 120] {
         let failed = world.now;
-        world.placer.handle_exit(1, State::Ready, failed);
-        world.placer.handle_loaded(1, Duration::from_secs(1), None);
-        assert_eq!(world.submit_to(&[Route::whole(1)], &job(2, 2), 2), "npu");
+        world.queue.health_mut(ACCELERATOR).handle_failure("it died", false, failed);
+        world.queue.health_mut(ACCELERATOR).handle_loaded();
+        assert_eq!(world.submit_to(&[Route::whole(ACCELERATOR)], &job(2, 2), 2), "npu");
         world.finish();
         world.now = failed + Duration::from_secs(rest - 1);
         assert_eq!(world.answer(2, 40), "cpu");
@@ -323,18 +333,18 @@ fn a_failing_device_rests_for_longer_each_time_and_serves_if_it_is_the_only_one(
 #[test]
 fn a_device_that_could_not_load_gets_no_job_until_it_has() {
     let mut world = World::warm(&X_ELITE_1_7B[..2], 8);
-    world.placer.handle_exit(1, State::Loading, world.now);
-    assert!(!world.placer.profile(1).is_due_for_a_retry(world.now));
+    world.queue.health_mut(ACCELERATOR).handle_failure("no driver", true, world.now);
+    assert!(!world.queue.health(ACCELERATOR).is_due_for_a_reload(world.now));
     world.now += Duration::from_secs(31);
-    assert!(world.placer.profile(1).is_due_for_a_retry(world.now));
+    assert!(world.queue.health(ACCELERATOR).is_due_for_a_reload(world.now));
     assert_eq!(world.answer(2, 40), "cpu");
-    world.placer.handle_loaded(1, Duration::from_secs(1), None);
+    world.queue.health_mut(ACCELERATOR).handle_loaded();
     assert_eq!(world.answer(2, 40), "npu");
 }
 
 #[test]
 fn an_embedding_goes_where_its_prompt_is_computed_soonest() {
     let mut world = World::warm(&phone(2.0), 1);
-    let routes = [0, 1].map(Route::whole);
+    let routes = [CPU, ACCELERATOR].map(Route::whole);
     assert_eq!(world.submit_to(&routes, &GenerateJob::new(vec![1; 500], 0), 1), "gpu");
 }

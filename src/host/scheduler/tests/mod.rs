@@ -1,0 +1,6 @@
+//! The scheduler against simulated processes, in virtual time.
+
+mod property;
+mod queueing;
+mod recovery;
+mod world;
