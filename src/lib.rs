@@ -7,6 +7,9 @@
 //! `worker`. That program must then call [`run_worker`]. `examples/embed.rs` is a whole example.
 
 mod cli;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod host;
 #[cfg(test)]
 mod layout;
