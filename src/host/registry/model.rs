@@ -202,6 +202,15 @@ impl Model {
     }
 }
 
+impl Drop for Model {
+    /// Its engines finish the jobs that they have, and then end.
+    fn drop(&mut self) {
+        for &engine in self.engines.get_mut().values() {
+            self.supervisor.retire(engine);
+        }
+    }
+}
+
 fn log_opening(name: &str, info: &ModelInfo, config: &Config) {
     tracing::info!("{name}: a context of {} tokens, in {}", info.context, ByteSize(info.memory));
     if config.nctx.is_some_and(|nctx| nctx > info.context) {

@@ -162,6 +162,11 @@ impl Registry {
         self.slots().get(&file.path).filter(|slot| slot.modified == file.modified)?.model.get().cloned()
     }
 
+    /// Drops the model in this file, as soon as no request has a plan on it. The next request opens it anew.
+    pub(crate) fn close(&self, file: &LocalModel) {
+        self.slots().remove(&file.path);
+    }
+
     /// Opens the model the first time. If its file has been replaced, the old model is dropped.
     async fn open(&self, file: LocalModel) -> Result<Arc<Model>, Error> {
         let slot = {

@@ -50,6 +50,17 @@ impl Service {
         self.warm_up(&self.plan_text(model).await?).await
     }
 
+    /// Ends a model's workers, and so gives back their memory, once its requests have finished. It stays
+    /// stored, and a later request loads it again.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such model.
+    pub async fn unload(&self, id: &str) -> Result<(), Error> {
+        self.registry.close(&self.registry.catalog.find(id).await?);
+        Ok(())
+    }
+
     fn summary(&self, file: LocalModel) -> ModelSummary {
         ModelSummary {
             context: self.registry.get(&file).map(|model| model.info.context),

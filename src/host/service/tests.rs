@@ -1,11 +1,18 @@
 //! The service, over the fake worker.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use tokio::time::timeout;
 
 use super::*;
 use crate::{
     host::{
         error::{Error, RefusalKind},
+        scheduler::EngineId,
         supervisor::{Program, fake::CONTEXT},
     },
     shared::{
@@ -13,6 +20,9 @@ use crate::{
         job::{FinishReason, Message, Role},
     },
 };
+
+/// Only a test that fails waits this long.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A service that has not been started. Its models are the fake worker's.
 pub(crate) async fn fake(config: Config) -> Service {
@@ -147,4 +157,38 @@ async fn a_benchmark_reports_each_run_and_is_stored() {
         [(8, 4); 2]
     );
     assert_eq!(fs::read_dir(dir.path().join("bench")).unwrap().count(), 1);
+}
+
+/// Waits until the engines that were retired are gone, and so many are left.
+async fn engines_come_to(service: &Service, count: usize) -> Vec<EngineId> {
+    loop {
+        let engines = service.supervisor.engines().await;
+        if engines.len() == count {
+            return engines.into_iter().map(|engine| engine.id).collect();
+        }
+        tokio::task::yield_now().await;
+    }
+}
+
+#[tokio::test]
+async fn an_unloaded_model_finishes_its_request_leaves_no_engine_and_can_be_used_again() {
+    let dir = tempfile::tempdir().unwrap();
+    let service = started(config(dir.path(), &["echo"])).await;
+    let mut reply = service.generate(chat("abc")).await.unwrap();
+    service.unload("echo").await.unwrap();
+    assert_eq!(reply.finish().await.unwrap()[0].text(), "abc");
+    timeout(PATIENCE, engines_come_to(&service, 0)).await.unwrap();
+    assert_eq!(service.model("echo").await.unwrap().context, None);
+    assert_eq!(service.generate(chat("d")).await.unwrap().finish().await.unwrap()[0].text(), "d");
+}
+
+#[tokio::test]
+async fn a_model_whose_file_is_replaced_gives_way_to_the_new_one() {
+    let dir = tempfile::tempdir().unwrap();
+    let service = started(config(dir.path(), &["echo"])).await;
+    let old = engines_come_to(&service, 1).await;
+    let file = fs::File::options().write(true).open(dir.path().join("echo.gguf")).unwrap();
+    file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    service.load(&Default::default()).await.unwrap();
+    assert_ne!(timeout(PATIENCE, engines_come_to(&service, 1)).await.unwrap(), old);
 }
