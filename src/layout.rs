@@ -160,22 +160,24 @@ fn in_cycles(imports: &BTreeSet<(String, String)>) -> Vec<String> {
         .collect()
 }
 
-fn own_imports() -> BTreeSet<(String, String)> {
-    imports(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"))
+fn imports_in(folder: &str) -> BTreeSet<(String, String)> {
+    imports(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))
 }
 
 #[test]
 fn the_host_and_the_worker_never_import_each_other() {
     let is_part = |name: &str| ["host", "shared", "worker"].contains(&name);
     let between_parts =
-        Vec::from_iter(own_imports().into_iter().filter(|(from, to)| is_part(from) && is_part(to)));
+        Vec::from_iter(imports_in("src").into_iter().filter(|(from, to)| is_part(from) && is_part(to)));
     assert_eq!(between_parts, [("host".into(), "shared".into()), ("worker".into(), "shared".into())]);
 }
 
 #[test]
 #[ignore = "the worker and the supervisor still have cycles"]
 fn no_modules_import_each_other_at_any_depth() {
-    assert_eq!(in_cycles(&own_imports()), Vec::<String>::new());
+    for folder in ["src", "kernels/src"] {
+        assert_eq!(in_cycles(&imports_in(folder)), Vec::<String>::new());
+    }
 }
 
 #[test]

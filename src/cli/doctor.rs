@@ -62,6 +62,14 @@ impl Doctor {
         }
 
         let mut failures = 0;
+        writeln!(out, "\n### Our CPU kernels: their time, and their speed over ggml's\n")?;
+        match service.kernel_table().await {
+            Ok(table) => write!(out, "{table}")?,
+            Err(cause) => {
+                failures += 1;
+                writeln!(out, "**failed**: {}", escape(&cause))?;
+            }
+        }
         for name in service.registry.catalog.fetch_named().await? {
             let file = service.registry.catalog.find(&name).await?;
             writeln!(out, "\n### {} ({})\n", escape(&name), ByteSize(file.size))?;

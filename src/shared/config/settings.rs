@@ -169,7 +169,8 @@ pub struct Config {
     /// CPU threads. The default is one for each performance core, within the cgroup's limit.
     #[arg(long, help_heading = MODEL, value_name = "N")]
     pub threads: Option<usize>,
-    /// Our CPU kernels: auto, off, or all of them with one of avx512, avx-vnni, avx2 and neon.
+    /// Our CPU kernels: auto (except where ggml's are known to be faster), off, or all of them with one of
+    /// avx512, avx-vnni, avx2 and neon.
     #[arg(long, help_heading = MODEL, value_name = "CHOICE", default_value = "auto")]
     pub kernels: String,
     /// How a GGUF model's keys and values are kept: f16, or q8_0 in about half the memory.

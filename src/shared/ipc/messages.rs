@@ -30,6 +30,8 @@ pub(crate) enum Assignment {
     ProbeBackend { backend: Backend, hexagon: Option<u32> },
     /// Answers with the bytes a second at which memory is read, and ends.
     ProbeMemory,
+    /// Answers with a Markdown table of our CPU kernels' speed over ggml's, and ends.
+    ProbeKernels,
     /// Answers with a [`ModelInfo`], then each list of [inputs](crate::shared::job::PromptInput) with a `Result<Vec<Prompt>, Refusal>`.
     Prepare { path: PathBuf, projector: Option<PathBuf>, settings: WorkerSettings },
     /// Answers with the [`DraftModel`] that `draft`, or else the model's own file, is to it, and ends.

@@ -1,11 +1,14 @@
-//! The short run with which `doctor` tries one device.
+//! The short runs with which `doctor` tries a device, and our kernels.
 
 use std::time::Duration;
 
 use super::cell::{BenchInput, Cell};
 use crate::{
     host::{error::Error, service::core::Service},
-    shared::{device::Runtime, ipc::Check},
+    shared::{
+        device::Runtime,
+        ipc::{Assignment, Check},
+    },
 };
 
 /// The lengths of a trial's prompt and reply, where the context has room for them.
@@ -24,6 +27,11 @@ pub(crate) struct Trial {
 }
 
 impl Service {
+    /// A Markdown table of our CPU kernels' speed over ggml's, or why there is none.
+    pub(crate) async fn kernel_table(&self) -> Result<String, String> {
+        self.launcher.run(&Assignment::ProbeKernels).await
+    }
+
     pub(crate) async fn trial(&self, model: &str, device: &str) -> Result<Trial, Error> {
         let mut cell = Cell {
             model: model.into(),
