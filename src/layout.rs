@@ -173,7 +173,6 @@ fn the_host_and_the_worker_never_import_each_other() {
 }
 
 #[test]
-#[ignore = "the worker and the supervisor still have cycles"]
 fn no_modules_import_each_other_at_any_depth() {
     for folder in ["src", "kernels/src"] {
         assert_eq!(in_cycles(&imports_in(folder)), Vec::<String>::new());

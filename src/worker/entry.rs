@@ -48,7 +48,7 @@ fn run() -> Result<()> {
         Assignment::ProbeBackend { backend, hexagon } => {
             channel.succeed(probe::backend(&backend, hexagon))?
         }
-        Assignment::ProbeKernels => Ok(channel.answer(probe::kernel_table(false))?),
+        Assignment::ProbeKernels => channel.answer(probe::kernel_table(false))?,
         Assignment::ProbeMemory => channel.succeed(probe::memory_bandwidth())?,
         Assignment::Prepare { path, projector, settings } => {
             prepare::serve(&channel, &path, projector, &settings)?

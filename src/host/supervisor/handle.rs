@@ -56,7 +56,6 @@ impl Supervisor {
 
     /// Lets the engine finish the jobs that have it among their routes, and then unloads and forgets it.
     /// It takes no new job.
-    #[cfg_attr(not(test), expect(dead_code, reason = "the registry drops no model yet"))]
     pub(crate) fn retire(&self, engine: EngineId) {
         _ = self.mailbox.send(Message::Retire(engine));
     }
