@@ -11,6 +11,8 @@ HOOKS = needs.ROOT / "tests/e2e/support/schemathesis_hooks.py"
 def test_no_generated_request_gets_a_server_error_or_a_reply_outside_the_spec(user):
     needs.provide("schemathesis")
     server = user.serve(tiny_gguf.write_family(user.home / "m.gguf", "qwen3"), "--nctx", 256, "--threads", 1)
+    # By default it leaves a stream after its first few events.
+    (user.home / "schemathesis.toml").write_text("max-stream-events = 10000")
     checks = "not_a_server_error,response_schema_conformance,content_type_conformance"
     command = ["schemathesis", "run", f"http://{server.host}/openapi.json", "--checks", checks, "--seed", "0"]
     command += [
@@ -24,5 +26,6 @@ def test_no_generated_request_gets_a_server_error_or_a_reply_outside_the_spec(us
     command += ["--suppress-health-check", "all", "--request-timeout", "120"]
     ran = subprocess.run(command, cwd=user.home, env=user.env | {"SCHEMATHESIS_HOOKS": str(HOOKS)})
     assert ran.returncode == 0
-    assert "/v1/chat/completions" in (user.home / "streams").read_text().split()
+    streamed = set((user.home / "streams").read_text().split())
+    assert streamed >= {"/v1/chat/completions", "/v1/completions", "/v1/responses"}
     assert server.metric("engine_failures_total") == 0 < server.metric("generation_tokens_total")

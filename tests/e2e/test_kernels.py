@@ -4,17 +4,16 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from pydoc_data.topics import topics
 
 import gguf
 import numpy as np
 import pytest
 
 from support import checkpoints, tiny_gguf
-from support.binary import eventually
 
-# About 1,000 tokens each.
-TEXTS = [" ".join(topics[name].split())[:4200] for name in ("execmodel", "types", "assignment", "calls")]
+# The file's credit comes before its line of dashes. Each text has about 1,000 tokens.
+BOOK = " ".join((Path(__file__).parent / "reference/alice.txt").read_text().partition("----")[2].split())
+TEXTS = [BOOK[start : start + 4000] for start in range(0, 16_000, 4000)]
 
 
 def engine_of(server):
@@ -22,14 +21,17 @@ def engine_of(server):
     return engine
 
 
-def perplexity(server):
+def logprobs(server):
     reply = server.json("/v1/completions", {"prompt": TEXTS, "echo": True, "logprobs": 0, "max_tokens": 1})
-    logprobs = [value for choice in reply["choices"] for value in choice["logprobs"]["token_logprobs"][1:-1]]
-    return np.exp(-np.mean(logprobs))
+    return np.concatenate([choice["logprobs"]["token_logprobs"][1:-1] for choice in reply["choices"]])
+
+
+def perplexity(server):
+    return np.exp(-np.mean(logprobs(server)))
 
 
 def best_instructions(user):
-    """The first that the refusal of an unknown one offers. Named, it does not depend on a race."""
+    """The first that the refusal of an unknown one offers."""
     return re.search(r"takes auto, off, ([\w-]+)", user.fail("serve", "--kernels", "mmx"))[1]
 
 
@@ -43,10 +45,14 @@ def test_perplexity_is_at_most_half_a_percent_above_ggmls(user, granite, model):
     arguments = [granite if model == "granite" else model, "--nctx", 2048, "--kernels"]
     env = {"HF_HUB_CACHE": str(checkpoints.HUB_CACHE)}
     checkpoints.real(checkpoints.SMOL)
-    ours, theirs = (perplexity(user.serve(*arguments, k, env=env)) for k in (best_instructions(user), "off"))
-    # Ours is about 0.4% lower on such text, and rounding gives this sample's ratio a deviation of 0.2%.
-    # Much lower would mean that a token sees those after it.
-    assert ours != theirs and 0.985 < ours / theirs < 1.005
+    ours, theirs = (logprobs(user.serve(*arguments, k, env=env)) for k in (best_instructions(user), "off"))
+    # Rounding gives this sample's ratio a deviation of 0.2%. Much lower would mean that a token sees those
+    # after it.
+    assert (ours != theirs).any() and 0.985 < np.exp(np.mean(theirs - ours)) < 1.005
+    # The spread of the differences is far steadier than their mean, and is 0.11 for this model. An error
+    # that adds v to its square adds about v / 2 to the perplexity, so this notices a quarter of a percent.
+    if model != "granite":
+        assert np.std(theirs - ours) < 0.13
 
 
 @pytest.mark.parametrize("build", ["user", "machine"])
@@ -122,8 +128,8 @@ def test_a_stored_tuning_is_used_and_an_impossible_one_is_found_again(user, smol
         assert "Paris" in server.say("Be brief, please. " * 20 + "What is the capital of France?")
         return engine["decode_threads"], engine["batch"]
 
-    # A trial is stored only if the machine was quiet during it.
-    eventually(lambda: tuning() and list(user.data.glob("tuning/*.json")))
+    # With `--threads` there is nothing to try, so a tuning is stored however busy the machine is.
+    tuning()
     (file,) = user.data.glob("tuning/*.json")
     assert json.loads(file.read_text()).keys() == {"version", "decode_threads", "batch"}
     file.write_text('{"version": 1, "decode_threads": 1, "batch": 24}')
@@ -134,10 +140,10 @@ def test_a_stored_tuning_is_used_and_an_impossible_one_is_found_again(user, smol
 
 def test_a_benchmark_reports_the_threads_that_each_phase_ran_on(user, smol):
     def report():
-        server = user.serve(smol, "--nctx", 512)
+        server = user.serve(smol, "--nctx", 512, "--threads", 2)
         return server.json("/bench", {"n_prompt": 16, "n_gen": 4, "warmup": 0, "repetitions": 1})["params"]
 
-    eventually(lambda: report() and list(user.data.glob("tuning/*.json")))
+    report()
     (file,) = user.data.glob("tuning/*.json")
     file.write_text('{"version": 1, "decode_threads": 1, "batch": 24}')
     params = report()
