@@ -115,7 +115,7 @@ def test_every_request_ends_once_and_memory_and_descriptors_level_off(user, hub,
     print(f"{dict(tally)}, {len(kills)} kills, {loads} loads; KiB: {memory=}, {family=}; {descriptors=}")
     assert loads > 40 and len(kills) > 30
     assert tally["answered"] > 0.8 * REQUESTS
-    # Most kills cost no request: one that has sent nothing yet is run again.
+    # A kill costs only the streams that have begun. Any other request is run again.
     assert tally["broken"] + tally["failed"] < 0.005 * REQUESTS
     assert memory[3] < 1.1 * memory[1] and family[3] < 1.2 * family[1]
     assert descriptors[3] < descriptors[1] + CLIENTS / 4
