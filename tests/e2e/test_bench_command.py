@@ -32,8 +32,9 @@ def bench(user, *arguments, status=0, env=None):
 
 
 def test_the_defaults_the_line_the_json_and_the_table_are_geniex_benchs(user, tiny):
+    # Left to itself, an engine may find that so small a model decodes faster on fewer threads, and say so.
     out, _, report = bench(
-        user, "--plugin", "llama_cpp", "--device", "cpu", "-m", tiny, "--output-md", "t.md"
+        user, "--plugin", "llama_cpp", "--device", "cpu", "-m", tiny, "-t", 1, "--output-md", "t.md"
     )
     ttft = [run["ttft_us"] / 1e3 for run in report["runs"]]
     assert re.fullmatch(OK + "\n", out).groups() == (
