@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from support import tiny_gguf
-from support.binary import eventually
+from support.binary import User, eventually
 from support.dynamic import compile_library
 
 QUESTION = "What is the capital of France?"
@@ -145,6 +145,16 @@ def test_a_request_overrides_its_model_and_that_the_server(machine, tiny):
         server.metric("request_success_total", device="cpu", model_name="other", finished_reason="length")
         == 2
     )
+
+
+def test_a_static_server_gets_the_accelerators_of_its_workers_program(machine, tiny):
+    machine.add_rpc()
+    user = User(machine.home)
+    # The machine ends the server with its own processes.
+    user.processes = machine.processes
+    flags = ["--compute", "gpu", "--rpc", machine.env["SNAPSERVE_RPC"], "--worker-program", machine.binary]
+    server = user.serve(tiny, "--threads", 1, *flags)
+    assert server.chat("hi", max_tokens=1).device == "gpu"
 
 
 def test_the_cpu_serves_while_an_accelerator_is_in_the_middle_of_a_step(machine, tiny):

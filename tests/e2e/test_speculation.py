@@ -210,3 +210,21 @@ def test_a_draft_type_without_a_model_that_suits_it_is_refused(user, tiny, smol)
         ({"prediction": {"content": 3}}, "prediction.content"),
     ]:
         assert server.refusal("/v1/completions", {"prompt": "hi"} | fields)["param"] == param
+
+
+def test_a_models_table_gives_it_a_head_and_no_request_has_another_copy_loaded(user):
+    model, other = (tiny_gguf.write(user.home / f"{name}.gguf", "llama") for name in ("m", "other"))
+    tiny_gguf.write(user.home / "head.gguf", "eagle3")
+    (user.home / "s.toml").write_text('[model.m]\ndraft_model = "head.gguf"\ndraft_tokens = 4\nnctx = 200')
+    server = user.serve(model, other, "--config", "s.toml", "--nctx", 300)
+
+    def warnings(**fields):
+        reply = server.json("/v1/completions", {"model": "m", "prompt": "a", "max_tokens": 4} | fields)
+        return reply.get("warnings", [])
+
+    assert warnings() == warnings(spec_n_max=2) == []
+    kept = "the draft head keeps to the settings that it is loaded with: --draft-tokens 4 and --draft-p-min 0"
+    assert warnings(spec_n_max=9) == warnings(spec_p_min=0.5) == [kept]
+    engines = server.json("/v1/engines")["data"]
+    found = [(engine["model"], engine["draft_type"], engine["context_length"]) for engine in engines]
+    assert found == [("m", "draft-eagle3", 200), ("other", None, 300)]
