@@ -10,4 +10,4 @@ mod routes;
 mod speculation;
 mod sse;
 
-pub(super) use self::{app::App, ops::page, routes::routes};
+pub(super) use self::{app::App, openai::reply::new_id, ops::page, routes::routes};

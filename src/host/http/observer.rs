@@ -11,7 +11,10 @@ use axum::{
 };
 use tracing::Instrument;
 
-use crate::host::{api::error::Reason, telemetry::Metrics};
+use crate::host::{
+    api::{error::Reason, new_id},
+    telemetry::Metrics,
+};
 
 pub(super) const HEADER: &str = "x-request-id";
 
@@ -20,7 +23,7 @@ pub(super) async fn observe(State(metrics): State<Arc<Metrics>>, request: Reques
         (1..=128).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c))
     };
     let given = request.headers().get(HEADER).and_then(|id| id.to_str().ok()).filter(is_plain);
-    let id = given.map_or_else(|| format!("req_{:032x}", rand::random::<u128>()), String::from);
+    let id = given.map_or_else(|| new_id("req_"), String::from);
     let route = request.extensions().get::<MatchedPath>().map_or("other", MatchedPath::as_str).to_owned();
     // At this level, so that a warning has its id under any filter.
     let span = tracing::error_span!("request", request_id = id);

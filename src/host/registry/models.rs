@@ -40,7 +40,6 @@ pub(crate) struct Registry {
     /// By path, so that two names for one file share their engines.
     open: Mutex<HashMap<PathBuf, Slot>>,
     machine: Machine,
-    pub memory_budget: u64,
     launcher: Launcher,
     supervisor: Supervisor,
     metrics: Arc<Metrics>,
@@ -70,7 +69,6 @@ impl Registry {
                 lock_dir: lock_dir.into(),
                 has_modules: discovery.has_modules(),
             },
-            memory_budget: settings.server.memory_budget(),
             catalog: Catalog::new(settings, launcher.clone())?,
             lanes: Lanes::new(discovery),
             open: Mutex::default(),
@@ -134,9 +132,7 @@ impl Registry {
         let routes =
             self.routes(&model, pairs.into_iter().map(|pair| pair.map(key)).collect(), &mut warnings).await?;
 
-        for warning in &warnings {
-            self.warnings.log_once(format!("{}: {warning}", model.file.id));
-        }
+        self.log_warnings(&model, &warnings);
         warnings.extend(drafting.warnings);
         let mut context = model.info.context;
         match choice.nctx {
@@ -150,10 +146,10 @@ impl Registry {
         Ok(Plan { name, model, context, speculation: drafting.speculation, routes, warnings, metrics })
     }
 
-    /// Logs the warnings of a plan that no client chose anything of.
-    pub(crate) fn log_warnings(&self, plan: &Plan) {
-        for warning in &plan.warnings {
-            self.warnings.log_once(format!("{}: {warning}", plan.model.file.id));
+    /// Logs each warning once. None may hold anything that a client chose.
+    pub(crate) fn log_warnings(&self, model: &Model, warnings: &[String]) {
+        for warning in warnings {
+            self.warnings.log_once(format!("{}: {warning}", model.file.id));
         }
     }
 
@@ -207,7 +203,7 @@ impl Registry {
         let mut routes = Vec::new();
         let mut too_large = None;
         for pair in &pairs {
-            match pair.iter().find(|key| model.memory(key) > self.memory_budget) {
+            match pair.iter().find(|key| model.memory(key) > model.config.memory_budget()) {
                 Some(key) => too_large = Some(key),
                 None => {
                     routes.push(Route { prefill: engine(&pair[0]).await, decode: engine(&pair[1]).await })

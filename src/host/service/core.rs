@@ -61,7 +61,9 @@ impl Service {
         Self::with_program(config, Program::At(program)).await
     }
 
-    pub(super) async fn with_program(config: Config, program: Program) -> Result<Self, Error> {
+    pub(super) async fn with_program(mut config: Config, program: Program) -> Result<Self, Error> {
+        // The default is read from the system. Settling it here gives the scheduler and every worker one value.
+        config.memory_budget = Some(config.memory_budget());
         let settings = ModelSettings::new(config).map_err(Error::Setup)?;
         let config = settings.server.clone();
         let launcher = Launcher::new(program, config.logs_json()).await.map_err(Error::Setup)?;
@@ -103,7 +105,7 @@ impl Service {
         warn_of_unused_features(&self.launcher.installation().unused_cpu_features);
         for name in self.registry.start().await? {
             let plan = self.registry.plan(&ModelChoice { id: Some(name), ..ModelChoice::default() }).await?;
-            self.registry.log_warnings(&plan);
+            self.registry.log_warnings(&plan.model, &plan.warnings);
             // Clients that do not wait for `/ready` may fill the queue, and that must not end the server.
             loop {
                 match self.warm_up(&plan).await {
@@ -164,7 +166,8 @@ impl Service {
 
     /// Queues a job. If it has a choice of engines, those that were never measured are measured first.
     pub(super) async fn submit(&self, plan: &Plan, submission: Submission) -> Result<Ticket, Error> {
-        if plan.routes.len() > 1 && self.supervisor.unmeasured(&plan.routes).await.is_some() {
+        let has_choice = plan.routes.len() > 1 && submission.beside.is_none();
+        if has_choice && self.supervisor.unmeasured(&plan.routes).await.is_some() {
             self.calibrate(plan).await?;
         }
         self.supervisor.submit(submission).await

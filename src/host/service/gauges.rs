@@ -15,7 +15,7 @@ impl Service {
         let heat = self.sensors.heat().await;
         self.metrics.render(|gauges| {
             read_engines(gauges, &engines);
-            read_machine(gauges, self.registry.memory_budget, &heat);
+            read_machine(gauges, self.config.memory_budget(), &heat);
         })
     }
 }

@@ -9,7 +9,7 @@ mod logprobs;
 pub(super) mod models;
 pub(super) mod prompts;
 mod reasoning;
-mod reply;
+pub(super) mod reply;
 pub(super) mod responses;
 mod settings;
 mod target;
