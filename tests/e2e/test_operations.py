@@ -64,3 +64,8 @@ def test_the_api_reference_is_the_committed_one_and_needs_no_network(server):
     assert len(assets) > 3
     for asset in assets:
         assert server.request("GET", f"/docs/{asset.removeprefix('./')}").status == 200, asset
+
+
+def test_a_worker_program_that_gives_no_build_id_is_refused_at_start(user):
+    complaint = user.fail("serve", "--host", "127.0.0.1:0", "--worker-program", "false")
+    assert "the worker program does not run, or is another version of snapserve" in complaint

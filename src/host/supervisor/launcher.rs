@@ -41,7 +41,11 @@ impl Launcher {
     /// Asks a worker what its program has with it.
     pub(crate) async fn new(program: Program, logs_json: bool) -> Result<Self, String> {
         let launcher = Self { program, logs_json, installation: Arc::default() };
-        _ = launcher.installation.set(launcher.ask(&Assignment::Describe).await??);
+        // A release that sends no build id fails on this first frame, with an error that does not say why.
+        let installation = launcher.ask(&Assignment::Describe).await.flatten().map_err(|cause| {
+            format!("the worker program does not run, or is another version of snapserve: {cause}")
+        })?;
+        _ = launcher.installation.set(installation);
         Ok(launcher)
     }
 
