@@ -1,8 +1,15 @@
-//! Compiles our C++ against the llama.cpp tree that the sys crate built.
+//! Compiles our C++ against the llama.cpp tree that the sys crate built, and gives a Windows binary its manifest.
 
 use std::{env, fs, path::PathBuf};
 
 fn main() {
+    compile_shim();
+    if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        configure_windows_binary();
+    }
+}
+
+fn compile_shim() {
     let files =
         ["src/worker/llama/shim.cpp", "src/worker/llama/drafter.cpp", "src/worker/llama/hook/hook.cpp"];
     for file in files.iter().chain(&["src/worker/llama/guarded.h"]) {
@@ -18,7 +25,25 @@ fn main() {
         ["common", "include", "src", "ggml/include", "ggml/src", "ggml/src/ggml-cpu", "tools/mtmd", "vendor"]
             .map(|dir| source.join(dir)),
     );
-    build.flag_if_supported("/EHsc").compile("snapserve_shim");
+    if is_msvc() {
+        build.flags(["-EHsc", "-utf-8"]);
+    }
+    build.compile("snapserve_shim");
+}
+
+fn configure_windows_binary() {
+    // The default manifest makes UTF-8 the code page and allows long paths. Genie and parts of llama.cpp
+    // open files by narrow strings, and would not find one with an accent in its path.
+    embed_manifest::embed_manifest(embed_manifest::new_manifest("snapserve"))
+        .expect("the manifest is written");
+    if is_msvc() {
+        // Engines compute on the main thread, which would have 1 MiB where Linux gives 8.
+        println!("cargo::rustc-link-arg-bins=/STACK:8388608");
+    }
+}
+
+fn is_msvc() -> bool {
+    env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|name| name == "msvc")
 }
 
 /// The sys crate exports neither the `common` headers nor their place, but CMake's cache names it.

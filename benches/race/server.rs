@@ -62,6 +62,7 @@ impl Server {
             .env("SNAPSERVE_DATA_DIR", dir.path())
             .stdout(Stdio::null())
             .stderr(fs::File::create(dir.path().join("log"))?);
+        #[expect(clippy::disallowed_methods, reason = "the race runs on Linux, and over loopback")]
         let client = Client::builder().no_proxy().timeout(None).build()?;
         let process = command.spawn().with_context(|| format!("cannot start {}", program.display()))?;
         let mut server = Self { process, url: format!("http://127.0.0.1:{port}/v1"), client, dir };

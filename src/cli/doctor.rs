@@ -16,7 +16,7 @@ use crate::{
     },
     shared::{
         config::{Flags, TakesSettings, group},
-        device::{self, Runtime},
+        device::{self, Class, Heat, Module, Runtime, remedy},
         store::Store,
     },
 };
@@ -52,7 +52,10 @@ impl Doctor {
         let kernel = System::kernel_long_version();
         let memory = ByteSize(device::total_memory());
         writeln!(out, "- System: {system} ({kernel}), {}, {memory} of memory", std::env::consts::ARCH)?;
-        writeln!(out, "- {}\n", super::devices::chipset(&devices))?;
+        writeln!(out, "- {}", super::devices::chipset(&devices))?;
+        let cpu_code = service.cpu_code().await.map_or_else(|cause| cause, |features| features.join(" "));
+        writeln!(out, "- llama.cpp's CPU code: {}", escape(&cpu_code))?;
+        writeln!(out, "- Heat: {}\n", escape(&describe_heat(&service.sensors.heat().await)))?;
         writeln!(out, "| Device | Description | State |\n|---|---|---|")?;
         for device in &devices.data {
             let version = device.version.as_ref().map(|version| format!(", {version}")).unwrap_or_default();
@@ -81,12 +84,13 @@ impl Doctor {
             for choice in choices(&devices.data, file.runtime()) {
                 let cells = service.trial(&name, &choice).await.map(describe).unwrap_or_else(|error| {
                     failures += 1;
-                    [
-                        format!("**failed**: {}", escape(&error.to_string())),
-                        String::new(),
-                        String::new(),
-                        String::new(),
-                    ]
+                    let cause = error.to_string();
+                    // The error of a device that is not available already ends with its remedy.
+                    let advice = match remedy_for(&choice).filter(|remedy| !cause.contains(remedy)) {
+                        Some(remedy) => format!("{}. {remedy}", cause.trim_end_matches('.')),
+                        None => cause,
+                    };
+                    [format!("**failed**: {}", escape(&advice)), String::new(), String::new(), String::new()]
                 });
                 writeln!(out, "| {choice} | {} |", cells.join(" | "))?;
             }
@@ -118,13 +122,32 @@ fn choices(devices: &[Device], runtime: Runtime) -> Vec<String> {
         .map(|device| device.id.clone())
         .collect();
     let count = choices.len();
-    if count >= 3 {
+    // With one device of its class, `hybrid` is that device.
+    let of_class = |class: Class| devices.iter().filter(move |device| device.class == class.name());
+    let sessions = of_class(Class::Npu).filter(|device| choices.contains(&device.id)).count();
+    let gpus = of_class(Class::Gpu).filter(|device| choices.contains(&device.id)).count();
+    if sessions >= 2 || (sessions == 0 && gpus >= 2) {
         choices.push("hybrid".into());
     }
     if count >= 2 {
         choices.push("split".into());
     }
     choices
+}
+
+/// What to install when a trial fails on a device that was found.
+fn remedy_for(choice: &str) -> Option<&'static str> {
+    let (runtime, unit) = choice.split_once(':')?;
+    if runtime == Runtime::Qairt.name() {
+        return Some(remedy::for_genie());
+    }
+    Module::of_device(unit).map(remedy::for_driver)
+}
+
+fn describe_heat(heat: &Heat) -> String {
+    let Some(zone) = heat.zones.last() else { return "no sensor can be read".into() };
+    let warning = if heat.is_hot() { "; the machine is hot, so the speeds below may be low" } else { "" };
+    format!("the hottest sensor is {}, at {:.0} °C{warning}", zone.name, zone.celsius)
 }
 
 /// The cells of a trial's row.

@@ -10,6 +10,9 @@ pub(super) fn init(default_level: &str, is_json: bool) {
     if is_json {
         logs.json().flatten_event(true).with_span_list(false).init();
     } else {
-        logs.with_ansi(io::stderr().is_terminal()).init();
+        // A Windows console prints the codes of colours as text, until it is asked not to.
+        let has_colours =
+            io::stderr().is_terminal() && anstyle_query::windows::enable_ansi_colors() != Some(false);
+        logs.with_ansi(has_colours).init();
     }
 }

@@ -5,7 +5,7 @@ use reqwest::Response;
 use serde_json::{Value, json};
 
 use super::terminal::{self, ChatOptions, Printer, Summary};
-use crate::shared::config::DEFAULT_HOST;
+use crate::shared::{config::DEFAULT_HOST, os};
 
 #[derive(clap::Args)]
 pub(super) struct Run {
@@ -39,7 +39,7 @@ impl Run {
         let scheme = if server.contains("://") { "" } else { "http://" };
         let url = format!("{scheme}{server}/v1/chat/completions");
         // A proxy that is set for the hub must not get the chat with a local server.
-        let client = reqwest::Client::builder().no_proxy().build()?;
+        let client = os::http_client().no_proxy().build()?;
         terminal::chat(&self.chat, async |messages, printer| {
             let mut body = json!(self.chat);
             body["model"] = json!(self.model);

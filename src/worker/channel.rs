@@ -3,7 +3,7 @@
 use std::{
     fmt::Display,
     fs::File,
-    io::{self, Write},
+    io::{self, BufReader, Write},
     sync::{Arc, Mutex, mpsc},
     thread,
     time::Duration,
@@ -48,10 +48,11 @@ impl Channel {
         // Libraries print on standard output, and the pipe is for frames alone.
         let output = Reporter(Arc::new(os::clone_stdout()?.into()));
         system::redirect_stdout_to_stderr()?;
+        let mut input = BufReader::new(os::clone_stdin()?);
+        system::redirect_stdin_to_nothing()?;
         output.send(&*BUILD_ID)?;
         let (sender, frames) = mpsc::channel();
         thread::Builder::new().name("channel".into()).spawn(move || {
-            let mut input = io::stdin().lock();
             while frame::read(&mut input).is_ok_and(|frame| sender.send(frame).is_ok()) {}
             system::exit_now()
         })?;

@@ -8,7 +8,9 @@ use super::{
     channel::Channel,
     embed,
     engine::{self, DeviceLock, LoadedEngine},
-    fetch, generate, prepare, probe,
+    fetch, generate,
+    llama::cpu_features,
+    prepare, probe,
 };
 use crate::shared::{
     ipc::{Assignment, EngineSpec},
@@ -30,6 +32,8 @@ pub fn run_worker() -> ExitCode {
 }
 
 fn run() -> Result<()> {
+    #[cfg(windows)]
+    crate::shared::os::keep_working_directory_out_of_dll_search()?;
     let channel = Channel::open()?;
     match channel.receive()? {
         Assignment::Fetch { data_dir, model, target } => {
@@ -49,6 +53,7 @@ fn run() -> Result<()> {
             channel.succeed(probe::backend(&backend, hexagon))?
         }
         Assignment::ProbeKernels => channel.answer(probe::kernel_table(false))?,
+        Assignment::ProbeCpuCode => channel.answer(cpu_features::in_use())?,
         Assignment::ProbeMemory => channel.succeed(probe::memory_bandwidth())?,
         Assignment::Prepare { path, projector, settings } => {
             prepare::serve(&channel, &path, projector, &settings)?

@@ -15,6 +15,18 @@ pub(super) fn redirect_stdout_to_stderr() -> io::Result<()> {
     if unsafe { libc::dup2(2, 1) } < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
+/// Makes standard input empty. On Windows, a DLL that looks at it as it loads would wait for as long as
+/// another thread is reading from it.
+pub(super) fn redirect_stdin_to_nothing() -> io::Result<()> {
+    let nothing = if cfg!(windows) { c"NUL" } else { c"/dev/null" };
+    // SAFETY: the name is a C string, and no Rust value owns either descriptor.
+    let has_failed = unsafe {
+        let descriptor = libc::open(nothing.as_ptr(), libc::O_RDONLY);
+        descriptor < 0 || libc::dup2(descriptor, 0) < 0 || libc::close(descriptor) < 0
+    };
+    if has_failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
 /// An empty vector, which asks Linux for huge pages as an engine does for its weights.
 pub(super) fn vec_in_huge_pages(capacity: usize) -> Vec<u64> {
     let memory = Vec::<u64>::with_capacity(capacity);

@@ -39,6 +39,14 @@ def test_each_device_that_is_missing_has_its_reason_and_remedy(machine):
         assert reason in found[name]["reason"] and remedy in found[name]["remedy"]
 
 
+def test_hybrid_is_the_npu_and_the_cpu_as_under_geniex_and_the_gpu_joins_only_by_name(machine, tiny):
+    machine.add_rpc()
+    machine.add_stand_in("HTP0")
+    server = machine.serve(tiny, "--compute", "hybrid")
+    assert lanes(server) == {("tiny", "npu", "HTP0", -1)}
+    assert server.chat("hi", max_tokens=2, extra={"compute": "RPC0,HTP0"}).device == "RPC0,HTP0"
+
+
 def test_a_library_that_a_module_lacks_is_named(machine):
     driver = compile_library(machine.home / "libvendor.so", "")
     flags = [f"-L{machine.home}", "-Wl,--no-as-needed", "-lvendor"]
@@ -227,7 +235,7 @@ def test_doctor_tries_every_device_and_names_the_one_that_fails(machine, tiny):
         and str(machine.home) not in report
     )
     found = rows(report)
-    assert list(found) == ["llama_cpp:cpu", "llama_cpp:RPC0", "llama_cpp:HTP0", "hybrid", "split"]
+    assert list(found) == ["llama_cpp:cpu", "llama_cpp:RPC0", "llama_cpp:HTP0", "split"]
     assert all("tok/s" in prefill and "tok/s" in decode for _, prefill, decode in found.values())
     assert "passed" in found["llama_cpp:HTP0"][0]
 
@@ -236,3 +244,4 @@ def test_doctor_tries_every_device_and_names_the_one_that_fails(machine, tiny):
     found = rows(process.communicate()[0])
     assert process.returncode == 1
     assert "failed its canary" in found["llama_cpp:HTP0"][0] and "passed" in found["llama_cpp:RPC0"][0]
+    assert "Install FastRPC" in found["llama_cpp:HTP0"][0]

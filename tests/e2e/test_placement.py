@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from support import tiny_gguf
+from support import sysfs, tiny_gguf
 from support.binary import eventually, text_of
 
 LONG = "tell me about the sea " * 40
@@ -62,6 +62,18 @@ def test_auto_sends_each_request_where_it_will_finish_first(machine, tiny):
     for (text, tokens), reply in zip(asked, replies, strict=True):
         expected = server.say(text, max_tokens=tokens, extra={"compute": "cpu", "ignore_eos": True})
         assert reply.choices[0].message.content[:8] == expected[:8]
+
+
+def test_a_cpu_that_is_hot_yields_to_a_device_that_is_nearly_as_fast(machine, tiny):
+    machine.add_rpc()
+    sensors = sysfs.heat(machine.home / "sys", 85)
+    machine.env["SNAPSERVE_SYSFS"] = str(sensors)
+    server = serve_with_costs(machine, tiny, cpu=(1, 1), gpu=(1.15, 1.15))
+    eventually(lambda: "on cpu: its device is hot" in server.alive_log())
+    assert server.chat("one", max_tokens=2).device == "gpu"
+    sysfs.heat(sensors, 50)
+    eventually(lambda: "on cpu: its device is no longer hot" in server.alive_log())
+    assert server.chat("two", max_tokens=2).device == "cpu"
 
 
 def test_a_prompt_goes_where_it_is_cached(machine, tiny):

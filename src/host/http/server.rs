@@ -3,12 +3,16 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
+use futures_util::FutureExt;
 use tokio::{net::TcpListener, sync::oneshot, time::timeout};
 
 use super::{listener::Listener, router::router, tls};
 use crate::{
     host::service::Service,
-    shared::{config::Config, os},
+    shared::{
+        config::Config,
+        os::{StopSignal, StopSignals},
+    },
 };
 
 /// How long the requests that are cut off get to tell their clients so.
@@ -20,16 +24,23 @@ const FAREWELL: Duration = Duration::from_secs(1);
 ///
 /// Those of [`Server::bind`] and [`Server::run_until`].
 pub async fn serve(config: Config) -> Result<()> {
-    let mut signals = os::StopSignals::new()?;
+    let mut signals = StopSignals::new()?;
     let server = Server::bind(config).await?;
     let (stop, stopped) = oneshot::channel();
     let twice = async {
-        signals.next().await;
-        _ = stop.send(());
+        _ = stop.send(signals.next().await);
         signals.next().await;
     };
+    let usual = server.service.config.drain_timeout;
+    let drain_timeout = async {
+        match stopped.await {
+            // Most of that time is kept for the farewell, and for saving the cache.
+            Ok(StopSignal { time_left: Some(time_left) }) => usual.min(time_left / 3),
+            _ => usual,
+        }
+    };
     tokio::select! {
-        served = server.run_until(async { _ = stopped.await }) => served,
+        served = server.run(drain_timeout) => served,
         () = twice => Ok(()),
     }
 }
@@ -86,6 +97,12 @@ impl Server {
     /// If a named model cannot be fetched or loaded, or if the scheduler fails. The port is then closed,
     /// so that a supervisor sees the failure.
     pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let drain_timeout = self.service.config.drain_timeout;
+        self.run(stop.map(|()| drain_timeout)).await
+    }
+
+    /// `stop` gives the time that requests get to finish.
+    async fn run(self, stop: impl Future<Output = Duration>) -> Result<()> {
         let Self { service, mut listener, address } = self;
         let url = format!("{}://{address}", if service.config.https { "https" } else { "http" });
         tracing::info!("listening on {url}");
@@ -94,15 +111,14 @@ impl Server {
             tracing::info!("ready: the API is at {url}/v1, and a page to try it at {url}/");
             std::future::pending().await
         };
-        tokio::select! {
+        let deadline = tokio::select! {
             biased;
             () = service.supervisor.lost() => bail!("the scheduler failed, so no request can be served; the cause is logged above"),
             failed = start => return failed,
-            () = stop => {}
-            () = listener.accept() => {}
-        }
+            deadline = stop => deadline,
+            () = listener.accept() => service.config.drain_timeout,
+        };
         let mut connections = listener.close();
-        let deadline = service.config.drain_timeout;
         tracing::info!("stopping: requests get {deadline:?} to finish");
         if timeout(deadline, connections.ended()).await.is_err() {
             service.supervisor.close();

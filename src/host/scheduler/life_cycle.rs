@@ -147,6 +147,11 @@ impl Scheduler {
         self.placer.handle_loaded(engine, time, calibration);
     }
 
+    /// The sensors say whether the hardware that the engine computes on is hot.
+    pub(crate) fn handle_heat(&mut self, engine: EngineId, is_hot: bool, now: Instant) {
+        self.placer.handle_heat(engine, is_hot, now);
+    }
+
     pub(crate) fn handle_report(&mut self, engine: EngineId, report: Report, now: Instant) {
         self.queue.health_mut(engine).handle_report();
         if let Some((mut tokens, time)) = report.step {

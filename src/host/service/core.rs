@@ -37,7 +37,7 @@ pub struct Service {
     pub(crate) supervisor: Supervisor,
     pub(crate) metrics: Arc<Metrics>,
     pub(super) launcher: Launcher,
-    pub(super) sensors: Sensors,
+    pub(crate) sensors: Sensors,
     /// The bytes a second at which the CPU reads memory, once a benchmark has had that measured.
     pub(super) bandwidth: OnceCell<Option<f64>>,
     /// Bounds the requests that wait to be prepared or for a calibration, which the queue has not yet counted.
@@ -67,6 +67,7 @@ impl Service {
         let settings = ModelSettings::new(config).map_err(Error::Setup)?;
         let config = settings.server.clone();
         let launcher = Launcher::new(program, config.logs_json()).await.map_err(Error::Setup)?;
+        check_cpu(&launcher.installation().missing_cpu_features)?;
         let metrics = Arc::new(Metrics::new(&config.metrics_prefix));
         let work_dir = TempDir::with_prefix("snapserve-").map_err(|error| Error::Setup(error.to_string()))?;
         let policy = Policy {
@@ -75,7 +76,14 @@ impl Service {
             keepalive: config.keepalive,
             step_timeout: config.step_timeout,
         };
-        let supervisor = Supervisor::spawn(policy, launcher.clone(), metrics.clone(), work_dir.path().into());
+        let sensors = Sensors::new(&config.sysfs);
+        let supervisor = Supervisor::spawn(
+            policy,
+            launcher.clone(),
+            metrics.clone(),
+            sensors.clone(),
+            work_dir.path().into(),
+        );
         Ok(Self {
             registry: Registry::new(
                 settings,
@@ -87,7 +95,7 @@ impl Service {
             supervisor,
             metrics,
             launcher,
-            sensors: Sensors::new(&config.sysfs),
+            sensors,
             bandwidth: OnceCell::new(),
             preparing: Semaphore::new(config.max_queue + config.parallel),
             ready: OnceLock::new(),
@@ -205,8 +213,20 @@ pub(crate) fn warn_of_unused_features(unused: &[String]) {
     if !unused.is_empty() {
         tracing::warn!(
             "this CPU has {}, which this binary was built without, so it is slower than it could be; \
-             rebuild with RUSTFLAGS=\"-C target-cpu=native\"",
+             use a dynamic build, or rebuild with RUSTFLAGS=\"-C target-cpu=native\"",
             unused.join(", ")
         );
     }
+}
+
+/// Every engine would die of an illegal instruction, which names no cause.
+fn check_cpu(missing: &[String]) -> Result<(), Error> {
+    if missing.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Setup(format!(
+        "this binary was built for a CPU with {}, which this CPU lacks; use a dynamic build, which picks its \
+         code when it runs, or build it on this machine",
+        missing.join(", ")
+    )))
 }

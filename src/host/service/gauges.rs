@@ -64,6 +64,6 @@ fn read_machine(gauges: &Gauges, budget: u64, heat: &Heat) {
         temperatures.with_label_values(&[&zone.name]).set(zone.celsius);
     }
     if !heat.zones.is_empty() {
-        single("throttled", "1 while heat slows a processor.", u8::from(heat.is_throttling).into());
+        single("throttled", "1 while heat slows a processor.", u8::from(heat.is_throttling()).into());
     }
 }

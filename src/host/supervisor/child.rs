@@ -141,7 +141,13 @@ async fn relay(stderr: ChildStderr, logs_json: bool, is_private: bool) -> String
         // A panic gives its reason, and then advice on backtraces.
         if !line.trim().is_empty() && !line.contains("RUST_BACKTRACE") {
             // ggml begins an abort with the whole path that its source had when it was built.
-            last = line.rsplit("llama.cpp/").next().unwrap_or_default().trim().into();
+            last = line
+                .replace("llama.cpp\\", "llama.cpp/")
+                .rsplit("llama.cpp/")
+                .next()
+                .unwrap_or_default()
+                .trim()
+                .into();
         }
     }
     last

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use super::{gpu_aliases, launcher::Launcher};
 use crate::shared::{
     config::Config,
-    device::{Accelerator, Backend, Chipset, Class, Cpu, Module, Runtime},
+    device::{Accelerator, Backend, Chipset, Class, Cpu, Module, Runtime, remedy},
     ipc::{Assignment, Unavailable},
     os,
 };
@@ -166,13 +166,10 @@ impl Discovery {
             } else {
                 "this is the static build, which loads no modules".into()
             };
-            return Err(Unavailable::new(
-                reason,
-                format!("Build it with `deploy/build-dynamic FOLDER {}`", module.name()),
-            ));
+            return Err(Unavailable::new(reason, remedy::for_module(module)));
         }
         let assignment = Assignment::ProbeBackend { backend: backend.clone(), hexagon: self.hexagon() };
-        self.probe(assignment, &format!("the {} module", module.name()), module.remedy()).await
+        self.probe(assignment, &format!("the {} module", module.name()), remedy::for_driver(module)).await
     }
 
     async fn probe<T: DeserializeOwned>(

@@ -15,6 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::{
     engine_process::ProcessEvent,
     engine_record::EngineRecord,
+    heat_watch::HeatWatch,
     launcher::Launcher,
     message::{Mailbox, Message},
     progress::Placement,
@@ -27,6 +28,7 @@ use crate::{
         telemetry::Metrics,
     },
     shared::{
+        device::{Heat, Sensors},
         ipc::Command,
         job::{Event, Handover, JobId, Stage},
     },
@@ -37,6 +39,8 @@ struct Driver {
     step_timeout: Option<Duration>,
     launcher: Launcher,
     metrics: Arc<Metrics>,
+    sensors: Sensors,
+    heat_watch: Option<HeatWatch>,
     work_dir: PathBuf,
     /// It is weak, so that the engines' processes do not keep the driver alive.
     mailbox: mpsc::WeakUnboundedSender<Message>,
@@ -47,13 +51,21 @@ struct Driver {
     waiting_leases: HashMap<JobId, oneshot::Sender<Result<(), Error>>>,
 }
 
-pub(super) fn spawn(policy: Policy, launcher: Launcher, metrics: Arc<Metrics>, work_dir: PathBuf) -> Mailbox {
+pub(super) fn spawn(
+    policy: Policy,
+    launcher: Launcher,
+    metrics: Arc<Metrics>,
+    sensors: Sensors,
+    work_dir: PathBuf,
+) -> Mailbox {
     let (mailbox, messages) = mpsc::unbounded_channel();
     let driver = Driver {
         scheduler: Scheduler::new(policy),
         step_timeout: policy.step_timeout,
         launcher,
         metrics,
+        sensors,
+        heat_watch: None,
         work_dir,
         mailbox: mailbox.downgrade(),
         engines: BTreeMap::new(),
@@ -124,6 +136,9 @@ impl Driver {
                 tokio::spawn(flushed.map(|_| _ = reply.send(())));
             }
             Message::Process(engine, event) => self.handle_process_event(engine, event),
+            Message::Heat(heat) if self.heat_watch.is_some() => self.handle_heat(&heat),
+            // It was on its way when the watch ended.
+            Message::Heat(_) => {}
             #[cfg(test)]
             Message::BreakDown => panic!("a test has asked the driver to break down"),
         }
@@ -132,7 +147,10 @@ impl Driver {
     fn handle_process_event(&mut self, id: EngineId, event: ProcessEvent) {
         let engine = self.engines.get_mut(&id).expect("an engine outlives its process");
         match event {
-            ProcessEvent::Spawned { pid } => engine.pid = pid,
+            ProcessEvent::Spawned { pid } => {
+                engine.pid = pid;
+                self.update_heat_watch();
+            }
             ProcessEvent::Loaded(loaded) => {
                 self.scheduler.handle_loaded(id, loaded.time, loaded.costs);
                 engine.handle_loaded(loaded);
@@ -146,7 +164,27 @@ impl Driver {
                 engine.store(self.scheduler.costs(id));
                 let kind = self.scheduler.handle_exit(id, &exit, Instant::now());
                 engine.handle_exit(kind, &exit.cause);
+                self.update_heat_watch();
             }
+        }
+    }
+
+    /// Heat matters only where there is a choice of lanes, and a server with no engine must not wake a phone.
+    fn update_heat_watch(&mut self) {
+        let has_choice = self.engines.values().any(|engine| !engine.registration.spec.lane.is_cpu());
+        let is_wanted = has_choice && self.engines.values().any(|engine| engine.pid.is_some());
+        if is_wanted && self.heat_watch.is_none() {
+            self.heat_watch = Some(HeatWatch::start(self.sensors.clone(), self.mailbox.clone()));
+        } else if !is_wanted && self.heat_watch.take().is_some() {
+            self.handle_heat(&Heat::default());
+        }
+    }
+
+    fn handle_heat(&mut self, heat: &Heat) {
+        for (&id, engine) in &mut self.engines {
+            let is_hot = engine.registration.spec.lane.local_classes().any(|class| heat.is_class_hot(class));
+            engine.handle_heat(is_hot);
+            self.scheduler.handle_heat(id, is_hot, Instant::now());
         }
     }
 

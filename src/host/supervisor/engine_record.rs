@@ -92,6 +92,7 @@ pub(super) struct EngineRecord {
     setup: Setup,
     /// When a finished job last had its costs written.
     stored: Option<Instant>,
+    is_hot: bool,
 }
 
 impl EngineRecord {
@@ -105,7 +106,20 @@ impl EngineRecord {
             setup: Setup::default(),
             occupancy: Occupancy::default(),
             stored: None,
+            is_hot: false,
         }
+    }
+
+    /// Logs a change, since it explains why requests move to another device.
+    pub(super) fn handle_heat(&mut self, is_hot: bool) {
+        if is_hot != self.is_hot {
+            tracing::info!(
+                "{}: its device {}",
+                self.name(),
+                if is_hot { "is hot" } else { "is no longer hot" }
+            );
+        }
+        self.is_hot = is_hot;
     }
 
     /// Its name in the log.

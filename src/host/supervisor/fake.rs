@@ -32,6 +32,7 @@ async fn work(mut pipe: DuplexStream) -> io::Result<()> {
                 is_dynamic: false,
                 modules: Vec::new(),
                 unused_cpu_features: Vec::new(),
+                missing_cpu_features: Vec::new(),
             };
             answer(&mut pipe, installation).await
         }

@@ -24,7 +24,7 @@ use crate::{
         scheduler::{EngineId, Policy, Route, Submission},
         telemetry::Metrics,
     },
-    shared::job::JobId,
+    shared::{device::Sensors, job::JobId},
 };
 
 /// The driver, and with it every engine, ends when the last handle, ticket and lease are dropped.
@@ -40,9 +40,13 @@ impl Supervisor {
         policy: Policy,
         launcher: Launcher,
         metrics: Arc<Metrics>,
+        sensors: Sensors,
         work_dir: PathBuf,
     ) -> Self {
-        Self { mailbox: driver::spawn(policy, launcher, metrics, work_dir), next_job: Arc::default() }
+        Self {
+            mailbox: driver::spawn(policy, launcher, metrics, sensors, work_dir),
+            next_job: Arc::default(),
+        }
     }
 
     /// Adds an engine. That loads nothing.

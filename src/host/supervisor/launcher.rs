@@ -10,11 +10,10 @@ use std::{
 use serde::de::DeserializeOwned;
 use tokio::{process::Command, time::timeout};
 
-use super::child::Child;
 #[cfg(test)]
 use super::fake;
+use super::{child::Child, environment};
 use crate::shared::{
-    device::{Module, Runtime},
     ipc::{Assignment, Installation},
     os,
 };
@@ -97,51 +96,23 @@ impl Launcher {
     fn spawn(&self, program: &Path, assignment: &Assignment) -> Result<Child, String> {
         let mut command = Command::new(program);
         // A fetch draws progress bars, so it keeps the terminal.
-        let stderr =
-            if matches!(assignment, Assignment::Fetch { .. }) { Stdio::inherit() } else { Stdio::piped() };
+        let writes_to_terminal = matches!(assignment, Assignment::Fetch { .. });
+        let stderr = if writes_to_terminal { Stdio::inherit() } else { Stdio::piped() };
         command.arg("worker").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr).kill_on_drop(true);
         command.env("SNAPSERVE_LOG_FORMAT", if self.logs_json { "json" } else { "text" });
-        // On an abort ggml would start a debugger, and bury the reason under its output.
-        command.env("GGML_NO_BACKTRACE", "1");
-        // Every step streams all the weights, and huge pages spare most of its TLB misses.
-        if matches!(assignment, Assignment::Engine(_)) && std::env::var_os("GLIBC_TUNABLES").is_none() {
-            command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        if let Some(installation) = self.installation.get() {
+            environment::prepare(&mut command, assignment, &installation.dir);
         }
         // ggml would load that library into every child.
         command.env_remove("GGML_BACKEND_PATH");
-        if let Some(dir) =
-            self.npu_code(assignment).filter(|_| std::env::var_os("ADSP_LIBRARY_PATH").is_none())
-        {
-            command.env("ADSP_LIBRARY_PATH", dir);
-        }
         command.env_remove("SNAPSERVE_API_KEY").env_remove("SNAPSERVE_ADMIN_KEY");
-        os::shield_from_interrupts(&mut command);
+        os::shield_from_interrupts(&mut command, writes_to_terminal);
 
         let process =
             command.spawn().map_err(|error| format!("cannot start {}: {error}", program.display()))?;
-        if let Some(pid) = process.id() {
-            os::offer_to_oom_killer(pid);
-            os::keep_memory_out_of_core_dumps(pid);
-        }
+        os::adopt(&process);
         // llama.cpp prints the whole of a grammar that it cannot parse, and parts of messages.
         let is_private = matches!(assignment, Assignment::Prepare { .. });
         Ok(Child::of_process(process, self.logs_json, is_private))
-    }
-
-    /// The folder in which FastRPC is to look for the code that runs on the NPU.
-    fn npu_code(&self, assignment: &Assignment) -> Option<PathBuf> {
-        let dir = &self.installation.get()?.dir;
-        match assignment {
-            Assignment::Engine(spec) if spec.runtime == Runtime::Qairt => {
-                os::genie_library(dir).parent().filter(|dir| dir.is_absolute()).map(PathBuf::from)
-            }
-            Assignment::Engine(spec) if spec.lanes().iter().any(|lane| lane.has(Module::Hexagon)) => {
-                Some(os::modules_dir(dir))
-            }
-            Assignment::ProbeBackend { backend, .. } if backend.module == Module::Hexagon => {
-                Some(os::modules_dir(dir))
-            }
-            _ => None,
-        }
     }
 }

@@ -12,12 +12,15 @@ use crate::{
         error::Error,
         scheduler::{EngineId, Route, Submission},
     },
-    shared::{device::Costs, job::JobId},
+    shared::{
+        device::{Costs, Heat},
+        job::JobId,
+    },
 };
 
 pub(super) type Mailbox = mpsc::UnboundedSender<Message>;
 
-/// Each but `Process` stands for the method of [`Supervisor`](super::Supervisor) with the same name.
+/// Each but `Process` and `Heat` stands for the method of [`Supervisor`](super::Supervisor) with the same name.
 pub(super) enum Message {
     /// The costs are those that an earlier run stored.
     Register(Box<Registration>, Option<Costs>, oneshot::Sender<EngineId>),
@@ -31,6 +34,7 @@ pub(super) enum Message {
     Close,
     Flush(oneshot::Sender<()>),
     Process(EngineId, ProcessEvent),
+    Heat(Heat),
     #[cfg(test)]
     BreakDown,
 }

@@ -5,10 +5,12 @@ mod discovery;
 mod driver;
 mod engine_process;
 mod engine_record;
+mod environment;
 #[cfg(test)]
 pub(crate) mod fake;
 mod gpu_aliases;
 mod handle;
+mod heat_watch;
 mod launcher;
 mod message;
 mod preparer;

@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, ffi::OsString, num::ParseIntError, path::PathBu
 use bytesize::ByteSize;
 use clap::{ArgAction, Args, FromArgMatches, builder::BoolishValueParser};
 
+use crate::shared::os;
+
 pub(crate) const DEFAULT_HOST: &str = "127.0.0.1:18181";
 
 /// The headings of `--help`. A command other than `serve` takes some groups of settings and not others.
@@ -245,7 +247,7 @@ impl ArgKinds for clap::Arg {
 }
 
 fn default_data_dir() -> PathBuf {
-    dirs::cache_dir().unwrap_or_else(|| ".cache".into()).join("snapserve")
+    os::cache_dir().join("snapserve")
 }
 
 fn bytes(text: &str) -> Result<u64, String> {

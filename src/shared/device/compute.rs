@@ -27,6 +27,8 @@ pub(crate) enum Mode {
 pub(crate) enum Place {
     /// The first device of the class.
     Class(Class),
+    /// All of the NPU's sessions, with the CPU for the operations that they lack, as GenieX's manual
+    /// describes it. Without an NPU, every GPU.
     Hybrid,
     Devices(Vec<String>),
 }
@@ -157,7 +159,10 @@ impl Place {
                 accelerators.extend(available.iter().find(|device| device.class() == *class).cloned())
             }
             Self::Hybrid => {
-                accelerators.extend(available.iter().filter(|device| device.alias_of.is_none()).cloned())
+                let has_npu = available.iter().any(|device| device.class() == Class::Npu);
+                let class = if has_npu { Class::Npu } else { Class::Gpu };
+                let distinct = available.iter().filter(|device| device.alias_of.is_none());
+                accelerators.extend(distinct.filter(|device| device.class() == class).cloned())
             }
             Self::Devices(names) => {
                 for name in names {
@@ -187,7 +192,7 @@ pub(crate) fn label(lane: &Lane, available: &[Accelerator]) -> String {
     }
 }
 
-/// What `auto` and `split` choose among: the CPU, each accelerator alone, and all together.
+/// What `auto` and `split` choose among: the CPU, each accelerator alone, and `hybrid`.
 fn candidates(available: &[Accelerator], layers: Option<u32>) -> Vec<Lane> {
     let distinct = available.iter().filter(|device| device.class() != Class::Npu || device.index == 0);
     let alone = distinct.map(|device| Place::Devices(vec![device.name.clone()]));
@@ -234,8 +239,8 @@ mod tests {
             (" Gpu ", "gpu"),
             ("llama_cpp:HTP0", "npu"),
             ("vulkan0", "Vulkan0"),
-            ("htp0, HTP1,HTP0,", "HTP0,HTP1"),
-            ("GPUOpenCL,HTP0,HTP1", "hybrid"),
+            ("htp0, HTP1,HTP0,", "hybrid"),
+            ("GPUOpenCL,HTP0", "GPUOpenCL,HTP0"),
             ("LLAMA_CPP:npu + cpu", "npu+cpu"),
         ] {
             assert_eq!(pairs(choice, LAPTOP, None), Ok(vec![meant.into()]), "{choice}");
@@ -243,16 +248,22 @@ mod tests {
     }
 
     #[test]
+    fn hybrid_leaves_the_gpu_alone_where_there_is_an_npu() {
+        assert_eq!(pairs("hybrid", &["GPUOpenCL", "HTP0"], None).unwrap(), ["npu"]);
+        assert_eq!(pairs("hybrid", &["GPUOpenCL", "Vulkan0"], None).unwrap(), ["gpu"]);
+        assert_eq!(pairs("hybrid+gpu", LAPTOP, None).unwrap(), ["hybrid+gpu"]);
+    }
+
+    #[test]
     fn split_has_every_pair_that_shares_no_hardware() {
-        let splits =
-            ["hybrid+cpu", "npu+cpu", "npu+gpu", "gpu+cpu", "gpu+npu", "cpu+gpu", "cpu+npu", "cpu+hybrid"];
+        let splits = ["npu+cpu", "npu+gpu", "gpu+cpu", "gpu+npu", "cpu+gpu", "cpu+npu"];
         assert_eq!(pairs("split", &["GPUOpenCL", "HTP0"], Some(9)).unwrap(), splits);
     }
 
     #[test]
     fn auto_has_every_lane_and_splits_only_from_an_accelerator_to_the_cpu() {
         assert_eq!(
-            pairs("", &["GPUOpenCL", "HTP0"], None).unwrap(),
+            pairs("", &["GPUOpenCL", "HTP0", "HTP1"], None).unwrap(),
             ["cpu", "gpu", "npu", "hybrid", "hybrid+cpu", "npu+cpu", "gpu+cpu"]
         );
         assert_eq!(pairs("llama_cpp", &[], None).unwrap(), ["cpu"]);

@@ -37,10 +37,12 @@ impl Cpu {
         let core = |cpu: usize| of_cpu(cpu, "topology/thread_siblings_list");
         allowed.retain(|&cpu| core(cpu).is_some());
 
-        // Intel lists its efficiency cores. ARM rates every core, and its little ones below half.
-        let atoms = read("sys/devices/cpu_atom/cpus").map(|list| cpu_list(&list)).unwrap_or_default();
+        // Intel lists its efficiency cores. Linux rates every ARM core, and little ones usually below half.
+        // A phone's kernel may rate them higher, or not at all, so they are known by their design too.
+        let mut little = read("sys/devices/cpu_atom/cpus").map(|list| cpu_list(&list)).unwrap_or_default();
+        little.extend(little_arm_cores(&read("proc/cpuinfo").unwrap_or_default()));
         let capacity = |cpu: usize| match of_cpu(cpu, "cpu_capacity") {
-            _ if atoms.contains(&cpu) => 0,
+            _ if little.contains(&cpu) => 0,
             text => text.and_then(|text| text.trim().parse::<u32>().ok()).unwrap_or(1024),
         };
         let best = allowed.iter().map(|&cpu| capacity(cpu)).max()?;
@@ -50,6 +52,20 @@ impl Cpu {
         let cpus = if fast.len() < allowed.len() { fast } else { Vec::new() };
         Some(Self { threads: cores.len().min(limit), cpus })
     }
+}
+
+/// The CPUs in `/proc/cpuinfo` that are in-order designs.
+fn little_arm_cores(cpuinfo: &str) -> Vec<usize> {
+    // Cortex-A53, A35, A55, A510 and A520, C1-Nano, and Qualcomm's three Kryo Silver cores.
+    const PARTS: [&str; 9] =
+        ["0xd03", "0xd04", "0xd05", "0xd46", "0xd80", "0xd8a", "0x801", "0x803", "0x805"];
+    let if_little = |paragraph: &str| {
+        let mut fields = paragraph.lines().filter_map(|line| line.split_once(':'));
+        let mut value = |name| fields.find(|(key, _)| key.trim() == name).map(|(_, value)| value.trim());
+        let cpu = value("processor")?.parse().ok()?;
+        PARTS.contains(&value("CPU part")?).then_some(cpu)
+    };
+    cpuinfo.split("\n\n").filter_map(if_little).collect()
 }
 
 /// Parses the kernel's `0-3,8` notation.
@@ -67,6 +83,11 @@ mod tests {
 
     /// A machine with one `(siblings, capacity)` for each logical CPU.
     fn detect(allowed: &str, cpus: &[(&str, u32)], atoms: &str, limit: usize) -> Cpu {
+        detect_with(allowed, cpus, ("sys/devices/cpu_atom/cpus", atoms), limit)
+    }
+
+    /// The machine also has one file, with this path and text.
+    fn detect_with(allowed: &str, cpus: &[(&str, u32)], (path, text): (&str, &str), limit: usize) -> Cpu {
         let root = tempfile::tempdir().unwrap();
         let write = |path: String, text: String| {
             let path = root.path().join(path);
@@ -74,7 +95,7 @@ mod tests {
             fs::write(path, text + "\n").unwrap();
         };
         write("proc/self/status".into(), format!("Name:\tx\nCpus_allowed_list:\t{allowed}"));
-        write("sys/devices/cpu_atom/cpus".into(), atoms.into());
+        write(path.into(), text.into());
         for (cpu, (siblings, capacity)) in cpus.iter().enumerate() {
             write(
                 format!("sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"),
@@ -90,6 +111,21 @@ mod tests {
     #[test]
     fn little_cores_are_left_out() {
         assert_eq!(detect("0-7", &PHONE, "", 8), Cpu { threads: 3, cpus: vec![2, 3, 4] });
+    }
+
+    #[test]
+    fn little_cores_are_known_by_their_design_whatever_their_rating() {
+        let cores = |parts: [&str; 4], capacity| {
+            let paragraph =
+                |cpu: usize| format!("processor\t: {cpu}\nCPU variant\t: 0x1\nCPU part\t: {}\n", parts[cpu]);
+            let cpus = [("0", capacity), ("1", capacity), ("2", 1024), ("3", 1024)];
+            detect_with("0-3", &cpus, ("proc/cpuinfo", &[0, 1, 2, 3].map(paragraph).join("\n")), 4)
+        };
+        let a55_and_a78 = ["0xd05", "0xd05", "0xd41", "0xd41"];
+        assert_eq!(cores(a55_and_a78, 1024), Cpu { threads: 2, cpus: vec![2, 3] });
+        assert_eq!(cores(["0xd05"; 4], 1024), Cpu { threads: 4, cpus: vec![] });
+        // The Snapdragon 8 Elite Gen 5 has no little cores, and rates the smaller of its two kinds at 762.
+        assert_eq!(cores(["0x002"; 4], 762), Cpu { threads: 4, cpus: vec![] });
     }
 
     #[test]

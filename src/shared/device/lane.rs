@@ -92,6 +92,13 @@ impl Lane {
         units
     }
 
+    /// The kinds of this machine's processors that it keeps busy. A ggml-rpc server is another machine's.
+    pub(crate) fn local_classes(&self) -> impl Iterator<Item = Class> {
+        let cpu = (self.is_cpu() || self.layers.is_some()).then_some(Class::Cpu);
+        let local = self.accelerators.iter().filter(|accelerator| accelerator.backend.server.is_none());
+        local.map(Accelerator::class).chain(cpu)
+    }
+
     /// Its ggml-rpc servers. Each answers one client at a time, so an engine has them to itself.
     pub(crate) fn servers(&self) -> Vec<String> {
         self.accelerators.iter().filter_map(|accelerator| accelerator.backend.server.clone()).collect()

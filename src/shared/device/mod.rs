@@ -7,6 +7,7 @@ mod cpu;
 mod lane;
 mod memory;
 mod module;
+pub(crate) mod remedy;
 mod runtime;
 mod sensors;
 mod setup;

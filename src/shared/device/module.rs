@@ -82,24 +82,6 @@ impl Module {
         BOTH.iter().chain(own).any(|kind| quant.trim_start_matches("UD-").starts_with(kind))
     }
 
-    /// What to do when it is installed and finds no device.
-    pub(crate) fn remedy(self) -> &'static str {
-        match self {
-            Self::OpenCl => {
-                "Install the OpenCL loader and Adreno's driver (on Ubuntu, ocl-icd-libopencl1 and qcom-adreno-cl1). \
-                 For other GPUs, use the vulkan or the cuda module"
-            }
-            Self::Cuda => "Install NVIDIA's driver, and the CUDA runtime that the module was built with",
-            Self::Vulkan => "Install the Vulkan loader (on Ubuntu, libvulkan1) and the GPU's Vulkan driver",
-            Self::Rpc => {
-                "Start a ggml-rpc server of the same version there, and leave it to this client alone"
-            }
-            Self::Hexagon => {
-                "Install the NPU's driver, and keep the libggml-htp files beside the module. Windows needs them signed"
-            }
-        }
-    }
-
     /// Its file, for a program in this folder.
     pub(crate) fn path(self, program_dir: &Path) -> PathBuf {
         os::modules_dir(program_dir).join(os::library_name(&format!("ggml-{}", self.name())))

@@ -32,6 +32,8 @@ pub(crate) enum Assignment {
     ProbeMemory,
     /// Answers with a Markdown table of our CPU kernels' speed over ggml's, and ends.
     ProbeKernels,
+    /// Answers with the names of the features that ggml's CPU code uses, and ends.
+    ProbeCpuCode,
     /// Answers with a [`ModelInfo`], then each list of [inputs](crate::shared::job::PromptInput) with a `Result<Vec<Prompt>, Refusal>`.
     Prepare { path: PathBuf, projector: Option<PathBuf>, settings: WorkerSettings },
     /// Answers with the [`DraftModel`] that `draft`, or else the model's own file, is to it, and ends.
@@ -63,6 +65,8 @@ pub(crate) struct Installation {
     pub modules: Vec<Module>,
     /// The features of this CPU that it was built without.
     pub unused_cpu_features: Vec<String>,
+    /// The features that it was built for, and that this CPU lacks.
+    pub missing_cpu_features: Vec<String>,
 }
 
 /// What a model does, which decides the kind of job that it takes.

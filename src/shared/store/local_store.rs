@@ -7,10 +7,12 @@
 //! ```
 
 use std::{
-    fs::{self, File, TryLockError},
+    fs::{self, File},
     io,
     path::{Path, PathBuf},
 };
+
+use fs4::{FileExt, TryLockError};
 
 use super::{
     Cache, LocalModel, StoreError, Stored,
@@ -65,10 +67,15 @@ impl LocalStore {
         let path = self.dir("locks", repository).with_added_extension("lock");
         create_parent(&path)?;
         let lock = File::create(&path).at(&path)?;
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            tracing::info!("waiting for another process that is changing {repository}");
+        // On Windows, to lock a file that this handle has already locked would wait for ever.
+        match FileExt::try_lock(&lock) {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                tracing::info!("waiting for another process that is changing {repository}");
+                FileExt::lock(&lock).at(&path)?;
+            }
+            Err(TryLockError::Error(error)) => return Err(error).at(&path),
         }
-        lock.lock().at(&path)?;
         let models = self.dir("models", repository);
         let partial = self.dir("partial", repository);
         Ok(Locked { repository: repository.into(), models, partial, _lock: lock })

@@ -38,7 +38,7 @@ impl Source {
         if path.exists() || (meant_as_path && url_path(text).is_none()) {
             path.metadata().at(path)?;
             // A file's links are not followed: the parts of a split model are found by its name.
-            let absolute = if path.is_dir() { path.canonicalize() } else { std::path::absolute(path) };
+            let absolute = if path.is_dir() { dunce::canonicalize(path) } else { std::path::absolute(path) };
             return Ok(Self::Path { path: absolute.at(path)?, quant });
         }
         HubModel::parse(text).map(Self::Hub)

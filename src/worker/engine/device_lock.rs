@@ -13,6 +13,8 @@ use std::{
     time::Duration,
 };
 
+use fs4::FileExt;
+
 const HEARTBEAT: Duration = Duration::from_millis(250);
 
 pub(crate) struct DeviceLock(Vec<Unit>);
@@ -43,14 +45,14 @@ impl DeviceLock {
         for unit in &self.0 {
             lock(&unit.next, &heartbeat)?;
             lock(&unit.current, &heartbeat)?;
-            unit.next.unlock()?;
+            FileExt::unlock(&unit.next)?;
         }
         Ok(DeviceGuard(self))
     }
 }
 
 fn lock(file: &File, heartbeat: &(impl Fn() + Sync)) -> io::Result<()> {
-    file.try_lock().or_else(|_| {
+    FileExt::try_lock(file).or_else(|_| {
         thread::scope(|scope| {
             let (_waiting, waited) = mpsc::channel::<()>();
             scope.spawn(move || {
@@ -58,7 +60,7 @@ fn lock(file: &File, heartbeat: &(impl Fn() + Sync)) -> io::Result<()> {
                     heartbeat();
                 }
             });
-            file.lock()
+            FileExt::lock(file)
         })
     })
 }
@@ -66,7 +68,7 @@ fn lock(file: &File, heartbeat: &(impl Fn() + Sync)) -> io::Result<()> {
 impl Drop for DeviceGuard<'_> {
     fn drop(&mut self) {
         for unit in &self.0.0 {
-            _ = unit.current.unlock();
+            _ = FileExt::unlock(&unit.current);
         }
     }
 }

@@ -11,6 +11,7 @@ use reqwest::{
 use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::shared::{
+    os,
     store::{
         StoreError,
         foreign::{hugging_face_home, path_variable},
@@ -71,7 +72,7 @@ pub(super) struct Hub {
 }
 
 impl Hub {
-    /// Proxy variables and the system's TLS roots are read by reqwest.
+    /// Proxy variables are read by reqwest.
     pub(super) fn from_environment() -> Result<Self, StoreError> {
         let variable = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".into());
@@ -85,7 +86,7 @@ impl Hub {
         let timeout = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok());
 
         let client = |redirects| {
-            Client::builder()
+            os::blocking_http_client()
                 .user_agent(concat!("snapserve/", env!("CARGO_PKG_VERSION")))
                 .connect_timeout(CONNECT_TIMEOUT)
                 .timeout(Duration::from_secs(timeout.unwrap_or(READ_TIMEOUT_SECONDS)))

@@ -1,25 +1,47 @@
 //! Compares the instruction sets that ggml was compiled for with those of this CPU.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, c_int};
+
+use llama_cpp_sys_2 as sys;
+
+use super::{LlamaError, cpu, init::init};
 
 type Compiled = unsafe extern "C" fn() -> c_int;
 
 /// The features that this CPU has, that ggml would use, and that this binary was built without.
 pub(crate) fn unused() -> Vec<&'static str> {
-    unused_of(&features())
+    differing(&features(), true)
 }
 
-fn unused_of(features: &[(&'static str, bool, Compiled)]) -> Vec<&'static str> {
+/// The features that this binary was built for, and that this CPU lacks.
+pub(crate) fn missing() -> Vec<&'static str> {
+    differing(&features(), false)
+}
+
+/// ggml's names for the features of the CPU code that it has loaded.
+pub(crate) fn in_use() -> Result<Vec<String>, LlamaError> {
+    type List = unsafe extern "C" fn(sys::ggml_backend_reg_t) -> *const sys::ggml_backend_feature;
+    init()?;
+    // SAFETY: the CPU's backend is loaded, and that is the type in ggml-backend.h. The list ends in a
+    // null name, and its names are C strings.
+    unsafe {
+        let list: List = cpu::function(cpu::registry(), c"ggml_backend_get_features")?;
+        let features = list(cpu::registry());
+        let names = (0..).map(|index| (*features.add(index)).name).take_while(|name| !name.is_null());
+        Ok(names.map(|name| CStr::from_ptr(name).to_string_lossy().into_owned()).collect())
+    }
+}
+
+/// The features in which the CPU and the binary differ, and which the CPU has or lacks, as is asked.
+fn differing(features: &[(&'static str, bool, Compiled)], is_present: bool) -> Vec<&'static str> {
     // SAFETY: each of these functions returns a constant.
-    let lacking = features.iter().filter(|(_, detected, compiled)| *detected && unsafe { compiled() } == 0);
-    lacking.map(|(name, ..)| *name).collect()
+    let differ = features.iter().filter(|(_, detected, compiled)| *detected != (unsafe { compiled() } != 0));
+    differ.filter(|(_, detected, _)| *detected == is_present).map(|(name, ..)| *name).collect()
 }
 
 #[cfg(all(not(feature = "dynamic"), target_arch = "x86_64"))]
 fn features() -> Vec<(&'static str, bool, Compiled)> {
     use std::arch::is_x86_feature_detected as detected;
-
-    use llama_cpp_sys_2 as sys;
     vec![
         ("avx", detected!("avx"), sys::ggml_cpu_has_avx),
         ("avx2", detected!("avx2"), sys::ggml_cpu_has_avx2),
@@ -35,11 +57,12 @@ fn features() -> Vec<(&'static str, bool, Compiled)> {
 #[cfg(all(not(feature = "dynamic"), target_arch = "aarch64"))]
 fn features() -> Vec<(&'static str, bool, Compiled)> {
     use std::arch::is_aarch64_feature_detected as detected;
-
-    use llama_cpp_sys_2 as sys;
     vec![
         ("dotprod", detected!("dotprod"), sys::ggml_cpu_has_dotprod),
+        // Rust cannot detect these two on Windows.
+        #[cfg(not(windows))]
         ("i8mm", detected!("i8mm"), sys::ggml_cpu_has_matmul_int8),
+        #[cfg(not(windows))]
         ("fp16", detected!("fp16"), sys::ggml_cpu_has_fp16_va),
     ]
 }
@@ -55,17 +78,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_feature_that_is_present_and_not_compiled_is_reported() {
+    fn only_a_feature_in_which_the_cpu_and_the_binary_differ_is_reported() {
         extern "C" fn yes() -> c_int {
             1
         }
         extern "C" fn no() -> c_int {
             0
         }
-        assert_eq!(
-            unused_of(&[("used", true, yes), ("unused", true, no), ("absent", false, no)]),
-            ["unused"]
-        );
+        let features: [(_, _, Compiled); 4] =
+            [("used", true, yes), ("unused", true, no), ("absent", false, no), ("missing", false, yes)];
+        assert_eq!(differing(&features, true), ["unused"]);
+        assert_eq!(differing(&features, false), ["missing"]);
     }
 
     /// The flags that are given to the Rust compiler must reach llama.cpp's build too.

@@ -185,9 +185,12 @@ bool snapserve_context_bytes(const llama_context * context, size_t * out, snapse
 // The weights that one token is multiplied with. Its embedding is only looked up, and few experts see it.
 size_t snapserve_step_bytes(const llama_model * model) noexcept {
     size_t bytes = model->output == nullptr ? 0 : ggml_nbytes(model->output);
-    for (const auto & [name, tensor] : llama_internal_get_tensor_map(model)) {
-        if (name.find("_exps.") != std::string::npos && model->hparams.n_expert > 0) {
-            bytes += ggml_nbytes(tensor) / model->hparams.n_expert * model->hparams.n_expert_used_max();
+    // This reads fields, because llama.dll does not export the functions that give them.
+    const llama_hparams & shape = model->hparams;
+    const uint32_t experts_used = *std::max_element(shape.n_expert_used_arr.begin(), shape.n_expert_used_arr.end());
+    for (const auto & [name, tensor] : model->tensors_by_name) {
+        if (name.find("_exps.") != std::string::npos && shape.n_expert > 0) {
+            bytes += ggml_nbytes(tensor) / shape.n_expert * experts_used;
         } else if (tensor != model->output && name.find("token_embd") == std::string::npos) {
             bytes += ggml_nbytes(tensor);
         }

@@ -2,7 +2,7 @@
 
 use crate::{
     shared::{
-        device::{Accelerator, Backend, Module},
+        device::{Accelerator, Backend, Module, remedy},
         ipc::{Installation, Unavailable},
         os,
     },
@@ -20,17 +20,16 @@ pub(crate) fn installation() -> Installation {
     let is_dynamic = cfg!(feature = "dynamic");
     let modules =
         Module::ALL.into_iter().filter(|module| is_dynamic && module.path(&dir).is_file()).collect();
-    let unused_cpu_features = llama::cpu_features::unused().into_iter().map(String::from).collect();
-    Installation { dir, is_dynamic, modules, unused_cpu_features }
+    let [unused_cpu_features, missing_cpu_features] =
+        [llama::cpu_features::unused(), llama::cpu_features::missing()]
+            .map(|names| names.into_iter().map(String::from).collect());
+    Installation { dir, is_dynamic, modules, unused_cpu_features, missing_cpu_features }
 }
 
 /// Genie's version, if it can reach an NPU or has the emulator.
 pub(crate) fn genie() -> Result<String, Unavailable> {
-    let version = Genie::load(&os::genie_library(&os::program_dir())).and_then(Genie::version).map_err(|error| {
-        let remedy =
-            "Install QAIRT, or `pip install onnxruntime-qnn`, and set SNAPSERVE_QAIRT_LIB to its libGenie";
-        Unavailable::new(error, remedy)
-    })?;
+    let version = Genie::load(&os::genie_library(&os::program_dir())).and_then(Genie::version);
+    let version = version.map_err(|error| Unavailable::new(error, remedy::for_genie()))?;
     ask_fastrpc()?;
     Ok(format!("Genie API {version}"))
 }
@@ -44,7 +43,7 @@ pub(crate) fn backend(backend: &Backend, hexagon: Option<u32>) -> Result<Vec<Acc
         let reason = format!("this NPU is Hexagon v{version}, and ggml needs v{OLDEST_HEXAGON} or later");
         return Err(Unavailable::new(reason, "Use the CPU or the GPU, or a QAIRT bundle for this chipset"));
     }
-    llama::accelerators(backend).map_err(|error| Unavailable::new(error, backend.module.remedy()))
+    llama::accelerators(backend).map_err(|error| Unavailable::new(error, remedy::for_driver(backend.module)))
 }
 
 /// The Hexagon version, if FastRPC gives it. It is an error to lack FastRPC where it is needed.
@@ -52,9 +51,6 @@ fn ask_fastrpc() -> Result<Option<u32>, Unavailable> {
     match genie::load(os::library_name("cdsprpc").as_ref()) {
         Ok(fastrpc) => Ok(genie::hexagon_version(fastrpc)),
         Err(_) if !os::NEEDS_FASTRPC => Ok(None),
-        Err(error) => Err(Unavailable::new(
-            error,
-            "Install FastRPC (on Ubuntu, qcom-fastrpc1), and link libcdsprpc.so to its versioned library",
-        )),
+        Err(error) => Err(Unavailable::new(error, remedy::for_fastrpc())),
     }
 }

@@ -21,6 +21,7 @@ use crate::{
     shared::{
         config::Config,
         job::{Attachment, Medium},
+        os,
     },
 };
 
@@ -130,7 +131,7 @@ impl Fetcher {
             _ => attempt.error("it redirects too often"),
         });
         let agent = concat!("snapserve/", env!("CARGO_PKG_VERSION"));
-        let client = reqwest::Client::builder().redirect(policy).user_agent(agent).build()?;
+        let client = os::http_client().redirect(policy).user_agent(agent).build()?;
         let mut response = client.get(url).send().await?.error_for_status()?;
         let mut bytes = Vec::new();
         while let Some(chunk) = response.chunk().await? {

@@ -122,8 +122,8 @@ impl Placer {
 
     pub(super) fn handle_loaded(&mut self, engine: EngineId, time: Duration, calibration: Option<Costs>) {
         let profile = self.profile(engine);
-        if calibration.is_some() {
-            profile.speed = Speed::new(calibration);
+        if let Some(costs) = calibration {
+            profile.speed.calibrate(costs);
         }
         profile.speed.observe_load(time);
         profile.regret = 0.0;
@@ -131,6 +131,10 @@ impl Placer {
 
     pub(super) fn handle_step(&mut self, engine: EngineId, tokens: usize, time: Duration, now: Instant) {
         self.profile(engine).speed.observe_step(tokens, time, now);
+    }
+
+    pub(super) fn handle_heat(&mut self, engine: EngineId, is_hot: bool, now: Instant) {
+        self.profile(engine).speed.observe_heat(is_hot, now);
     }
 
     pub(super) fn handle_cached(&mut self, engine: EngineId, digests: Vec<u64>) {
@@ -252,7 +256,7 @@ impl Forecast<'_> {
     }
 
     fn costs(&self, engine: EngineId) -> Costs {
-        self.placer.engines[&engine].speed.present(self.now).unwrap_or_default()
+        self.placer.engines[&engine].speed.predicted(self.now).unwrap_or_default()
     }
 
     fn share_a_unit(&self, one: EngineId, other: EngineId) -> bool {

@@ -298,6 +298,31 @@ fn a_hot_device_loses_traffic_until_it_has_had_time_to_cool() {
 }
 
 #[test]
+fn a_device_that_its_sensors_call_hot_yields_to_one_that_is_nearly_as_fast() {
+    for (cpu_rate, chosen) in [(20.0, "cpu"), (10.0, "npu")] {
+        let mut world = World::warm(&[("cpu", 60.0, cpu_rate), ("npu", 60.0, 23.0)], 8);
+        world.placer.handle_heat(ACCELERATOR, true, world.now);
+        assert_eq!(world.answer(2, 100), chosen);
+        world.placer.handle_heat(ACCELERATOR, false, world.now);
+        assert_eq!(world.answer(2, 100), "npu");
+    }
+}
+
+#[test]
+fn a_throttled_device_is_not_tried_again_while_it_is_hot_and_its_stored_costs_stay() {
+    let mut world = World::warm(&[("cpu", 60.0, 10.0), ("npu", 60.0, 23.0)], 8);
+    let usual = world.placer.usual_costs(ACCELERATOR);
+    world.placer.handle_heat(ACCELERATOR, true, world.now);
+    world.truth[1].step *= 3.5;
+    assert_eq!([(); 2].map(|()| world.answer(2, 100)), ["npu", "cpu"]);
+    world.now += Duration::from_secs(300);
+    assert_eq!(world.answer(2, 100), "cpu");
+    assert_eq!(world.placer.usual_costs(ACCELERATOR), usual);
+    world.placer.handle_heat(ACCELERATOR, false, world.now);
+    assert_eq!(world.answer(2, 100), "npu");
+}
+
+#[test]
 fn a_wrong_calibration_is_corrected_and_one_stall_does_little() {
     let mut world = World::warm(&X_ELITE_1_7B[..1], 8);
     let error = |world: &World| {

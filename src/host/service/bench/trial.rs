@@ -32,6 +32,11 @@ impl Service {
         self.launcher.run(&Assignment::ProbeKernels).await
     }
 
+    /// ggml's names for the features of the CPU code that it chooses on this machine.
+    pub(crate) async fn cpu_code(&self) -> Result<Vec<String>, String> {
+        self.launcher.run(&Assignment::ProbeCpuCode).await
+    }
+
     pub(crate) async fn trial(&self, model: &str, device: &str) -> Result<Trial, Error> {
         let mut cell = Cell {
             model: model.into(),

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use fs4::FileExt;
 use sha2::{Digest, Sha256};
 
 use crate::shared::store::digest::hex_digest;
@@ -28,7 +29,7 @@ pub(super) fn files<'a>(dir: &Path, key: &'a str) -> impl Iterator<Item = PathBu
 /// Locks the folder. With one writer at a time, all writers together keep to the budget.
 pub(super) fn lock(dir: &Path) -> io::Result<File> {
     let lock = File::create(dir.join("lock"))?;
-    lock.lock().map(|()| lock)
+    FileExt::lock(&lock).map(|()| lock)
 }
 
 /// The file appears whole or not at all. The folder must be [locked](lock).

@@ -4,7 +4,9 @@
 #include "traits.h"
 
 #ifdef SNAPSERVE_DYNAMIC
-#    ifndef _WIN32
+#    ifdef _WIN32
+#        include <windows.h>
+#    else
 #        include <dlfcn.h>
 #    endif
 
@@ -45,7 +47,16 @@ std::vector<ggml_backend_buffer_type_t> * find_list([[maybe_unused]] ggml_backen
     barrier = ggml_barrier;
     return &ggml_backend_cpu_get_extra_buffer_types();
 #elif defined(_WIN32)
-    return nullptr;  // The DLL exports neither.
+    // deploy/cmake/cpu_exports.cpp adds these two functions to each CPU module.
+    HMODULE module = nullptr;
+    if (GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, reinterpret_cast<LPCWSTR>(cpu->iface.get_name),
+                           &module) == 0) {
+        return nullptr;
+    }
+    using list_function = std::vector<ggml_backend_buffer_type_t> * (*) ();
+    barrier             = reinterpret_cast<decltype(barrier)>(GetProcAddress(module, "snapserve_cpu_barrier"));
+    const auto list     = reinterpret_cast<list_function>(GetProcAddress(module, "snapserve_cpu_buffer_types"));
+    return barrier != nullptr && list != nullptr ? list() : nullptr;
 #else
     // ggml opens the module with RTLD_LOCAL, so its symbols are found only through its own handle.
     Dl_info info;
