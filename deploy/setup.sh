@@ -3,6 +3,8 @@
 
 # shellcheck source=deploy/packages.sh
 source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
+# shellcheck source=deploy/windows.sh
+source "$(dirname "${BASH_SOURCE[0]}")/windows.sh"
 
 has_libclang() {
   [[ -n ${LIBCLANG_PATH:-} || $OSTYPE == darwin* ]] ||
@@ -10,7 +12,7 @@ has_libclang() {
     compgen -G '/usr/lib*/libclang.so' >/dev/null
 }
 
-if ! { has c++ && has make && has cmake && has_libclang; }; then
+if ! is_windows && ! { has c++ && has make && has cmake && has_libclang; }; then
   install_packages "build-essential cmake libclang-dev ccache ca-certificates curl" \
     "gcc-c++ make cmake clang-devel" "base-devel cmake clang ccache"
 fi
@@ -34,6 +36,6 @@ miscompiles_amx() {
     void load(int row) { int tiles[16] = {}; tiles[9] = row + 4242; _tile_loadconfig(tiles); }') &&
     [[ $code != *4242* ]]
 }
-if grep -qs amx_int8 /proc/cpuinfo && miscompiles_amx && [[ ${CXXFLAGS:-} != *-mno-amx-int8* ]]; then
+if [[ -z ${CARGO_BUILD_TARGET:-} && ${CXXFLAGS:-} != *-mno-amx-int8* ]] && grep -qs amx_int8 /proc/cpuinfo && miscompiles_amx; then
   export CXXFLAGS="${CXXFLAGS:-} -mno-amx-int8"
 fi

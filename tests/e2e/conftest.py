@@ -1,4 +1,6 @@
 import contextlib
+import platform
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,17 @@ def machine(tmp_path, stand_in):
     """A user of the dynamic build."""
     with contextlib.closing(dynamic.Machine(tmp_path, stand_in)) as machine:
         yield machine
+
+
+@pytest.fixture(scope="session")
+def archives(tmp_path_factory):
+    """A folder with the dynamic build, packed as a release's archive and as a wheel."""
+    needs.provide("dynamic")
+    folder = tmp_path_factory.mktemp("archives")
+    subprocess.run(
+        [needs.ROOT / "deploy/package", needs.DYNAMIC, f"{platform.machine()}-linux", folder], check=True
+    )
+    return folder
 
 
 @pytest.fixture

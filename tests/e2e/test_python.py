@@ -1,7 +1,7 @@
 """The release archive, and the wheel in a virtual environment of its own."""
 
 import json
-import platform
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -9,15 +9,13 @@ import textwrap
 import psutil
 import pytest
 
-from support import media, needs
+from support import media
 from support.binary import eventually, is_gone
 
 
 @pytest.fixture(scope="module")
-def release(tmp_path_factory):
-    needs.provide("dynamic")
-    folder = tmp_path_factory.mktemp("release")
-    subprocess.run([needs.ROOT / "deploy/package", needs.DYNAMIC, platform.machine(), folder], check=True)
+def release(archives, tmp_path_factory):
+    folder = shutil.copytree(archives, tmp_path_factory.mktemp("release"), dirs_exist_ok=True)
     subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
     subprocess.run([folder / "venv/bin/pip", "install", "--quiet", *folder.glob("*.whl")], check=True)
     return folder

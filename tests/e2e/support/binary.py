@@ -50,6 +50,8 @@ class User:
             needs.provide("binary")
         self.home = home
         self.binary = binary or needs.BINARY
+        # What goes before the binary in a command, such as an emulator.
+        self.prefix = []
         self.data = home / "data"
         kept = {k: v for k, v in os.environ.items() if k == "PATH" or k.startswith("SSL_CERT")}
         self.env = kept | {"HOME": str(home), "SNAPSERVE_DATA_DIR": str(self.data), "HF_ENDPOINT": NO_HUB}
@@ -57,7 +59,7 @@ class User:
 
     def start(self, *arguments, env=None, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "stdin": subprocess.PIPE} | options
-        command = [self.binary, *map(str, arguments)]
+        command = [*self.prefix, self.binary, *map(str, arguments)]
         process = subprocess.Popen(command, env=self.env | (env or {}), cwd=self.home, text=True, **options)
         self.processes.append(process)
         return process

@@ -19,12 +19,12 @@ uncaptured = contextlib.nullcontext
 
 
 @functools.cache
-def provide(thing):
-    """Has `tests/provide` install or build it. The test's time limit stands still meanwhile."""
+def provide(thing, by="tests/provide"):
+    """Has that script install or build it. The test's time limit stands still meanwhile."""
     seconds_left, _ = signal.setitimer(signal.ITIMER_REAL, 0)
     try:
         with uncaptured():
-            subprocess.run([ROOT / "tests/provide", thing], check=True)
+            subprocess.run([ROOT / by, thing], check=True)
     finally:
         signal.setitimer(signal.ITIMER_REAL, seconds_left)
     importlib.invalidate_caches()

@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# Sourced, after setup.sh, by the scripts that build for another platform. Installs compilers that are missing.
+
+tools=${SNAPSERVE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/snapserve-tools}
+
+# need_rust_target TRIPLE: makes Rust's standard library for that target available to Cargo.
+need_rust_target() {
+  if [[ -d $(rustc --print target-libdir --target "$1") ]] || rustup target add "$1" 2>/dev/null; then
+    return
+  fi
+  # Where rustup cannot add it, it is built from its source, with conda-forge's copy of the same compiler.
+  local version
+  version=$(rustc --version | cut -d ' ' -f 2)
+  if [[ ! -x $tools/rust-$version/bin/cargo ]]; then
+    has micromamba || { echo "Install Rust's $1 target, as with \`rustup target add $1\`" >&2; return 1; }
+    micromamba create --quiet --yes --prefix "$tools/rust-$version" --channel conda-forge --no-deps \
+      {rust,rust-src,"rust-std-$(rustc --print host-tuple)"}="$version"
+  fi
+  export PATH=$tools/rust-$version/bin:$PATH RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD=std,panic_unwind
+}
+
+# Zig is a Clang that comes with the C and C++ libraries of Windows and of musl. cargo-zigbuild
+# translates the flags that it does not know. Sets `zig` to the folder of the compiler.
+need_zig() {
+  local venv=$tools/zig-0.15.2
+  if [[ ! -x $venv/bin/cargo-zigbuild ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv python3 python
+    python3 -m venv "$venv"
+    "$venv/bin/pip" install --quiet ziglang==0.15.2 cargo-zigbuild==0.24.1
+  fi
+  zig=$(echo "$venv"/lib/python3*/site-packages/ziglang)
+  export PATH=$PATH:$venv/bin CARGO_ZIGBUILD_ZIG_PATH=$zig/zig
+}
+
+need_arm_gcc() {
+  has aarch64-linux-gnu-g++ || install_packages "g++-aarch64-linux-gnu libc6-dev-arm64-cross" "" ""
+}
+
+# Sets `arm_emulator` to the command that runs a program of that compiler.
+need_arm_emulator() {
+  has qemu-aarch64 || install_packages qemu-user "" ""
+  # The toolchain's loader would otherwise take a multiarch libc of another version, and hang.
+  # shellcheck disable=SC2034
+  arm_emulator="qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib"
+}
