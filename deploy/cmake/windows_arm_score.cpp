@@ -5,8 +5,6 @@
 
 #include <windows.h>
 
-#include <cstdint>
-
 namespace {
 
 // Older SDKs lack the names of these features.

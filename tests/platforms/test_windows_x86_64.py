@@ -17,7 +17,7 @@ def cpu():
 
 @pytest.fixture(scope="module")
 def pwsh():
-    return [supplies.tool("powershell") / "bin/pwsh", "-NoProfile"]
+    return [supplies.tool("powershell") / "powershell/pwsh", "-NoProfile"]
 
 
 def test_the_install_script_keeps_added_files_and_refuses_a_damaged_archive(pwsh, tmp_path):
