@@ -66,14 +66,17 @@ def test_auto_sends_each_request_where_it_will_finish_first(machine, tiny):
 
 def test_a_cpu_that_is_hot_yields_to_a_device_that_is_nearly_as_fast(machine, tiny):
     machine.add_rpc()
-    sensors = sysfs.heat(machine.home / "sys", 85)
+    sensors = sysfs.heat(machine.home / "sys", 50)
     machine.env["SNAPSERVE_SYSFS"] = str(sensors)
-    server = serve_with_costs(machine, tiny, cpu=(1, 1), gpu=(1.15, 1.15))
+    # Costs this small are hardly moved by the few real steps that follow.
+    server = serve_with_costs(machine, tiny, cpu=(0.02, 0.02), gpu=(0.023, 0.023))
+    assert server.chat("one", max_tokens=2).device == "cpu"
+    sysfs.heat(sensors, 85)
     eventually(lambda: "on cpu: its device is hot" in server.alive_log())
-    assert server.chat("one", max_tokens=2).device == "gpu"
+    assert server.chat("two", max_tokens=2).device == "gpu"
     sysfs.heat(sensors, 50)
     eventually(lambda: "on cpu: its device is no longer hot" in server.alive_log())
-    assert server.chat("two", max_tokens=2).device == "cpu"
+    assert server.chat("six", max_tokens=2).device == "cpu"
 
 
 def test_a_prompt_goes_where_it_is_cached(machine, tiny):
