@@ -20,3 +20,9 @@ install_packages() {
     return 1
   fi
 }
+
+# create_venv [OPTION...] FOLDER: Debian's Python needs another package before it can make one.
+create_venv() {
+  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv python3 python
+  python3 -m venv "$@"
+}

@@ -24,8 +24,7 @@ need_rust_target() {
 need_zig() {
   local venv=$tools/zig-0.15.2
   if [[ ! -x $venv/bin/cargo-zigbuild ]]; then
-    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv python3 python
-    python3 -m venv "$venv"
+    create_venv "$venv"
     "$venv/bin/pip" install --quiet ziglang==0.15.2 cargo-zigbuild==0.24.1
   fi
   zig=$(echo "$venv"/lib/python3*/site-packages/ziglang)

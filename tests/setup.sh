@@ -8,8 +8,7 @@ source deploy/setup.sh
 export SNAPSERVE_TEST_CACHE=${SNAPSERVE_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/snapserve-tests}
 venv=$SNAPSERVE_TEST_CACHE/venv
 if ! cmp -s tests/requirements.txt "$venv/requirements.txt"; then
-  python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv python3 python
-  python3 -m venv --clear "$venv"
+  create_venv --clear "$venv"
   cp tests/requirements.txt "$venv"
 fi
 PATH=$venv/bin:$PATH:/usr/sbin
