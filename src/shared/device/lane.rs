@@ -74,6 +74,11 @@ impl Lane {
         self.accelerators.is_empty()
     }
 
+    /// Whether the CPU computes any of the layers.
+    fn uses_cpu(&self) -> bool {
+        self.is_cpu() || self.layers.is_some()
+    }
+
     pub(crate) fn has(&self, module: Module) -> bool {
         self.accelerators.iter().any(|accelerator| accelerator.backend.module == module)
     }
@@ -84,7 +89,7 @@ impl Lane {
 
     /// The names of the hardware that it keeps busy, sorted. Lanes with a unit in common share its lock.
     pub(crate) fn units(&self) -> Vec<String> {
-        let cpu = (self.is_cpu() || self.layers.is_some()).then_some(Class::Cpu.name());
+        let cpu = self.uses_cpu().then_some(Class::Cpu.name());
         let mut units: Vec<String> =
             self.accelerators.iter().map(Accelerator::unit).chain(cpu).map(String::from).collect();
         units.sort();
@@ -94,7 +99,7 @@ impl Lane {
 
     /// The kinds of this machine's processors that it keeps busy. A ggml-rpc server is another machine's.
     pub(crate) fn local_classes(&self) -> impl Iterator<Item = Class> {
-        let cpu = (self.is_cpu() || self.layers.is_some()).then_some(Class::Cpu);
+        let cpu = self.uses_cpu().then_some(Class::Cpu);
         let local = self.accelerators.iter().filter(|accelerator| accelerator.backend.server.is_none());
         local.map(Accelerator::class).chain(cpu)
     }
