@@ -33,4 +33,5 @@ def test_the_host_side_compiles_for_arm_linux_and_is_placed_with_its_skels(tmp_p
     ]
     module = subprocess.check_output(command, text=True)
     assert "AArch64" in module and " ggml_backend_init" in module
+    assert b"ggml_hexagon_set_clocks" in (tmp_path / "modules/libggml-hexagon.so").read_bytes()
     assert "[libggml-base.so.0]" in module and "[libstdc++" not in module

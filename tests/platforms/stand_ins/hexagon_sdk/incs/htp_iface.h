@@ -16,3 +16,4 @@ int htp_iface_munmap(remote_handle64 handle, uint32_t descriptor);
 int htp_iface_profiler(remote_handle64 handle, uint32_t mode, const htp_iface_pmu_conf * counters);
 int htp_iface_etm(remote_handle64 handle, uint32_t enable);
 int htp_iface_hwinfo(remote_handle64 handle, unsigned * threads, unsigned * hvx, unsigned * hmx, unsigned long long * vtcm);
+int htp_iface_clocks(remote_handle64 handle, uint32_t mode);
