@@ -74,11 +74,10 @@ fn compute(bytes: &[u8]) -> Option<()> {
 
 /// Settings that passed their checks are read without another, and must not panic then.
 fn config_file(bytes: &[u8]) -> Option<()> {
-    let mut config = Config::default();
-    in_file(bytes, |path| config::file::apply(path, &mut config)).ok()?;
+    let config = in_file(bytes, |path| config::file::read(Some(path))).ok()?;
     ModelSettings::new(config.clone()).ok()?;
     _ = (config.compute(), config.encoder_compute(), config.spec_type(), config.kernels());
-    _ = (config.cache_type(), config.logs_json(), config.max_connections());
+    _ = (config.cache_type(), config.logs_json(), config.max_connections(), config.power_mode());
     Some(())
 }
 

@@ -8,7 +8,6 @@ use crate::{
     shared::{
         config::{Flags, TakesSettings, group},
         job::{FinishReason, Message, Part, SamplingChoices},
-        store::Source,
     },
 };
 
@@ -29,10 +28,6 @@ impl TakesSettings for Infer {
 impl Infer {
     pub(super) async fn run(self) -> Result<()> {
         let mut config = self.settings.resolve()?;
-        // Here the flag is about this one model.
-        if let Some(nctx) = config.nctx.filter(|_| self.settings.has("nctx")) {
-            config.set_for_model(&Source::parse(&self.model)?.served_name(&self.model), "nctx", nctx);
-        }
         config.models = vec![self.model];
         config.parallel = 1;
         config.keepalive = None;

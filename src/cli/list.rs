@@ -7,13 +7,19 @@ use bytesize::ByteSize;
 use serde_json::{Value, json};
 
 use super::format::Format;
-use crate::shared::{
-    config::{Flags, TakesSettings, group},
-    store::{Store, Stored},
+use crate::{
+    shared::{
+        config::{Config, Flags, TakesSettings, group},
+        store::{Store, Stored},
+    },
+    worker,
 };
 
 #[derive(clap::Args)]
 pub(super) struct List {
+    /// List what AI Hub has for this chipset, in place of what is stored
+    #[arg(long)]
+    available: bool,
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     #[command(flatten)]
@@ -26,7 +32,37 @@ impl TakesSettings for List {
 
 impl List {
     pub(super) fn run(self) -> Result<()> {
-        let models = Store::new(&self.settings.resolve()?.data_dir).list();
+        let config = self.settings.resolve()?;
+        if self.available { self.print_available(&config) } else { self.print_stored(&config) }
+    }
+
+    fn print_available(&self, config: &Config) -> Result<()> {
+        let target = config.target(&[]);
+        let offers = worker::available(&target)?;
+        match &target.chipset {
+            Some(chipset) => eprintln!("AI Hub has these for {chipset}. `snapserve pull MODEL` fetches one."),
+            None => {
+                eprintln!("No Snapdragon chipset was detected, so no bundle is listed. --chipset names one.")
+            }
+        }
+        let mut out = io::stdout().lock();
+        match self.format {
+            Format::Json => writeln!(out, "{:#}", json!(offers))?,
+            Format::Table => {
+                let width = offers.iter().map(|offer| offer.id.len()).max().unwrap_or_default();
+                writeln!(out, "{:width$}  RUNTIME", "MODEL")?;
+                for offer in offers {
+                    let obstacle =
+                        offer.obstacle.map(|obstacle| format!("  ({obstacle})")).unwrap_or_default();
+                    writeln!(out, "{:width$}  {}{obstacle}", offer.id, offer.runtime)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn print_stored(&self, config: &Config) -> Result<()> {
+        let models = Store::new(&config.data_dir).list();
         let mut out = io::stdout().lock();
         match self.format {
             Format::Json => writeln!(out, "{:#}", models.iter().map(to_json).collect::<Value>())?,

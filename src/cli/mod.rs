@@ -1,7 +1,9 @@
 //! The command line: one file a command.
 
 pub(crate) mod bench;
+mod clean;
 mod completions;
+mod config;
 mod devices;
 mod doctor;
 mod format;
@@ -28,12 +30,16 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Download or import models
     Pull(pull::Pull),
-    /// List the stored models
+    /// List the stored models, or those that AI Hub has
     #[command(visible_alias = "ls")]
     List(list::List),
     /// Remove stored models
     #[command(visible_alias = "remove")]
     Rm(rm::Rm),
+    /// Remove all stored models
+    Clean(clean::Clean),
+    /// Show or change the settings that every command starts from
+    Config(config::Config),
     /// Chat in the terminal, without a server
     Infer(Box<infer::Infer>),
     /// Chat in the terminal, through a running server
@@ -68,6 +74,8 @@ pub fn main() -> ExitCode {
         Command::Pull(pull) => pull.run(),
         Command::List(list) => list.run(),
         Command::Rm(rm) => rm.run(),
+        Command::Clean(clean) => clean.run(),
+        Command::Config(config) => config.run(),
         Command::Infer(infer) => block_on(infer.run()),
         Command::Run(run) => block_on(run.run()),
         Command::Devices(devices) => block_on(devices.run()),

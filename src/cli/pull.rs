@@ -15,7 +15,8 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct Pull {
-    /// org/repo[:QUANT], a Hugging Face URL, AI Hub's qualcomm/NAME, FOLDER[:QUANT] or a bundle's zip
+    /// org/repo[:QUANT] on Hugging Face, qualcomm/NAME on AI Hub, docker.io/ai/NAME[:TAG],
+    /// modelscope.cn/org/repo[:QUANT], a hub's URL, FOLDER[:QUANT] or a bundle's zip
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<String>,
     #[command(flatten)]

@@ -5,15 +5,15 @@ use reqwest::Response;
 use serde_json::{Value, json};
 
 use super::terminal::{self, ChatOptions, Printer, Summary};
-use crate::shared::{config::DEFAULT_HOST, os};
+use crate::shared::{config::file, os};
 
 #[derive(clap::Args)]
 pub(super) struct Run {
     /// A model that the server lists [default: the one that it was started with]
     model: Option<String>,
-    /// The server's address and port, or its URL
-    #[arg(long, env = "SNAPSERVE_HOST", default_value = DEFAULT_HOST, value_name = "ADDRESS:PORT")]
-    host: String,
+    /// The server's address and port, or its URL [default: where `serve` listens]
+    #[arg(long, env = "SNAPSERVE_HOST", value_name = "ADDRESS:PORT")]
+    host: Option<String>,
     /// The server's API key; of several, the first is sent
     #[arg(
         long,
@@ -29,13 +29,20 @@ pub(super) struct Run {
     /// The layers that accelerators get [default: the server's choice]
     #[arg(short, long, value_name = "N")]
     ngl: Option<i32>,
+    /// The NPU's power mode, as for `serve` [default: the server's choice]
+    #[arg(long, env = "SNAPSERVE_POWER_MODE", value_name = "MODE")]
+    power_mode: Option<String>,
+    /// Whether a model that can reason does so [default: the server's choice]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    think: Option<bool>,
     #[command(flatten)]
     chat: ChatOptions,
 }
 
 impl Run {
     pub(super) async fn run(self) -> Result<()> {
-        let server = self.host.trim_end_matches('/').trim_end_matches("/v1");
+        let (host, keys) = self.server()?;
+        let server = host.trim_end_matches('/').trim_end_matches("/v1");
         let scheme = if server.contains("://") { "" } else { "http://" };
         let url = format!("{scheme}{server}/v1/chat/completions");
         // A proxy that is set for the hub must not get the chat with a local server.
@@ -45,13 +52,15 @@ impl Run {
             body["model"] = json!(self.model);
             body["compute"] = json!(self.compute);
             body["ngl"] = json!(self.ngl);
+            body["power_mode"] = json!(self.power_mode);
+            body["enable_think"] = json!(self.think);
             body["stream"] = json!(true);
             body["messages"] = messages
                 .iter()
                 .map(|message| json!({"role": message.role, "content": message.content}))
                 .collect();
             let mut request = client.post(&url).json(&body);
-            if let Some(key) = self.api_key.first() {
+            if let Some(key) = keys.first() {
                 request = request.bearer_auth(key.trim());
             }
             let response = request.send().await.map_err(|error| {
@@ -64,6 +73,16 @@ impl Run {
             print_stream(response, printer).await
         })
         .await
+    }
+
+    /// The server and its keys. The keys in the file of settings go only to the server that the file is about.
+    fn server(&self) -> Result<(String, Vec<String>)> {
+        if let Some(host) = &self.host {
+            return Ok((host.clone(), self.api_key.clone()));
+        }
+        let saved = file::read(None).map_err(anyhow::Error::msg)?;
+        let host = if saved.https { format!("https://{}", saved.host) } else { saved.host };
+        Ok((host, [self.api_key.clone(), saved.api_keys].concat()))
     }
 }
 

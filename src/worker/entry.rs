@@ -48,7 +48,7 @@ fn run() -> Result<()> {
             channel.succeed(generate::seal_plain_files(&data_dir, &models))?
         }
         Assignment::Describe => channel.succeed(probe::installation())?,
-        Assignment::ProbeGenie => channel.succeed(probe::genie())?,
+        Assignment::ProbeGenie { hexagon } => channel.succeed(probe::genie(hexagon))?,
         Assignment::ProbeBackend { backend, hexagon } => {
             channel.succeed(probe::backend(&backend, hexagon))?
         }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import bundle, checkpoints, dynamic, needs, tiny_gguf
+from support import bundle, checkpoints, dynamic, genie_spy, needs, tiny_gguf
 from support.binary import User
 from support.hub import Hub
 
@@ -111,3 +111,14 @@ def npu_source(tmp_path_factory):
 def npu_bundle(npu_source):
     """A QAIRT bundle. Its id is `bundle`."""
     return bundle.build(npu_source, npu_source.with_name("bundle"))
+
+
+@pytest.fixture(scope="session")
+def spy_library(npu_bundle, tmp_path_factory):
+    return genie_spy.build(tmp_path_factory.mktemp("spy") / "spy.so")
+
+
+@pytest.fixture
+def spy(user, spy_library):
+    """It records what the user's snapserve asks of libGenie."""
+    return genie_spy.Spy(user, spy_library)

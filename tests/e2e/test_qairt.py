@@ -11,12 +11,10 @@ import psutil
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from support import bundle, media
+from support import bundle, media, needs
 from support.binary import User, eventually, text_of
+from support.bundle import CONTEXT, GENIE
 from support.dynamic import compile_library
-
-GENIE = {"SNAPSERVE_QAIRT_LIB": bundle.LIBRARY}
-CONTEXT = bundle.SIZE - bundle.PREFILL
 
 
 @pytest.fixture(scope="module")
@@ -106,19 +104,23 @@ def test_bytes_that_are_not_text_do_not_stall_the_reply(both):
     assert "\ufffd" in text[:-1]
 
 
+def cached(reply):
+    return reply.usage.prompt_tokens_details.cached_tokens
+
+
 def test_a_follow_up_turn_reuses_the_context(both):
     messages, held = [turn("system", "a new conversation")], 0
     for question in ("first", "second", "third"):
         messages.append(turn("user", question))
         reply = ask(both, messages)
-        assert reply.usage.prompt_tokens_details.cached_tokens == held
+        assert cached(reply) >= held
         messages.append(turn("assistant", reply.choices[0].message.content))
         held = reply.usage.total_tokens - 1
 
 
 @pytest.mark.parametrize("then", ["same", "diverging", "unrelated", "after a cut reply"])
-def test_nothing_is_reused_where_genie_could_get_it_wrong(both, then):
-    first = [turn("user", "a shared beginning, one")]
+def test_whatever_follows_a_request_is_answered_as_on_the_cpu(both, then):
+    first = [turn("user", f"a shared beginning, {then}")]
     cut = ask(both, first, max_tokens=3, extra={"ignore_eos": True}).choices[0].message.content
     messages = {
         "same": first,
@@ -126,7 +128,69 @@ def test_nothing_is_reused_where_genie_could_get_it_wrong(both, then):
         "unrelated": [turn("system", "other")],
         "after a cut reply": [*first, turn("assistant", cut), turn("user", "more")],
     }[then]
-    assert ask(both, messages, max_tokens=6).usage.prompt_tokens_details.cached_tokens == 0
+    ask(both, messages, max_tokens=6)
+
+
+def test_a_turn_is_reused_when_the_template_rewrites_the_one_before(user, npu_bundle, npu_source):
+    """Qwen3's template opens a reply with an empty thought, and drops that from the turn once it is past."""
+    folders = [shutil.copytree(folder, user.home / folder.name) for folder in (npu_bundle, npu_source)]
+    for folder in folders:
+        (folder / "chat_template.jinja").write_text(needs.template("Qwen-Qwen3-0.6B"))
+    server = user.serve(folders[0], f"{folders[1]}:F32", "--think=false", env=GENIE)
+    messages, earlier = [], 0
+    for question in ("a first question, of some length", "a second one", "a third"):
+        messages.append(turn("user", question))
+        reply = ask(server, messages, max_tokens=4)
+        assert cached(reply) >= earlier
+        prompt = server.json("/v1/chat/completions/render", {"model": "bundle", "messages": messages})[
+            "prompt"
+        ]
+        opening = prompt[prompt.rindex("assistant") :]
+        assert "</think>" in opening
+        earlier = reply.usage.prompt_tokens - len(opening) - 2
+        messages.append(turn("assistant", reply.choices[0].message.content))
+
+
+def test_a_system_prompt_is_kept_over_other_chats_and_a_restart(user, npu_bundle, npu_source):
+    system = turn("system", "Answer as a lighthouse keeper would, and keep it short. " * 3)
+    server = user.serve(npu_bundle, f"{npu_source}:F32", env=GENIE)
+    for messages in ([system, turn("user", "one")], [turn("user", "other")], [system, turn("user", "two")]):
+        reply = ask(server, messages, max_tokens=4)
+    assert cached(reply) > len(system["content"])
+    server.stop()
+    server = user.serve(npu_bundle, f"{npu_source}:F32", env=GENIE)
+    assert cached(ask(server, [system, turn("user", "three")], max_tokens=4)) > len(system["content"])
+
+
+def test_a_self_speculative_bundle_answers_as_the_plain_one_does(user, npu_source, both):
+    user.run("pull", bundle.self_speculative(npu_source, user.home / "ssd"))
+    server = user.serve("local/ssd", env=GENIE)
+    fields = {"max_tokens": 12, "extra": {"ignore_eos": True}}
+    for text in ("hello", "a longer prompt, which takes two steps of the prefill, or three " * 2, "hello"):
+        assert server.say(text, **fields) == both.say(text, model="bundle", **fields)
+    context = server.client.models.retrieve("local/ssd").context_length
+    assert server.chat("a" * (context - 40), extra={"ignore_eos": True}).usage.total_tokens == context
+    assert "not as expected" not in server.log.read_text()
+
+
+def test_a_sliding_window_lets_a_prompt_and_a_reply_outgrow_the_context(user, npu_bundle, spy):
+    server = user.serve(npu_bundle, "--sliding-window")
+    messages = [turn("system", "stay"), turn("user", "x" * 300 + "y" * 150)]
+    prompt = server.json("/v1/chat/completions/render", {"messages": messages})["token_ids"]
+    spy.forget()
+    reply = server.chat(messages, max_tokens=1)
+    assert f"sliding window of {CONTEXT} tokens" in reply.warnings[0]
+
+    # What Genie holds at the end is the system prompt and the latest tokens, and it answers from just those.
+    queries = [[int(token) for token in query.split()] for query in spy.calls("query")]
+    last_slide = max(index for index, query in enumerate(queries) if query[0] == bundle.BOS)
+    held = [token for query in queries[last_slide:] for token in query]
+    head = prompt.index(bundle.END) + 1
+    assert held == prompt[:head] + prompt[head - len(held) :] and CONTEXT // 2 < len(held) <= CONTEXT
+    alone = server.json("/v1/completions", {"prompt": held, "max_tokens": 1, "temperature": 0})
+    assert alone["choices"][0]["text"] == reply.choices[0].message.content
+
+    assert server.chat("a" * 200, max_tokens=60, extra={"ignore_eos": True}).usage.completion_tokens == 60
 
 
 def test_the_context_is_what_genie_really_takes(user, npu_bundle):
@@ -175,19 +239,15 @@ def test_a_bundle_is_coerced_to_the_npu_and_drops_speculation_each_with_a_warnin
 
 def test_what_a_runtime_cannot_do_is_refused_by_name(user, both, npu_bundle):
     for model, extra in [
-        ("bundle", {"nctx": 64}),
         ("bundle", {"ngl": 4}),
         ("source:F32", {"compute": "qairt:npu"}),
     ]:
         with pytest.raises(openai.BadRequestError) as refusal:
             both.chat("hi", model=model, extra=extra)
         assert [refusal.value.param] == list(extra)
-    for command in (
-        ["serve", "--host=127.0.0.1:0", "--ngl=4"],
-        ["serve", "--host=127.0.0.1:0", "--model-nctx=bundle=64"],
-        ["infer", "--nctx=64"],
-    ):
-        assert "is not supported: `bundle` is a QAIRT bundle" in user.fail(*command, npu_bundle, env=GENIE)
+    assert "is not supported: `bundle` is a QAIRT bundle" in user.fail(
+        "infer", "--ngl=4", npu_bundle, env=GENIE
+    )
 
 
 def test_the_cpu_serves_while_the_npu_is_in_the_middle_of_a_step(both):
@@ -233,16 +293,14 @@ def test_a_benchmark_runs_on_the_npu(both):
         (lambda dialog: dialog.update({"unheard-of": 1}), "not valid for this version"),
         (lambda dialog: dialog["context"].update(size=512), "smaller context"),
         (lambda dialog: dialog["tokenizer"].update(path="gone.json"), "gone.json"),
-        (lambda dialog: dialog.update(type="ssd-q1"), "ssd-q1"),
+        (lambda dialog: dialog.update(type="eaglet"), "eaglet"),
     ],
     ids=["unknown key", "larger context", "missing file", "other type"],
 )
 def test_a_bundle_that_cannot_run_says_why(user, npu_bundle, change, cause):
-    path = shutil.copytree(npu_bundle, user.home / "changed") / "genie_config.json"
-    config = json.loads(path.read_text())
-    change(config["dialog"])
-    path.write_text(json.dumps(config))
-    assert cause in user.fail("infer", path.parent, "-p", "hi", env=GENIE)
+    assert cause in user.fail(
+        "infer", bundle.copy(npu_bundle, user.home / "changed", change), "-p", "hi", env=GENIE
+    )
 
 
 def test_a_context_binary_that_was_cut_is_named(user, npu_bundle):

@@ -23,7 +23,7 @@ use crate::{
     shared::{
         config::Config,
         job::{Attachment, Medium},
-        store::Source,
+        store::{Origin, Source},
         text_file,
     },
 };
@@ -132,7 +132,7 @@ impl Bench {
     /// Each cell has a service of its own, so that no other's engine takes memory.
     pub(super) async fn open(&self, config: &Config, row: &Row, cell: &Cell) -> Result<Service> {
         if let (Source::Hub(model), Hub::Hf | Hub::Aihub) = (Source::parse(&row.model)?, self.hub) {
-            let is_right = model.ai_hub_name().is_some() == (self.hub == Hub::Aihub);
+            let is_right = matches!(model.origin(), Origin::AiHub(_)) == (self.hub == Hub::Aihub);
             ensure!(
                 is_right,
                 "--hub does not suit `{model}`: AI Hub's ids, and no others, begin with `qualcomm/`"

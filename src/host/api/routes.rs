@@ -11,7 +11,7 @@ use utoipa_swagger_ui::SwaggerUi;
 use super::{
     app::App,
     error,
-    openai::{chat, completions, embeddings, logits, models, prompts, responses},
+    openai::{chat, completions, decisions, embeddings, logits, models, prompts, responses},
     ops::{bench, devices, engines, health, metrics, page},
 };
 
@@ -41,6 +41,7 @@ fn documented() -> OpenApiRouter<App> {
         .routes(routes!(completions::create))
         .routes(routes!(responses::create))
         .routes(routes!(prompts::count_response))
+        .routes(routes!(decisions::create))
         .routes(routes!(embeddings::create))
         .routes(routes!(logits::create))
         .routes(routes!(prompts::render))

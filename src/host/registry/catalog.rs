@@ -89,7 +89,7 @@ impl Catalog {
         let drafts = self.drafts.iter().map(|draft| (draft, true));
         for (named, is_draft) in drafts.chain(self.named.iter().map(|named| (named, false))) {
             let target = Target { is_draft, ..self.target(self.settings.of(&named.name)) };
-            _ = named.path.set(self.fetch(&named.argument, target).await?);
+            _ = named.path.set(self.fetch(&named.argument, &named.argument, target).await?);
         }
         Ok(self.named.iter().map(|named| named.name.clone()).collect())
     }
@@ -183,8 +183,7 @@ impl Catalog {
                 if !may_pull {
                     return Err(Error::MayNotPull(name.into()));
                 }
-                // As a URL, it cannot be taken for a folder that happens to have that name.
-                self.fetch(&format!("hf.co/{model}"), target.clone()).await?;
+                self.fetch(&model.url(), &model.to_string(), target.clone()).await?;
                 self.find_for(name, target).await
             }
             (found, _) => found,
@@ -201,17 +200,15 @@ impl Catalog {
         self.read_store(move |store| store.lacks_defaults(&path)).await
     }
 
-    /// An import runs llama.cpp and takes much memory, so a child does it.
-    async fn fetch(&self, model: &str, target: Target) -> Result<PathBuf, Error> {
+    /// An import runs llama.cpp and takes much memory, so a child does it. An error calls the model `name`.
+    async fn fetch(&self, model: &str, name: &str, target: Target) -> Result<PathBuf, Error> {
         let assignment = Assignment::Fetch {
             data_dir: self.settings.server.data_dir.clone(),
             model: model.into(),
             target,
         };
         let fetched = self.launcher.run(&assignment);
-        fetched
-            .await
-            .map_err(|cause| Error::Fetch { model: model.trim_start_matches("hf.co/").into(), cause })
+        fetched.await.map_err(|cause| Error::Fetch { model: name.into(), cause })
     }
 
     async fn read_store<T: Send + 'static>(&self, read: impl FnOnce(&Store) -> T + Send + 'static) -> T {

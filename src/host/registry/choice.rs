@@ -4,7 +4,7 @@ use crate::{
     host::error::{Error, RefusalKind, in_range},
     shared::{
         config::Config,
-        device::Compute,
+        device::{Compute, PowerMode},
         job::{Scope, SpecType},
     },
 };
@@ -21,6 +21,12 @@ pub struct ModelChoice {
     pub ngl: Option<i32>,
     /// The tokens that this request may use, up to the model's context.
     pub nctx: Option<usize>,
+    /// Where images and sounds are encoded, as [`Config::encoder_compute`] takes it.
+    pub encoder_compute: Option<String>,
+    /// The NPU's power mode, as [`Config::power_mode`] takes it.
+    pub power_mode: Option<String>,
+    /// Whether a model that can reason may do so, as [`Config::think`] takes it.
+    pub think: Option<bool>,
     /// How the reply is drafted.
     pub speculation: SpeculationChoice,
     /// Requests share cached prompts only if they have the same salt and the same caller.
@@ -77,6 +83,10 @@ impl ModelChoice {
         self.caller.scope.within(self.cache_salt.as_bytes())
     }
 
+    pub(super) fn encoder_compute(&self) -> Option<&str> {
+        self.encoder_compute.as_deref().filter(|compute| !compute.is_empty())
+    }
+
     /// The model's settings, with those that the request has of its own.
     pub(super) fn over(&self, settings: &Config) -> Result<Config, Error> {
         let mut config = settings.clone();
@@ -84,7 +94,16 @@ impl ModelChoice {
             compute.parse::<Compute>().map_err(|cause| RefusalKind::Invalid.of("compute", cause))?;
             config.compute.clone_from(compute);
         }
+        if let Some(compute) = self.encoder_compute() {
+            Compute::for_encoder(compute).map_err(|cause| RefusalKind::Invalid.of("vit_compute", cause))?;
+            config.encoder_compute = compute.into();
+        }
+        if let Some(mode) = self.power_mode.as_ref().filter(|mode| !mode.is_empty()) {
+            mode.parse::<PowerMode>().map_err(|cause| RefusalKind::Invalid.of("power_mode", cause))?;
+            config.power_mode = Some(mode.clone());
+        }
         config.ngl = self.ngl.or(config.ngl);
+        config.think = self.think.unwrap_or(config.think);
 
         let speculation = self.speculation.clone().checked()?;
         config.spec_type = speculation.spec_type.unwrap_or(config.spec_type);

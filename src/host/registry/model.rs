@@ -40,6 +40,8 @@ pub(crate) struct Model {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct EngineKey {
     pub lane: Lane,
+    /// Where its projector runs.
+    pub encoder: Lane,
     pub draft_model: Option<DraftModel>,
     /// A number of threads that a benchmark chose.
     pub threads: Option<usize>,
@@ -101,18 +103,12 @@ impl Model {
     }
 
     /// Registers the engine the first time, under the name `device`. That loads nothing.
-    pub(super) async fn engine(
-        &self,
-        key: EngineKey,
-        device: String,
-        encoder: &Lane,
-        machine: &Machine,
-    ) -> EngineId {
+    pub(super) async fn engine(&self, key: EngineKey, device: String, machine: &Machine) -> EngineId {
         let mut engines = self.engines.lock().await;
         if let Some(&engine) = engines.get(&key) {
             return engine;
         }
-        let spec = self.spec(&key, encoder, machine);
+        let spec = self.spec(&key, machine);
         let is_measured = spec.runtime == Runtime::LlamaCpp && machine.has_modules;
         let calibration = is_measured.then(|| {
             Calibration::new(
@@ -136,7 +132,7 @@ impl Model {
         engine
     }
 
-    fn spec(&self, key: &EngineKey, encoder: &Lane, machine: &Machine) -> EngineSpec {
+    fn spec(&self, key: &EngineKey, machine: &Machine) -> EngineSpec {
         let Self { file, info, config, .. } = self;
         let Cpu { threads, cpus } =
             machine.cpu.clone().with_threads(config.threads).with_threads(key.threads);
@@ -144,7 +140,7 @@ impl Model {
             runtime: file.runtime(),
             lane: key.lane.clone(),
             path: file.path.clone(),
-            settings: WorkerSettings::new(config),
+            settings: WorkerSettings { encodes_on_cpu: key.encoder.is_cpu(), ..WorkerSettings::new(config) },
             context: info.context,
             slots: info.slots,
             cache_memory: info.cache_memory,
@@ -157,7 +153,7 @@ impl Model {
             lock_dir: machine.lock_dir.clone(),
             calibrate: false,
             projection: info.projection.clone().and_then(Result::ok),
-            encoder: encoder.clone(),
+            encoder: key.encoder.clone(),
         };
         if spec.runtime == Runtime::LlamaCpp && key.lane.is_cpu() && info.kind == ModelKind::Decoder {
             spec.tuning_file = Some(store::tuning_file(&config.data_dir, file, &spec, &os::cpu_name()));
@@ -221,6 +217,9 @@ fn log_opening(name: &str, info: &ModelInfo, config: &Config) {
             "{name}: --cache-memory is cut to the {} that the budget leaves",
             ByteSize(info.cache_memory)
         );
+    }
+    if config.sliding_window && info.prefill_width.is_some() && info.window.is_none() {
+        tracing::warn!("{name} takes images, which cannot leave a sliding window, so it has none");
     }
     if let Some(Err(cause)) = &info.projection {
         tracing::warn!("{name} serves text alone, because its projector cannot be used: {cause}");

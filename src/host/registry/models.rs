@@ -17,19 +17,20 @@ use super::{
     lanes::Lanes,
     model::{EngineKey, Machine, Model},
     plan::Plan,
+    runtimes::{check_runtime, power_warning},
     upgrade,
     warnings::Warnings,
 };
 use crate::{
     host::{
-        error::{Error, RefusalKind},
+        error::Error,
         scheduler::Route,
         supervisor::{Discovery, Launcher, Supervisor},
         telemetry::Metrics,
     },
     shared::{
         config::{Config, ModelSettings},
-        device::{Class, Compute, Cpu, Lane, LanePair, Mode, Place, Runtime},
+        device::{Cpu, Lane, LanePair, Runtime},
         store::LocalModel,
     },
 };
@@ -112,8 +113,7 @@ impl Registry {
             .find_or_pull(&name, &choice.over(settings.of(&name))?, choice.caller.is_admin)
             .await?;
         let config = choice.over(settings.of(&file.id))?;
-        let has_own_nctx = choice.nctx.is_some() || settings.has_own(&file.id, "nctx");
-        let mut warnings = check_runtime(&file, &config, has_own_nctx)?;
+        let mut warnings = check_runtime(&file, &config, choice)?;
         let model = self.open(file).await?;
 
         let pairs = match model.file.runtime() {
@@ -127,7 +127,14 @@ impl Registry {
         };
         let drafting = drafting::plan(&model, &config, choice, &self.catalog, &self.launcher).await?;
         let threads = choice.benchmark.and_then(|benchmark| benchmark.threads);
-        let key = |lane: Lane| EngineKey { lane, draft_model: drafting.draft_model.clone(), threads };
+        let encoder = self.encoder(&model, choice, &config).await?;
+        warnings.extend(power_warning(&model, &config, pairs.iter().flatten().chain([&encoder])));
+        let key = |lane: Lane| EngineKey {
+            lane,
+            encoder: encoder.clone(),
+            draft_model: drafting.draft_model.clone(),
+            threads,
+        };
         let first_device = self.lanes.label(model.file.runtime(), &pairs[0][0]).await;
         let routes =
             self.routes(&model, pairs.into_iter().map(|pair| pair.map(key)).collect(), &mut warnings).await?;
@@ -143,7 +150,28 @@ impl Registry {
             None => {}
         }
         let metrics = self.metrics.engine(&model.file.id, &first_device);
-        Ok(Plan { name, model, context, speculation: drafting.speculation, routes, warnings, metrics })
+        Ok(Plan {
+            name,
+            model,
+            context,
+            speculation: drafting.speculation,
+            power_mode: config.power_mode(),
+            think: config.think,
+            routes,
+            warnings,
+            metrics,
+        })
+    }
+
+    /// Where a GGUF model's projector runs. A bundle's encoder is compiled for the NPU, and has no lane.
+    async fn encoder(&self, model: &Model, choice: &ModelChoice, config: &Config) -> Result<Lane, Error> {
+        if model.file.runtime() == Runtime::Qairt || !matches!(model.info.projection, Some(Ok(_))) {
+            Ok(Lane::default())
+        } else if choice.encoder_compute().is_some() {
+            Ok(self.lanes.pairs("vit_compute", &config.encoder_compute(), None).await?[0][0].clone())
+        } else {
+            self.lanes.encoder(config).await
+        }
     }
 
     /// Logs each warning once. None may hold anything that a client chose.
@@ -192,13 +220,9 @@ impl Registry {
         pairs: Vec<[EngineKey; 2]>,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Route>, Error> {
-        let encoder = match model.info.projection {
-            Some(Ok(_)) => self.lanes.encoder(&model.config).await?,
-            _ => Lane::default(),
-        };
         let engine = async |key: &EngineKey| {
             let device = self.lanes.label(model.file.runtime(), &key.lane).await;
-            model.engine(key.clone(), device, &encoder, &self.machine).await
+            model.engine(key.clone(), device, &self.machine).await
         };
         let mut routes = Vec::new();
         let mut too_large = None;
@@ -226,36 +250,4 @@ impl Registry {
     fn slots(&self) -> MutexGuard<'_, HashMap<PathBuf, Slot>> {
         self.open.lock().expect("no panic under this lock")
     }
-}
-
-/// Refuses what the model's runtime cannot do, before anything is opened. Gives the warnings.
-fn check_runtime(file: &LocalModel, config: &Config, has_own_nctx: bool) -> Result<Vec<String>, Error> {
-    let Compute { runtime, mode } = config.compute();
-    let id = &file.id;
-    if file.runtime() == Runtime::LlamaCpp {
-        if runtime == Some(Runtime::Qairt) {
-            let complaint =
-                format!("names `qairt`, which runs bundles, but `{id}` is a GGUF model; use `npu`");
-            return Err(RefusalKind::Invalid.of("compute", complaint));
-        }
-        return Ok(Vec::new());
-    }
-    // The server's `nctx` is only a limit on every model.
-    for (param, is_set) in [("nctx", has_own_nctx), ("ngl", config.ngl.is_some())] {
-        if is_set {
-            let complaint = format!(
-                "is not supported: `{id}` is a QAIRT bundle, whose context and layers are compiled in"
-            );
-            return Err(RefusalKind::Unsupported.of(param, complaint));
-        }
-    }
-    let mut warnings = Vec::new();
-    if runtime == Some(Runtime::LlamaCpp) || ![Mode::Auto, Mode::On(Place::Class(Class::Npu))].contains(&mode)
-    {
-        warnings.push("a QAIRT bundle runs only on the NPU, so the device is `npu`".into());
-    }
-    if config.spec_type().names_a_drafter() {
-        warnings.push("a QAIRT bundle cannot speculate, so `spec_type` is dropped".into());
-    }
-    Ok(warnings)
 }

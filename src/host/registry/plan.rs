@@ -10,7 +10,10 @@ use crate::{
         supervisor::Submission,
         telemetry::EngineMetrics,
     },
-    shared::job::{Job, PromptInput, Speculation},
+    shared::{
+        device::PowerMode,
+        job::{Job, PromptInput, Speculation},
+    },
 };
 
 #[derive(Clone)]
@@ -22,6 +25,9 @@ pub(crate) struct Plan {
     pub context: usize,
     /// `None` if its reply is not to be drafted.
     pub speculation: Option<Speculation>,
+    pub power_mode: Option<PowerMode>,
+    /// Whether the model may reason.
+    pub think: bool,
     /// Never empty.
     pub routes: Vec<Route>,
     /// What is done otherwise than was asked.
@@ -38,14 +44,15 @@ impl Plan {
 
     /// For a job that is not streamed, and whose request came in at `arrived`.
     pub(crate) fn submission(&self, job: impl Into<Job>, arrived: Instant) -> Submission {
-        Submission {
-            job: job.into(),
-            routes: self.routes.clone(),
-            warnings: self.warnings.clone(),
-            is_streamed: false,
-            arrived,
-            beside: None,
+        let mut job = job.into();
+        let mut warnings = self.warnings.clone();
+        if let Job::Generate(job) = &mut job {
+            job.power_mode = self.power_mode;
+            if let Some(window) = self.model.info.window.filter(|&window| job.prompt.len() > window) {
+                warnings.push(format!("the prompt is longer than the sliding window of {window} tokens, so the model does not see all of it"));
+            }
         }
+        Submission { job, routes: self.routes.clone(), warnings, is_streamed: false, arrived, beside: None }
     }
 
     /// Spares the tokenising of a text that is far beyond the context. Real text has some 4 bytes a token.

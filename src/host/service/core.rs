@@ -153,12 +153,21 @@ impl Service {
     }
 
     /// Has the model's preparer render and tokenise the inputs.
-    pub(super) async fn prepare(&self, plan: &Plan, inputs: Vec<PromptInput>) -> Result<Vec<Prompt>, Error> {
+    pub(super) async fn prepare(
+        &self,
+        plan: &Plan,
+        mut inputs: Vec<PromptInput>,
+    ) -> Result<Vec<Prompt>, Error> {
         let bytes: usize = inputs.iter().map(|input| input.text().1).sum();
         if bytes > TEXT_BYTES {
             let param = inputs[0].text().0.split('[').next().unwrap_or_default();
             let complaint = format!("comes to {bytes} bytes of text, and the limit is {TEXT_BYTES}");
             return Err(RefusalKind::OverLimit.of(param, complaint));
+        }
+        for input in &mut inputs {
+            if let PromptInput::Chat(chat) = input {
+                chat.think &= plan.think;
+            }
         }
         let _permit = self.admit(plan)?;
         let prompts = plan.model.preparer.prompts(inputs).await?;

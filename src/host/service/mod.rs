@@ -4,6 +4,7 @@
 
 pub(crate) mod bench;
 mod core;
+pub(crate) mod decide;
 mod embed;
 mod gauges;
 mod generate;

@@ -22,6 +22,8 @@ pub struct ModelSummary {
     pub modified: SystemTime,
     /// `llama_cpp` or `qairt`.
     pub runtime: &'static str,
+    /// Whether it has an encoder for images or sounds.
+    pub has_encoder: bool,
     /// The tokens that one request may use. It is known while the model is open, from its first use on.
     pub context: Option<usize>,
 }
@@ -65,6 +67,7 @@ impl Service {
         ModelSummary {
             context: self.registry.get(&file).map(|model| model.info.context),
             runtime: file.runtime().name(),
+            has_encoder: file.has_encoder(),
             id: file.id,
             path: file.path,
             size: file.size,

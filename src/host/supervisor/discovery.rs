@@ -132,7 +132,7 @@ impl Discovery {
             };
             let device = Device::new(Runtime::Qairt, Class::Npu.name(), Class::Npu, npu);
             let remedy = "Check that SNAPSERVE_QAIRT_LIB names a QAIRT build for this system";
-            match self.probe(Assignment::ProbeGenie, "libGenie", remedy).await {
+            match self.probe(Assignment::ProbeGenie { hexagon: self.hexagon() }, "libGenie", remedy).await {
                 Ok(version) => Device { version: Some(version), ..device },
                 Err(why) => device.lacking(why),
             }
@@ -154,7 +154,7 @@ impl Discovery {
     }
 
     fn hexagon(&self) -> Option<u32> {
-        self.chipset.as_deref().and_then(Chipset::named).map(|chipset| chipset.hexagon)
+        self.chipset.as_deref().and_then(Chipset::named).map(|chipset| chipset.npu.hexagon)
     }
 
     async fn probe_backend(&self, backend: &Backend) -> Result<Vec<Accelerator>, Unavailable> {

@@ -34,7 +34,7 @@ fn libraries(assignment: &Assignment, program_dir: &Path) -> Option<PathBuf> {
     let of_genie =
         || os::genie_library(program_dir).parent().filter(|dir| dir.is_absolute()).map(PathBuf::from);
     match assignment {
-        Assignment::ProbeGenie => of_genie(),
+        Assignment::ProbeGenie { .. } => of_genie(),
         Assignment::Engine(spec) if spec.runtime == Runtime::Qairt => of_genie(),
         Assignment::ProbeBackend { .. } => Some(os::modules_dir(program_dir)),
         Assignment::Engine(spec) if spec.lanes().iter().any(|lane| !lane.is_cpu()) => {

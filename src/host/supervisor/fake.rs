@@ -83,6 +83,7 @@ fn describe(path: &Path, context: usize, slots: usize) -> ModelInfo {
         quantisation: None,
         step_bytes: 1,
         prefill_width: None,
+        window: None,
         bos: None,
         has_template: true,
         sampling: Default::default(),

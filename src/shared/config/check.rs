@@ -5,7 +5,7 @@ use snapserve_kernels::Isa;
 
 use super::settings::Config;
 use crate::shared::{
-    device::{self, CacheType, Chipset, Compute, KernelChoice, Mode, Module, Place, Target},
+    device::{self, CacheType, Chipset, Compute, KernelChoice, Module, PowerMode, Target},
     job::{LONGEST_DRAFT, SpecType},
 };
 
@@ -18,7 +18,11 @@ impl Config {
     }
 
     pub(crate) fn encoder_compute(&self) -> Compute {
-        self.encoder_compute.parse().expect(CHECKED)
+        Compute::for_encoder(&self.encoder_compute).expect(CHECKED)
+    }
+
+    pub(crate) fn power_mode(&self) -> Option<PowerMode> {
+        self.parse_power_mode().expect(CHECKED)
     }
 
     pub(crate) fn spec_type(&self) -> SpecType {
@@ -50,7 +54,7 @@ impl Config {
     }
 
     pub(crate) fn chipset(&self) -> Option<String> {
-        self.chipset.clone().or_else(|| Chipset::detect().map(|chipset| chipset.name.into()))
+        self.chipset.clone().or_else(Chipset::detect)
     }
 
     /// Those of the installed modules that a model may run on.
@@ -64,6 +68,7 @@ impl Config {
     pub(crate) fn target(&self, installed: &[Module]) -> Target {
         Target {
             chipset: self.chipset(),
+            aihub_release: self.parse_aihub_release().expect(CHECKED),
             modules: self.modules(installed),
             memory: self.memory_budget(),
             is_draft: false,
@@ -79,14 +84,9 @@ impl Config {
         self.parse_log_format()?;
         self.compute.parse::<Compute>().map_err(|cause| format!("`compute` {cause}"))?;
         self.spec_type.parse::<SpecType>().map_err(|cause| format!("`spec_type` {cause}"))?;
-        match self.encoder_compute.parse::<Compute>().unwrap_or_default().mode {
-            Mode::On(Place::Class(_)) => {}
-            Mode::On(Place::Devices(names)) if names.len() == 1 => {}
-            _ => {
-                let given = &self.encoder_compute;
-                return Err(format!("`encoder_compute` is `{given}`; it takes cpu, gpu, npu or one device"));
-            }
-        }
+        Compute::for_encoder(&self.encoder_compute).map_err(|cause| format!("`encoder_compute` {cause}"))?;
+        self.parse_power_mode()?;
+        self.parse_aihub_release()?;
         self.check_numbers()?;
         self.check_names()
     }
@@ -101,6 +101,26 @@ impl Config {
 
     fn parse_cache_type(&self) -> Result<CacheType, String> {
         one_of("cache_type", &self.cache_type, CacheType::ALL.map(|kind| (kind.name(), kind)).into())
+    }
+
+    fn parse_power_mode(&self) -> Result<Option<PowerMode>, String> {
+        let name = self.power_mode.as_deref().filter(|name| !name.is_empty());
+        name.map(str::parse).transpose().map_err(|cause| format!("`power_mode` {cause}"))
+    }
+
+    /// Gives it as AI Hub spells it, which is with a `v`. `None` is the latest.
+    fn parse_aihub_release(&self) -> Result<Option<String>, String> {
+        let given = self.aihub_release.as_deref().unwrap_or_default().trim().to_lowercase();
+        let version = given.strip_prefix('v').unwrap_or(&given);
+        if ["", "latest"].contains(&given.as_str()) {
+            Ok(None)
+        } else if version.split('.').count() >= 3
+            && version.split('.').all(|part| part.parse::<u32>().is_ok())
+        {
+            Ok(Some(format!("v{version}")))
+        } else {
+            Err(format!("`aihub_release` takes a version such as v0.65.0, or latest, and not `{given}`"))
+        }
     }
 
     fn parse_log_format(&self) -> Result<bool, String> {

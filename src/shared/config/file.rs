@@ -1,6 +1,10 @@
 //! Reads the TOML file of settings.
 
-use std::{ffi::OsString, path::Path};
+use std::{
+    ffi::OsString,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use toml::{Table, Value};
 
@@ -8,29 +12,46 @@ use super::{
     models::SHORTHANDS,
     settings::{Config, Layer},
 };
-use crate::shared::text_file;
+use crate::shared::{os, text_file};
 
-pub(crate) fn apply(path: &Path, config: &mut Config) -> Result<(), String> {
-    let text = text_file::read(path).map_err(|error| error.to_string())?;
+/// The settings whose values are paths.
+pub(super) const PATHS: [&str; 3] = ["data_dir", "certfile", "keyfile"];
+
+/// The file that is read when none is named. It need not exist.
+pub(crate) fn default_path() -> PathBuf {
+    os::config_dir().join("snapserve").join("config.toml")
+}
+
+/// The defaults, with the named file laid over them, or else any default file. An error names the file.
+pub(crate) fn read(named: Option<&Path>) -> Result<Config, String> {
+    let default = default_path();
+    let Some(path) = named.or(default.is_file().then_some(&default)) else { return Ok(Config::default()) };
+    let text = text_file::read(path).map_err(|error| error.to_string());
+    text.and_then(|text| parse(&text)).map_err(|cause| format!("{}: {cause}", path.display()))
+}
+
+pub(super) fn parse(text: &str) -> Result<Config, String> {
+    let mut config = Config::default();
     let mut layer = Layer::new();
-    for (key, value) in text.parse::<Table>().map_err(|error| locate(&error, &text))? {
+    for (key, value) in text.parse::<Table>().map_err(|error| locate(error.span(), error.message(), text))? {
         let name = setting_name(&key);
         let added = if name == "model" {
-            add_model_tables(config, value)
+            add_model_tables(&mut config, value)
         } else if let Some((_, setting)) = SHORTHANDS.iter().find(|(shorthand, _)| *shorthand == name) {
             table(value).and_then(|ids| {
-                ids.iter().try_for_each(|(id, value)| add_for_model(config, id, setting, value))
+                ids.iter().try_for_each(|(id, value)| add_for_model(&mut config, id, setting, value))
             })
         } else {
             add(&mut layer, name, &value)
         };
         added.map_err(|cause| format!("`{key}`: {cause}"))?;
     }
-    config.apply(&layer)
+    config.apply(&layer)?;
+    Ok(config)
 }
 
 /// A key may be in any letter case, and have dashes as its flag does.
-fn setting_name(key: &str) -> String {
+pub(super) fn setting_name(key: &str) -> String {
     key.to_lowercase().replace('-', "_")
 }
 
@@ -69,7 +90,7 @@ fn as_argument(name: &str, value: &Value) -> Result<OsString, &'static str> {
     match value {
         Value::String(text) => {
             // No shell has seen the file, so nothing has expanded a `~` in it.
-            let is_path = ["data_dir", "certfile", "keyfile"].contains(&name);
+            let is_path = PATHS.contains(&name);
             match (Path::new(text).strip_prefix("~"), dirs::home_dir()) {
                 (Ok(rest), Some(home)) if is_path => Ok(home.join(rest).into()),
                 _ => Ok(text.into()),
@@ -83,11 +104,11 @@ fn as_argument(name: &str, value: &Value) -> Result<OsString, &'static str> {
 }
 
 /// Says where a syntax error is. The library's own wording quotes the line, which may hold a key.
-fn locate(error: &toml::de::Error, text: &str) -> String {
-    let Some(before) = error.span().and_then(|span| text.get(..span.start)) else {
-        return error.message().into();
+pub(super) fn locate(span: Option<Range<usize>>, message: &str, text: &str) -> String {
+    let Some(before) = span.and_then(|span| text.get(..span.start)) else {
+        return message.into();
     };
     let line = before.matches('\n').count() + 1;
     let column = before.chars().rev().take_while(|&character| character != '\n').count() + 1;
-    format!("line {line}, column {column}: {}", error.message())
+    format!("line {line}, column {column}: {message}")
 }

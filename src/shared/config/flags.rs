@@ -31,12 +31,9 @@ impl<C> Flags<C> {
         self.layer.contains_key(setting)
     }
 
-    /// Lays the flags and variables over the file that they name, and that over the defaults.
+    /// Lays the flags and variables over the file, and that over the defaults.
     pub(crate) fn resolve(&self) -> anyhow::Result<Config> {
-        let mut config = Config::default();
-        if let Some(path) = &self.file {
-            file::apply(path, &mut config).map_err(|cause| anyhow::anyhow!("{}: {cause}", path.display()))?;
-        }
+        let mut config = file::read(self.file.as_deref()).map_err(anyhow::Error::msg)?;
         config.apply(&self.layer).map_err(anyhow::Error::msg)?;
         for (id, setting, value) in &self.for_models {
             config.set_for_model(id, setting, value);
@@ -49,7 +46,7 @@ impl<C> Flags<C> {
 impl<C: TakesSettings> Args for Flags<C> {
     fn augment_args(command: Command) -> Command {
         let file = Arg::new("config").long("config").value_name("FILE").value_parser(value_parser!(PathBuf));
-        let file = file.help("A TOML file of settings. Variables and flags override it");
+        let file = file.help("A TOML file of settings, in place of the one that `snapserve config` keeps. Variables and flags override it");
         let with_variable = |arg: Arg| {
             let name = arg.get_id().to_string();
             let is_key = arg.get_id().as_str().ends_with("_key");

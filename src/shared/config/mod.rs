@@ -5,6 +5,7 @@
 //! override all four.
 
 mod check;
+mod editor;
 pub(crate) mod file;
 mod flags;
 mod layer;
@@ -17,8 +18,9 @@ mod worker;
 pub use self::settings::Config;
 pub(crate) use self::{
     check::origin,
+    editor::Editor,
     flags::{Flags, TakesSettings},
     models::ModelSettings,
-    settings::{DEFAULT_HOST, group},
+    settings::group,
     worker::WorkerSettings,
 };

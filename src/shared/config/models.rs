@@ -40,12 +40,6 @@ impl ModelSettings {
         covering_ids(model).iter().rev().find_map(|id| self.by_id.get(id)).unwrap_or(&self.server)
     }
 
-    /// Whether the model has its own value of this setting.
-    pub(crate) fn has_own(&self, model: &str, setting: &str) -> bool {
-        let tables = &self.server.model_tables;
-        covering_ids(model).iter().filter_map(|id| tables.get(id)).any(|table| table.contains_key(setting))
-    }
-
     /// The server's settings, and then each model's.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<Config>> {
         [&self.server].into_iter().chain(self.by_id.values())

@@ -7,8 +7,6 @@ use clap::{ArgAction, Args, FromArgMatches, builder::BoolishValueParser};
 
 use crate::shared::os;
 
-pub(crate) const DEFAULT_HOST: &str = "127.0.0.1:18181";
-
 /// The headings of `--help`. A command other than `serve` takes some groups of settings and not others.
 pub(crate) mod group {
     pub(crate) const SERVER: &str = "Server";
@@ -32,6 +30,9 @@ pub(crate) mod group {
         "kernels",
         "cache_type",
         "cache_memory",
+        "power_mode",
+        "sliding_window",
+        "think",
     ];
 
     /// Every group, and the settings that are in none.
@@ -68,7 +69,7 @@ pub struct Config {
     pub models: Vec<String>,
 
     /// The address and port to listen on.
-    #[arg(long, help_heading = SERVER, value_name = "ADDRESS:PORT", default_value = DEFAULT_HOST)]
+    #[arg(long, help_heading = SERVER, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:18181")]
     pub host: String,
     /// The requests that may wait. One more gets a 429.
     #[arg(long, help_heading = SERVER, value_name = "N", default_value = "256")]
@@ -145,6 +146,9 @@ pub struct Config {
     /// The chipset that AI Hub's bundles are pulled for, such as SM8750. The default is this machine's.
     #[arg(long, help_heading = STORE, value_name = "NAME")]
     pub chipset: Option<String>,
+    /// The release of AI Hub's models that is pulled from, such as v0.65.0. The default is the latest.
+    #[arg(long, help_heading = STORE, value_name = "VERSION")]
+    pub aihub_release: Option<String>,
 
     /// The memory that all loaded models together may use, such as 6GiB. The default is 75% of memory.
     #[arg(long, help_heading = RESOURCES, value_name = "SIZE", value_parser = bytes)]
@@ -183,11 +187,21 @@ pub struct Config {
     #[arg(long, help_heading = MODEL, value_name = "SIZE", value_parser = bytes)]
     pub cache_memory: Option<u64>,
     /// Where images and sounds are encoded: cpu, gpu, npu or one device.
-    #[arg(long, help_heading = MODEL, value_name = "DEVICE", default_value = "cpu")]
+    #[arg(long, visible_alias = "vit-compute", help_heading = MODEL, value_name = "DEVICE", default_value = "cpu")]
     pub encoder_compute: String,
     /// An image with more pixels is scaled down before it is encoded.
     #[arg(long, help_heading = MODEL, value_name = "N", default_value = "1048576")]
     pub image_pixels: usize,
+    /// The NPU's clocks: low_power_saver, power_saver, high_power_saver, low_balanced, balanced,
+    /// high_performance, sustained_high_performance or burst. The default is a bundle's own, or burst.
+    #[arg(long, help_heading = MODEL, value_name = "MODE")]
+    pub power_mode: Option<String>,
+    /// Let a chat outgrow a QAIRT bundle's context. The model then no longer sees its oldest turns.
+    #[arg(long, help_heading = MODEL, switch = ())]
+    pub sliding_window: bool,
+    /// Whether a model that can reason does so, unless a request says otherwise.
+    #[arg(long, help_heading = MODEL, switch = (), default_value = "true")]
+    pub think: bool,
 
     /// auto, none, or any of draft-simple, draft-eagle3, draft-mtp, ngram-simple, ngram-map-k,
     /// ngram-map-k4v, ngram-mod and ngram-cache, with commas.

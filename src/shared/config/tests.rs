@@ -59,7 +59,6 @@ fn a_models_settings_lie_over_its_repositorys_and_those_over_the_servers() {
     assert_eq!(of("ORG/a:q4_0"), (Some(4), Some(64), Some(1), "none"));
     assert_eq!(of("org/a:Q8_0"), (Some(4), Some(64), Some(3), "auto"));
     assert_eq!(of("org/b"), (Some(4), Some(99), None, "auto"));
-    assert!(settings.has_own("org/a:Q4_0", "nctx") && !settings.has_own("org/b", "nctx"));
 }
 
 #[test]
@@ -101,6 +100,8 @@ fn a_bad_setting_is_named() {
         ("model = 'm'", "`model`: takes a table"),
         ("compute = 'gpu+'", "`compute` "),
         ("encoder_compute = 'hybrid'", "`encoder_compute` is `hybrid`"),
+        ("power_mode = 'turbo'", "`power_mode` takes low_power_saver, "),
+        ("aihub_release = '../x'", "`aihub_release` takes a version"),
         ("kernels = 'sse'", "`kernels` takes auto, off"),
         ("cache_type = 'q4_0'", "`cache_type` takes f16, q8_0"),
         ("draft_p_min = 2", "`draft_p_min` must be from 0 to 1, not 2"),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::settings::Config;
-use crate::shared::device::{CacheType, KernelChoice};
+use crate::shared::device::{CacheType, KernelChoice, PowerMode};
 
 /// One model's settings, as its preparer and its engines are given them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -21,6 +21,8 @@ pub(crate) struct WorkerSettings {
     pub kernels: KernelChoice,
     /// The memory that the user asked for, for sequences that have left the cells.
     pub cache_memory: Option<u64>,
+    pub power_mode: Option<PowerMode>,
+    pub sliding_window: bool,
 }
 
 impl WorkerSettings {
@@ -35,6 +37,8 @@ impl WorkerSettings {
             cache_type: config.cache_type(),
             kernels: config.kernels(),
             cache_memory: config.cache_memory,
+            power_mode: config.power_mode(),
+            sliding_window: config.sliding_window,
         }
     }
 }

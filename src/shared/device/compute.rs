@@ -71,6 +71,19 @@ impl FromStr for Compute {
 }
 
 impl Compute {
+    /// Reads a value that must be one device or class. An error reads on from the name of the setting.
+    pub(crate) fn for_encoder(text: &str) -> Result<Self, String> {
+        let is_single = |compute: &Self| match &compute.mode {
+            Mode::On(Place::Class(_)) => true,
+            Mode::On(Place::Devices(names)) => names.len() == 1,
+            _ => false,
+        };
+        text.parse()
+            .ok()
+            .filter(is_single)
+            .ok_or_else(|| format!("is `{text}`; it takes cpu, gpu, npu or one device"))
+    }
+
     /// The modules that it may come to use, as far as can be told without starting a driver.
     pub(crate) fn modules(&self) -> Vec<Module> {
         let may_use = |module: Module| match &self.mode {

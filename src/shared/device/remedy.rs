@@ -70,6 +70,12 @@ pub(crate) fn for_genie() -> &'static str {
     }
 }
 
+/// QAIRT has no code for this version of the NPU.
+pub(crate) fn for_hexagon_version() -> &'static str {
+    "Set SNAPSERVE_QAIRT_LIB to a QAIRT SDK that has the stub and the skel for it. Until then, GGUF models run \
+     on the other devices, and `pull` takes those from AI Hub"
+}
+
 /// FastRPC cannot be loaded.
 pub(crate) fn for_fastrpc() -> &'static str {
     if os::is_android() {

@@ -8,6 +8,8 @@ use super::Module;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Target {
     pub chipset: Option<String>,
+    /// The release of AI Hub's models that was asked for.
+    pub aihub_release: Option<String>,
     pub modules: Vec<Module>,
     /// The memory budget.
     pub memory: u64,

@@ -24,8 +24,8 @@ pub(crate) enum Assignment {
     Amend { data_dir: PathBuf, path: PathBuf },
     /// Encrypts the saved sequences of format 1, answers with their number, and ends.
     SealPrefixes { data_dir: PathBuf, models: Vec<PathBuf> },
-    /// Answers with a `Result<String, Unavailable>` that has Genie's version, and ends.
-    ProbeGenie,
+    /// Answers with a `Result<String, Unavailable>` that has Genie's version, and ends. `hexagon` is the chipset's version.
+    ProbeGenie { hexagon: Option<u32> },
     /// Answers with a `Result<Vec<Accelerator>, Unavailable>`, and ends. `hexagon` is the chipset's version.
     ProbeBackend { backend: Backend, hexagon: Option<u32> },
     /// Answers with the bytes a second at which memory is read, and ends.
@@ -99,6 +99,8 @@ pub(crate) struct ModelInfo {
     pub step_bytes: u64,
     /// A bundle evaluates a prompt in steps of so many tokens, and pads the last.
     pub prefill_width: Option<usize>,
+    /// With a sliding window, the most tokens that the model sees at once.
+    pub window: Option<usize>,
     /// The token that every prompt begins with, if the model wants one.
     pub bos: Option<Token>,
     pub has_template: bool,

@@ -121,7 +121,7 @@ pub struct Chat {
     pub parallel_calls: bool,
     /// What the reply must be.
     pub answer: Answer,
-    /// Whether a model that can reason does so.
+    /// Whether a model that can reason does so, if the setting `think` lets it.
     pub think: bool,
     /// Whether reasoning is taken out of the content.
     pub separate_reasoning: bool,

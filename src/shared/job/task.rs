@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Handover, Media, OutputRequest, ReplyFormat, Sampling, Scope, Speculation, Token};
+use crate::shared::device::PowerMode;
 
 /// Ids rise in order of arrival, so they also order the queue.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -78,6 +79,8 @@ pub(crate) struct GenerateJob {
     pub outputs: OutputRequest,
     pub scope: Scope,
     pub speculation: Option<Speculation>,
+    /// `None` leaves an NPU in its default mode.
+    pub power_mode: Option<PowerMode>,
 }
 
 impl GenerateJob {
@@ -95,6 +98,7 @@ impl GenerateJob {
             outputs: OutputRequest::Text,
             scope: Scope::default(),
             speculation: None,
+            power_mode: None,
         }
     }
 }

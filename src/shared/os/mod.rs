@@ -16,7 +16,10 @@ mod windows;
 pub(crate) use self::windows::keep_working_directory_out_of_dll_search;
 pub(crate) use self::{
     android::is_android,
-    files::{cache_dir, clone_stdin, clone_stdout, create_private_dir},
+    files::{
+        cache_dir, clone_stdin, clone_stdout, config_dir, create_memory_file, create_private_dir,
+        create_private_file,
+    },
     libraries::{
         LIBRARY_PATH, NEEDS_FASTRPC, NPU_IS_EMULATED, genie_library, library_name, library_path, modules_dir,
         program_dir,

@@ -18,7 +18,7 @@ pub(crate) enum StoreError {
     Network { url: String, cause: String },
     #[error(
         "the hub answered {status} for {what}. Check the name; a private or gated model needs its \
-         licence accepted and a token in HF_TOKEN"
+         licence accepted and a token in HF_TOKEN, or for ModelScope in MODELSCOPE_API_TOKEN"
     )]
     Denied { what: String, status: u16 },
     #[error("{file} is damaged: {cause}. The download was discarded")]
@@ -41,6 +41,8 @@ pub(crate) enum StoreError {
     OtherChipset { id: String, chipset: String },
     #[error("AI Hub cannot give `{name}`: {cause}")]
     AiHub { name: String, cause: String },
+    #[error("Docker Hub cannot give `{name}`: {cause}")]
+    Docker { name: String, cause: String },
     #[error("`{0}` is not stored")]
     NotStored(String),
     #[error("`{id}` belongs to {cache}'s cache, which is only read; it is at {}", path.display())]

@@ -5,8 +5,11 @@
 //! partial/<org>/<repo>/          downloads and imports in progress
 //! locks/<org>/<repo>.lock        held by the process that changes the repository
 //! ```
+//!
+//! For a repository whose name begins with a hub's host, `<org>` is `<host>+<org>`.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File},
     io,
     path::{Path, PathBuf},
@@ -29,8 +32,19 @@ impl LocalStore {
     }
 
     pub(crate) fn scan(&self, keep: &dyn Fn(&str) -> bool) -> Vec<Stored> {
-        let kept = grandchildren(&self.0.join("models")).filter(|(repository, _)| keep(repository));
-        kept.flat_map(|(repository, _)| self.read(&repository)).map(|(_, stored)| stored).collect()
+        let kept = self.repositories("models").filter(|repository| keep(repository));
+        kept.flat_map(|repository| self.read(&repository)).map(|(_, stored)| stored).collect()
+    }
+
+    /// Every repository that has a model, sound or not, or an unfinished download.
+    pub(crate) fn all_repositories(&self) -> BTreeSet<String> {
+        self.repositories("models").chain(self.repositories("partial")).collect()
+    }
+
+    fn repositories(&self, kind: &str) -> impl Iterator<Item = String> + use<> {
+        grandchildren(&self.0.join(kind))
+            .filter(|(_, dir)| dir.is_dir())
+            .map(|(name, _)| name.replace('+', "/"))
     }
 
     /// The sound models of one repository.
@@ -82,7 +96,8 @@ impl LocalStore {
     }
 
     fn dir(&self, kind: &str, repository: &str) -> PathBuf {
-        repository.to_lowercase().split('/').fold(self.0.join(kind), |path, part| path.join(part))
+        let (org, name) = repository.rsplit_once('/').unwrap_or_default();
+        self.0.join(kind).join(org.to_lowercase().replace('/', "+")).join(name.to_lowercase())
     }
 }
 

@@ -33,7 +33,7 @@ pub(crate) use self::{
     projector::projector_of,
     reports::Reports,
     role::is_draft_head,
-    source::{HubModel, Source},
+    source::{HubModel, Origin, Source},
     tuning::{read_tuning, tuning_file, write_tuning},
 };
 use self::{foreign::Foreign, local_store::LocalStore};
@@ -101,6 +101,17 @@ impl Store {
             }
             None => Err(StoreError::NotStored(wanted.to_string())),
         }
+    }
+
+    /// Removes every model and unfinished download in our own cache, and every saved sequence. Gives what
+    /// was removed.
+    pub(crate) fn clean(&self) -> Result<Vec<String>, StoreError> {
+        let mut removed = Vec::new();
+        for repository in self.local_store.all_repositories() {
+            removed.extend(self.local_store.lock(&repository)?.remove(None)?);
+        }
+        prefixes::forget_all(&self.data_dir);
+        Ok(removed)
     }
 
     fn matching(&self, wanted: &HubModel) -> impl Iterator<Item = Stored> {

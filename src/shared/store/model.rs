@@ -30,6 +30,14 @@ impl LocalModel {
         runtime_of(&self.path)
     }
 
+    /// Whether it has an encoder for images or sounds. The encoder is not opened.
+    pub(crate) fn has_encoder(&self) -> bool {
+        match self.runtime() {
+            Runtime::Qairt => bundle::has_vision(&self.path),
+            Runtime::LlamaCpp => super::projector_of(&self.path).is_some(),
+        }
+    }
+
     pub(crate) fn at(id: String, path: PathBuf) -> Result<Self, StoreError> {
         let modified = fs::metadata(&path).and_then(|metadata| metadata.modified()).at(&path)?;
         if let (Runtime::Qairt, Some(dir)) = (runtime_of(&path), path.parent()) {
@@ -92,7 +100,15 @@ impl Stored {
     /// Lower is better.
     pub(crate) fn rank(&self, target: &Target) -> impl Ord + use<> {
         let is_too_large = self.model.size > target.memory;
-        (self.is_head, is_too_large, self.is_too_coarse, variant::rank(&self.quant, self.model.size, target))
+        // AI Hub has some models in both forms, and a bundle is of use only on a Snapdragon.
+        let suits_less = (self.model.runtime() == Runtime::Qairt) != target.chipset.is_some();
+        (
+            self.is_head,
+            is_too_large,
+            suits_less,
+            self.is_too_coarse,
+            variant::rank(&self.quant, self.model.size, target),
+        )
     }
 }
 

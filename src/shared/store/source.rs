@@ -9,7 +9,35 @@ use super::{StoreError, error::At, variant};
 
 /// The organisation that stands for AI Hub, as in GenieX.
 pub(crate) const AI_HUB: &str = "qualcomm";
-const HOSTS: [&str; 3] = ["huggingface.co/", "www.huggingface.co/", "hf.co/"];
+/// Its other spellings in GenieX.
+const AI_HUB_ALIASES: [&str; 3] = ["ai-hub-models", "qai-hub-models", "aihub"];
+/// The names of repositories on these two hubs begin with the hub's host.
+const DOCKER: &str = "docker.io";
+const MODELSCOPE: &str = "modelscope.cn";
+const HUGGING_FACE: &str = "huggingface.co";
+/// How a URL or a name may begin, and the hub that it is then on.
+const HOSTS: [(&str, &str); 11] = [
+    ("huggingface.co/", HUGGING_FACE),
+    ("www.huggingface.co/", HUGGING_FACE),
+    ("hf.co/", HUGGING_FACE),
+    ("docker.io/", DOCKER),
+    ("index.docker.io/", DOCKER),
+    ("registry-1.docker.io/", DOCKER),
+    ("hub.docker.com/r/", DOCKER),
+    ("modelscope.cn/models/", MODELSCOPE),
+    ("www.modelscope.cn/models/", MODELSCOPE),
+    ("modelscope.cn/", MODELSCOPE),
+    ("www.modelscope.cn/", MODELSCOPE),
+];
+
+/// Where a model is pulled from, with its name there.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Origin<'a> {
+    HuggingFace,
+    AiHub(&'a str),
+    Docker(&'a str),
+    ModelScope(&'a str),
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Source {
@@ -58,53 +86,82 @@ impl Source {
     }
 }
 
-/// A Hugging Face repository, or a model on AI Hub. Its names are safe to use as path components.
+/// A model on one of the hubs. Its names are safe to use as path components.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct HubModel {
-    /// `org/repo`, in the letter case typed.
+    /// `org/repo`, in the letter case typed. On Docker Hub and ModelScope the host comes first.
     pub repository: String,
-    /// The quantisation, in upper case.
+    /// The quantisation, in upper case; or on Docker Hub the tag, as it was typed.
     pub quant: Option<String>,
     /// The GGUF file that a URL pointed at.
     pub file: Option<String>,
 }
 
 impl HubModel {
-    /// Takes `org/repo[:QUANT]`, or the URL of a repository or of one of its GGUF files.
+    /// Takes `[host/]org/repo[:QUANT]`, a name on AI Hub, or the URL of a repository or of one of its GGUF files.
     pub(crate) fn parse(text: &str) -> Result<Self, StoreError> {
         let bad = |cause| StoreError::BadName { text: text.into(), cause };
-        let url = url_path(text.trim());
+        let (host, url) = url_path(text.trim()).unzip();
         let (path, query) =
             url.map_or((text.trim(), ""), |url| url.split_once(['?', '#']).unwrap_or((url, "")));
         let (path, quant) = path.rsplit_once(':').map_or((path, None), |(path, quant)| (path, Some(quant)));
         let parts: Vec<&str> = path.trim_end_matches('/').splitn(5, '/').collect();
         let (org, repo, file) = match parts[..] {
+            [name] if url.is_none() => (AI_HUB, name, None),
             [org, repo] => (org, repo, None),
-            [org, repo, "tree" | "blob" | "resolve", "main", ref file @ ..] if url.is_some() => {
+            [org, repo, "files" | "summary"] if host == Some(MODELSCOPE) => (org, repo, None),
+            [org, repo, "tree" | "blob" | "resolve", "main" | "master", ref file @ ..]
+                if url.is_some() && (parts[3] == "master") == (host == Some(MODELSCOPE)) =>
+            {
                 (org, repo, file.first().copied())
             }
             [_, _, "tree" | "blob" | "resolve", ..] if url.is_some() => {
                 return Err(bad("only the main branch can be pulled"));
             }
-            _ => return Err(bad("expected org/repo[:QUANT], a Hugging Face URL, a .gguf file or a folder")),
+            _ => {
+                return Err(bad(
+                    "expected org/repo[:QUANT], a name on AI Hub, a hub's URL, a .gguf file or a folder",
+                ));
+            }
         };
-        if !is_name(org) || !is_name(repo) || !quant.is_none_or(is_quant) {
+        let is_suffix = if host == Some(DOCKER) { is_name } else { is_quant };
+        if !is_name(org) || !is_name(repo) || !quant.is_none_or(is_suffix) {
             return Err(bad("a name may hold only letters, digits, `-`, `_` and `.`"));
+        }
+        if host == Some(DOCKER) {
+            let repository = format!("{DOCKER}/{org}/{repo}").to_lowercase();
+            return Ok(Self { repository, quant: Some(quant.unwrap_or("latest").into()), file: None });
         }
         let file = file.or_else(|| query.split('&').find_map(|pair| pair.strip_prefix("show_file_info=")));
         let file = file.map(|file| percent_encoding::percent_decode_str(file).decode_utf8_lossy());
         let quant = quant.map(str::to_uppercase).or_else(|| variant::quant_of(file.as_deref()?));
         let file =
             file.filter(|file| variant::quant_of(file).is_some()).map(|file| variant::parts(&file).remove(0));
-        let org = if org.eq_ignore_ascii_case("ai-hub-models") { AI_HUB } else { org };
-        Ok(Self { repository: format!("{org}/{repo}"), quant, file })
+        let repository = match host {
+            Some(MODELSCOPE) => format!("{MODELSCOPE}/{org}/{repo}"),
+            _ if AI_HUB_ALIASES.iter().any(|alias| alias.eq_ignore_ascii_case(org)) => {
+                format!("{AI_HUB}/{repo}")
+            }
+            _ => format!("{org}/{repo}"),
+        };
+        Ok(Self { repository, quant, file })
     }
 
-    pub(crate) fn ai_hub_name(&self) -> Option<&str> {
-        self.repository
-            .split_once('/')
-            .filter(|(org, _)| org.eq_ignore_ascii_case(AI_HUB))
-            .map(|(_, name)| name)
+    pub(crate) fn origin(&self) -> Origin<'_> {
+        match self.repository.split_once('/') {
+            Some((DOCKER, name)) if name.contains('/') => Origin::Docker(name),
+            Some((MODELSCOPE, name)) if name.contains('/') => Origin::ModelScope(name),
+            Some((org, name)) if org.eq_ignore_ascii_case(AI_HUB) => Origin::AiHub(name),
+            _ => Origin::HuggingFace,
+        }
+    }
+
+    /// A spelling that no folder can be taken for.
+    pub(crate) fn url(&self) -> String {
+        match self.origin() {
+            Origin::Docker(_) | Origin::ModelScope(_) => format!("https://{self}"),
+            Origin::HuggingFace | Origin::AiHub(_) => format!("https://{HUGGING_FACE}/{self}"),
+        }
     }
 
     /// Whether a request for `self` can be served by `other`.
@@ -126,15 +183,15 @@ impl fmt::Display for HubModel {
     }
 }
 
-/// What follows the host, in a Hugging Face URL.
-fn url_path(text: &str) -> Option<&str> {
+/// The hub that a text begins with, and what follows it.
+fn url_path(text: &str) -> Option<(&'static str, &str)> {
     fn strip<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
         text.split_at_checked(prefix.len())
             .filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
             .map(|split| split.1)
     }
     let text = strip(text, "https://").or_else(|| strip(text, "http://")).unwrap_or(text);
-    HOSTS.iter().find_map(|host| strip(text, host))
+    HOSTS.iter().find_map(|&(start, hub)| Some((hub, strip(text, start)?)))
 }
 
 pub(crate) fn is_name_char(c: char) -> bool {
@@ -160,6 +217,16 @@ mod tests {
         for (text, id, file) in [
             ("Org/Re.po", "Org/Re.po", None),
             ("org/repo:q4_k_m", "org/repo:Q4_K_M", None),
+            ("Qwen3-4B:w4a16", "qualcomm/Qwen3-4B:W4A16", None),
+            ("QAI-Hub-Models/qwen3_4b", "qualcomm/qwen3_4b", None),
+            ("docker.io/ai/qwen3:0.6B-q4_0", "docker.io/ai/qwen3:0.6B-q4_0", None),
+            ("https://hub.docker.com/r/ai/Gemma3", "docker.io/ai/gemma3:latest", None),
+            ("https://www.modelscope.cn/models/Org/repo/files", "modelscope.cn/Org/repo", None),
+            (
+                "modelscope.cn/org/repo/resolve/master/m-Q8_0.gguf",
+                "modelscope.cn/org/repo:Q8_0",
+                Some("m-Q8_0.gguf"),
+            ),
             ("HF.co/org/repo:Q8_0", "org/repo:Q8_0", None),
             ("https://huggingface.co/org/repo/", "org/repo", None),
             ("https://huggingface.co/org/repo/tree/main#files", "org/repo", None),
@@ -182,9 +249,19 @@ mod tests {
 
     #[test]
     fn no_id_can_lead_out_of_the_store() {
-        for text in
-            ["repo", "../repo", "org/..", "/etc/passwd", "a/b/c", "org/repo:..", "org/repo:", "a\\b/c", ""]
-        {
+        for text in [
+            "..",
+            "docker.io/ai/m:..",
+            "docker.io/m",
+            "../repo",
+            "org/..",
+            "/etc/passwd",
+            "a/b/c",
+            "org/repo:..",
+            "org/repo:",
+            "a\\b/c",
+            "",
+        ] {
             assert!(matches!(HubModel::parse(text), Err(StoreError::BadName { .. })), "{text}");
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{error::EngineError, vocabulary::Vocabulary};
-use crate::shared::job::{Attachment, Span, Token};
+use crate::shared::job::{Attachment, GenerateJob, Span, Token};
 
 /// A place for one sequence in an engine's cache, below [`Limits::slots`].
 pub(crate) type Slot = usize;
@@ -21,6 +21,9 @@ pub(crate) struct Limits {
     /// In a recurrent model a step has at most one chunk with a draft, and that chunk is undone whole or
     /// not at all.
     pub is_recurrent: bool,
+    /// Whether an image can be encoded only in a sequence that begins anew, so that a cached prefix is of
+    /// use only if it has all of a prompt's images.
+    pub encodes_from_start: bool,
 }
 
 /// What of a slot's tokens can serve another prompt.
@@ -30,8 +33,6 @@ pub(crate) enum Reuse {
     AnyPrefix,
     /// A slot can only grow, be shared whole, or be emptied.
     Whole,
-    /// A slot can only grow or be emptied, and a prompt must go on with this token and at least one more.
-    WholeBefore(Token),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -86,6 +87,9 @@ pub(crate) trait Decoder {
     fn limits(&self) -> Limits;
 
     fn vocabulary(&self) -> &dyn Vocabulary;
+
+    /// Tells of a job that is about to have its first step.
+    fn start(&mut self, _: &GenerateJob) {}
 
     fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError>;
 

@@ -17,6 +17,10 @@ pub(crate) enum EngineError {
     Bundle(#[from] StoreError),
     #[error("{binaries}: {error}")]
     Unopened { binaries: String, error: GenieError },
+    #[error("the bundle {cause}. {remedy}")]
+    OtherQairt { cause: String, remedy: &'static str },
+    #[error(transparent)]
+    Snapshot(std::io::Error),
     #[error("the device failed its canary: {0}")]
     FailedCanary(String),
     #[error("this runtime cannot move a sequence")]

@@ -61,17 +61,8 @@ mod tests {
 
     /// A model of 10,000 bytes, with one byte a token, trained on 8,192.
     fn fit(asked: Option<usize>, memory_budget: u64) -> Result<(usize, u64), TooLarge> {
-        let settings = WorkerSettings {
-            cache_memory: None,
-            nctx: asked,
-            parallel: 1,
-            kernels: crate::shared::device::KernelChoice::Off,
-            memory_budget,
-            shares: 2,
-            image_pixels: 0,
-            encodes_on_cpu: true,
-            cache_type: crate::shared::device::CacheType::F16,
-        };
+        let defaults = WorkerSettings::new(&crate::Config::default());
+        let settings = WorkerSettings { nctx: asked, parallel: 1, memory_budget, ..defaults };
         context(8192, &settings, |cells| Ok(10_000 + cells as u64))
     }
 

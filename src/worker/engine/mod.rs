@@ -13,6 +13,7 @@ mod fit;
 mod llama_cpp;
 mod loaded_engine;
 mod model;
+mod npu_power;
 mod qairt;
 mod startup;
 mod tuning;

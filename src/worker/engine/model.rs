@@ -9,6 +9,7 @@ use super::{
     fit,
     llama_cpp::{self, LlamaDecoder},
     loaded_engine::LoadedEngine,
+    npu_power::NpuPower,
     qairt::{self, QairtDecoder},
     vocabulary::{GgufVocabulary, Vocabulary},
 };
@@ -87,6 +88,10 @@ impl LoadedModel {
         &self.model
     }
 
+    pub(crate) fn bundle(&self) -> Option<&Bundle> {
+        self.bundle.as_ref()
+    }
+
     /// Tokens of ordinary text.
     pub(super) fn sample_text(&self) -> Vec<Token> {
         self.vocabulary().tokenize(canary::TEXT)
@@ -112,6 +117,14 @@ impl LoadedModel {
         let (context, memory) = match (&self.bundle, self.pooling(), projector) {
             (Some(bundle), ..) => {
                 slots = qairt::SLOTS;
+                projection = bundle.vision.as_ref().map(|vision| {
+                    let tokens = vision.as_ref().map_err(String::clone)?.format.tokens();
+                    Ok(Projection {
+                        path: bundle.dir.clone(),
+                        max_pixels: settings.image_pixels,
+                        max_tokens: tokens as u32,
+                    })
+                });
                 qairt::size(bundle, settings)?
             }
             _ if self.model.is_unsupported() => return Err(EngineError::Unsupported),
@@ -135,7 +148,7 @@ impl LoadedModel {
             .then(|| (self.model.n_layer() + 1, self.model.n_embd() as u64, self.model.n_head().into()));
         let (layers, width, heads) = shape.unwrap_or_default();
         let vocabulary = self.model.vocab();
-        let can_save = self.bundle.is_none() && self.pooling().is_none();
+        let can_save = self.bundle.as_ref().map_or_else(|| self.pooling().is_none(), qairt::can_save);
         let cache_memory = if can_save { fit::cache_memory(memory, settings) } else { 0 };
         Ok(ModelInfo {
             context,
@@ -148,7 +161,12 @@ impl LoadedModel {
             vocabulary_size: vocabulary.n_tokens(),
             quantisation: self.bundle.is_none().then(|| self.model.quantisation()),
             step_bytes: self.bundle.as_ref().map_or_else(|| self.model.step_bytes(), Bundle::bytes),
-            prefill_width: self.bundle.as_ref().map(|bundle| bundle.size() - bundle.context()),
+            prefill_width: self.bundle.as_ref().map(|bundle| bundle.graphs.prefill_width),
+            window: self
+                .bundle
+                .as_ref()
+                .filter(|bundle| qairt::slides(bundle, settings))
+                .map(Bundle::context),
             bos: vocabulary.should_add_bos().then(|| vocabulary.bos().0),
             has_template: self.model.chat_template(None).is_ok(),
             sampling: self.defaults.sampling,
@@ -185,7 +203,11 @@ impl LoadedModel {
             (Some(bundle), _) => {
                 LoadedEngine::Qairt(QairtDecoder::new(bundle, model, self.vocabulary(), spec)?.into())
             }
-            (None, Some(pooling)) => LoadedEngine::Encoder(Encoder::new(model, pooling, spec)?),
+            (None, Some(pooling)) => {
+                // Its jobs have no mode of their own, so the model's is set once.
+                NpuPower::new(spec);
+                LoadedEngine::Encoder(Encoder::new(model, pooling, spec)?)
+            }
             (None, None) => LoadedEngine::LlamaCpp(
                 LlamaDecoder::new(model, self.vocabulary(), self.draft_model.as_ref(), spec)?.into(),
             ),

@@ -12,7 +12,10 @@ use indicatif::{ProgressBar, ProgressStyle};
 use reqwest::StatusCode;
 use sha2::{Digest, Sha256};
 
-use super::hub::{Hub, RemoteFile};
+use super::{
+    client::{HubClient, RemoteFile},
+    ranges,
+};
 use crate::shared::store::{StoreError, digest::hex_digest, error::At};
 
 /// Attempts in a row that may fail without getting further.
@@ -42,7 +45,7 @@ pub(super) fn remaining(files: &[RemoteFile], dir: &Path) -> u64 {
 }
 
 /// Gives the whole, checked file in `dir`. After an error, the next call goes on from what is there.
-pub(super) fn download(hub: &Hub, file: &RemoteFile, dir: &Path) -> Result<PathBuf, StoreError> {
+pub(super) fn download(hub: &HubClient, file: &RemoteFile, dir: &Path) -> Result<PathBuf, StoreError> {
     let whole = destination(file, dir);
     if whole.exists() {
         return Ok(whole);
@@ -88,7 +91,7 @@ impl Part {
         Ok(part)
     }
 
-    fn complete(&mut self, hub: &Hub, file: &RemoteFile, bar: &ProgressBar) -> Result<(), StoreError> {
+    fn complete(&mut self, hub: &HubClient, file: &RemoteFile, bar: &ProgressBar) -> Result<(), StoreError> {
         if file.size.is_none() {
             // Nothing would tell a whole part from a cut one.
             self.clear()?;
@@ -111,20 +114,25 @@ impl Part {
         Ok(())
     }
 
-    fn transfer(&mut self, hub: &Hub, file: &RemoteFile, bar: &ProgressBar) -> Result<(), StoreError> {
-        let mut response = hub.get(file, self.length)?;
-        if response.status() != StatusCode::PARTIAL_CONTENT {
+    fn transfer(&mut self, hub: &HubClient, file: &RemoteFile, bar: &ProgressBar) -> Result<(), StoreError> {
+        let is_large = file.size.is_some_and(|size| size - self.length > ranges::LENGTH);
+        let end = if is_large { self.length + ranges::LENGTH } else { u64::MAX };
+        let mut response = hub.get(file, &(self.length..end))?;
+        let is_partial = response.status() == StatusCode::PARTIAL_CONTENT;
+        if !is_partial {
             self.clear()?;
         }
         bar.set_position(self.length);
         bar.reset_eta();
+        if is_large && is_partial {
+            return ranges::download(hub, file, (self.length, response), bar, |bytes| self.append(bytes));
+        }
         let failed = |error: io::Error| StoreError::network(&file.url, &error);
         let mut buffer = vec![0; BUFFER_BYTES];
         while file.size.is_none_or(|size| self.length <= size)
             && let count @ 1.. = response.read(&mut buffer).map_err(failed)?
         {
-            self.file.write_all(&buffer[..count]).at(&self.path)?;
-            self.count(&buffer[..count]);
+            self.append(&buffer[..count])?;
             bar.set_position(self.length);
         }
         if file.size.is_some_and(|size| self.length < size) {
@@ -144,6 +152,12 @@ impl Part {
             }
             _ => None,
         }
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Result<(), StoreError> {
+        self.file.write_all(bytes).at(&self.path)?;
+        self.count(bytes);
+        Ok(())
     }
 
     fn count(&mut self, bytes: &[u8]) {

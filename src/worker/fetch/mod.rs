@@ -1,14 +1,18 @@
-//! Puts models into the store: from Hugging Face, from AI Hub or from files on disk. All of it blocks.
+//! Puts models into the store: from a hub, or from files on disk. All of it blocks.
 
+mod available;
 mod bundle;
+mod client;
 mod download;
-mod hub;
+mod hubs;
 mod import;
 mod pull;
+mod ranges;
 mod room;
+mod turns;
 
 pub(super) use self::bundle::vocabulary_gguf;
-pub(crate) use self::pull::amend;
+pub(crate) use self::{available::available, pull::amend};
 use crate::shared::{
     device::Target,
     store::{LocalModel, Source, Store, StoreError},
@@ -17,7 +21,7 @@ use crate::shared::{
 /// Gives a loadable model, and uses the network only if there is no other way.
 pub(crate) fn model(store: &Store, source: &Source, target: &Target) -> Result<LocalModel, StoreError> {
     match source {
-        Source::Hub(wanted) => pull::repository(store, wanted, target),
+        Source::Hub(wanted) => pull::hub_model(store, wanted, target),
         Source::Path { path, quant } => pull::local(&store.local_store, path, quant.as_deref(), target),
     }
 }

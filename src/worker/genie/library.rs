@@ -1,10 +1,32 @@
 //! Loads libGenie and FastRPC, and asks them for their versions.
 
-use std::{ffi::c_int, path::Path};
+use std::{
+    ffi::{CString, c_int, c_void},
+    path::Path,
+};
 
 use libloading::Library;
 
 pub(super) type Status = i32;
+pub(super) type Handle = *const c_void;
+
+/// The status of a query whose tokens do not fit the context.
+pub(crate) const CONTEXT_FULL: Status = 4;
+
+/// Calls one of Genie's functions that return a status. Each argument is given with its C type.
+macro_rules! call {
+    ($genie:expr, $name:ident($($argument:expr => $type:ty),*)) => {
+        match $genie.function::<unsafe extern "C" fn($($type),*) -> Status>(stringify!($name))?($($argument),*) {
+            0 => Ok(()),
+            status => Err(GenieError::Call { call: stringify!($name), status }),
+        }
+    };
+}
+pub(super) use call;
+
+pub(super) fn c_string(text: &str) -> CString {
+    CString::new(text).expect("JSON, paths and numbers have no NUL")
+}
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum GenieError {
@@ -16,7 +38,7 @@ pub(crate) enum GenieError {
 
 fn meaning(status: Status) -> &'static str {
     match status {
-        4 => "the context is full",
+        CONTEXT_FULL => "the context is full",
         -3 => "out of memory",
         -4 | -9..=-7 => "genie_config.json is not valid for this version of Genie",
         -1 => "as when a bundle is damaged, or for another chipset, a later QAIRT or a smaller context",

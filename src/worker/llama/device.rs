@@ -11,7 +11,7 @@ use llama_cpp_sys_2 as sys;
 
 use super::{LlamaError, cpu::function, error::c_string, init::init, log};
 use crate::shared::{
-    device::{Accelerator, Backend, Module},
+    device::{Accelerator, Backend, Module, PowerMode},
     os,
 };
 
@@ -42,6 +42,20 @@ pub(crate) fn accelerators(backend: &Backend) -> Result<Vec<Accelerator>, LlamaE
         }
     };
     Ok(open(backend)?.into_iter().enumerate().map(describe).collect())
+}
+
+/// Our patch to the Hexagon module adds the function for this. It numbers the modes in their order.
+pub(crate) fn set_power_mode(session: &Accelerator, mode: PowerMode) -> Result<(), LlamaError> {
+    type SetPowerMode = unsafe extern "C" fn(sys::ggml_backend_dev_t, u32) -> bool;
+
+    let device = find(session)?;
+    // SAFETY: the device is live, and that is the function's type in the patch.
+    let is_set = unsafe {
+        let set: SetPowerMode =
+            function(sys::ggml_backend_dev_backend_reg(device), c"ggml_hexagon_set_clocks")?;
+        set(device, mode as u32)
+    };
+    if is_set { Ok(()) } else { Err(LlamaError("the NPU refused it".into())) }
 }
 
 pub(super) fn find(accelerator: &Accelerator) -> Result<sys::ggml_backend_dev_t, LlamaError> {

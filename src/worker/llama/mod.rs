@@ -26,7 +26,7 @@ mod thread_pool;
 pub(crate) use self::{
     cells::Cells,
     context::{Context, ContextShape, DRAFT_BATCH, Row},
-    device::accelerators,
+    device::{accelerators, set_power_mode},
     drafter::{Head, Ngrams, check_pair},
     error::LlamaError,
     grammar::Grammar,

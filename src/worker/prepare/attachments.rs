@@ -2,15 +2,18 @@
 
 use std::hash::Hasher;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use siphasher::sip::SipHasher13;
 
-use super::{builder::PromptBuilder, control::Mask};
+use super::{
+    builder::{PromptBuilder, Sight},
+    control::Mask,
+};
 use crate::{
     shared::job::{Attachment, Chat, Medium, Prompt, Refusal, Span, Token},
     worker::{
-        llama::{Piece, Pieces, Projector, Signal},
+        llama::{Piece, Signal},
         media,
     },
 };
@@ -42,6 +45,14 @@ fn stand_ins(bytes: &[u8], (width, height): (u32, u32)) -> impl Iterator<Item = 
     std::iter::repeat_with(move || random.random_range(i32::MIN..0))
 }
 
+/// A piece of an attachment, as the prompt has it.
+enum Part {
+    /// The model's own tokens, such as those that mark an image's beginning.
+    Tokens(Vec<Token>),
+    /// So many vectors of the encoder.
+    Encoded(usize),
+}
+
 impl PromptBuilder<'_> {
     /// Appends the tokens of the prompt's attachment at `index`.
     pub(super) fn attach(&self, prompt: &mut Prompt, index: usize) -> Result<(), Refusal> {
@@ -50,11 +61,11 @@ impl PromptBuilder<'_> {
         let (pieces, size) =
             self.cut(attachment).map_err(|cause| Refusal::new(param, format!("`{param}` {cause:#}")))?;
         let mut stand_ins = stand_ins(bytes, size);
-        for (place, piece) in pieces.iter().enumerate() {
+        for (place, piece) in pieces.into_iter().enumerate() {
             match piece {
-                Piece::Tokens(tokens) => prompt.tokens.extend(tokens),
-                Piece::Encoded(0) => {}
-                Piece::Encoded(length) => {
+                Part::Tokens(tokens) => prompt.tokens.extend(tokens),
+                Part::Encoded(0) => {}
+                Part::Encoded(length) => {
                     let tokens = prompt.tokens.len()..prompt.tokens.len() + length;
                     prompt.tokens.extend(stand_ins.by_ref().take(length));
                     prompt.media.spans.push(Span { tokens, attachment: index, piece: place });
@@ -66,12 +77,22 @@ impl PromptBuilder<'_> {
 
     /// All of it is decoded here, so that a damaged file is a refusal, and never reaches an engine.
     /// An image's size comes with it: one file can be asked for at several.
-    fn cut(&self, attachment: &Attachment) -> anyhow::Result<(Pieces, (u32, u32))> {
-        let projector = self.projector();
+    fn cut(&self, attachment: &Attachment) -> anyhow::Result<(Vec<Part>, (u32, u32))> {
+        let sight = self.sight().context(match attachment.medium {
+            Medium::Image { .. } => "is an image, which this model cannot take",
+            Medium::Audio => "is audio, which this model cannot take",
+        })?;
         let unfit = "cannot be prepared for the model";
-        Ok(match attachment.medium {
-            Medium::Image { longest_side } => {
-                let projector = projector.context("is an image, which this model cannot take")?;
+        let only_images = "is audio, and this model takes only text and images";
+        let (pieces, size) = match (sight, attachment.medium) {
+            (Sight::Bundle { .. }, Medium::Audio) => bail!(only_images),
+            (Sight::Bundle { vision, max_pixels }, Medium::Image { longest_side }) => {
+                let size = media::image::decode(&attachment.bytes, *max_pixels, longest_side)?.dimensions();
+                let [opening, closing] =
+                    vision.markers.each_ref().map(|marker| Part::Tokens(self.tokenize(marker)));
+                return Ok((vec![opening, Part::Encoded(vision.format.tokens()), closing], size));
+            }
+            (Sight::Projector(projector), Medium::Image { longest_side }) => {
                 ensure!(projector.sees(), "is an image, and this model takes only text and audio");
                 let (width, height) =
                     media::image::decode(&attachment.bytes, projector.max_pixels, longest_side)?.dimensions();
@@ -80,19 +101,23 @@ impl PromptBuilder<'_> {
                     (width, height),
                 )
             }
-            Medium::Audio => {
-                let projector = projector.context("is audio, which this model cannot take")?;
-                let rate =
-                    projector.sample_rate().context("is audio, and this model takes only text and images")?;
+            (Sight::Projector(projector), Medium::Audio) => {
+                let rate = projector.sample_rate().context(only_images)?;
                 let samples = media::audio::decode(attachment.bytes.clone(), rate)?;
                 (projector.cut(Signal::Audio(&samples)).context(unfit)?, (0, 0))
             }
-        })
+        };
+        let part = |piece| match piece {
+            Piece::Tokens(tokens) => Part::Tokens(Vec::from(tokens)),
+            Piece::Encoded(length) => Part::Encoded(length),
+        };
+        Ok((pieces.iter().map(part).collect(), size))
     }
 
-    fn projector(&self) -> anyhow::Result<&Projector<'_>> {
-        let lacking = "it has no projector, which is an `mmproj` file beside a GGUF model";
-        self.projector.as_ref().context(lacking)?.as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))
+    fn sight(&self) -> anyhow::Result<&Sight<'_>> {
+        let lacking =
+            "it has no encoder, as a vision bundle has, or a GGUF model with an `mmproj` file beside it";
+        self.sight.as_ref().context(lacking)?.as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))
     }
 }
 

@@ -3,23 +3,44 @@
 use llama_cpp_2::token_type::LlamaTokenAttr;
 use serde_json::Value;
 
-use super::control::{ControlToken, ControlTokens};
-use crate::{
-    shared::job::{Projection, Prompt, PromptInput, Refusal},
-    worker::llama::{GgufModel, LlamaError, Projector, Rendered, Template},
+use super::{
+    control::{ControlToken, ControlTokens},
+    tokenizer::BundleTokenizer,
 };
+use crate::{
+    shared::{
+        job::{Projection, Prompt, PromptInput, Refusal, Token},
+        store::bundle::Vision,
+    },
+    worker::{
+        engine::LoadedModel,
+        llama::{GgufModel, LlamaError, Projector, Rendered, Template},
+    },
+};
+
+/// What tells the tokens that an image or a sound takes.
+pub(super) enum Sight<'model> {
+    Projector(Projector<'model>),
+    Bundle { vision: &'model Vision, max_pixels: u32 },
+}
 
 pub(super) struct PromptBuilder<'model> {
     pub model: &'model GgufModel,
     /// A broken template fails chats alone: the model can still be measured.
     template: Result<Template, LlamaError>,
     pub control: ControlTokens,
-    /// The model's projector, if it has one, or why that cannot be used.
-    pub projector: Option<Result<Projector<'model>, String>>,
+    /// `None` for a GGUF model, whose tokenizer is llama.cpp's.
+    tokenizer: Option<BundleTokenizer>,
+    /// If the model has an encoder for attachments: that, or why it cannot be used.
+    pub sight: Option<Result<Sight<'model>, String>>,
 }
 
 impl<'model> PromptBuilder<'model> {
-    pub(super) fn new(model: &'model GgufModel, projection: Option<Result<Projection, String>>) -> Self {
+    pub(super) fn new(
+        loaded: &'model LoadedModel,
+        projection: Option<Result<Projection, String>>,
+    ) -> anyhow::Result<Self> {
+        let model = loaded.gguf();
         let vocabulary = model.vocab();
         let control = vocabulary.tokens().filter_map(|token| {
             let attributes = vocabulary.attr(token);
@@ -30,10 +51,51 @@ impl<'model> PromptBuilder<'model> {
                 strips_right: attributes.contains(LlamaTokenAttr::RStrip),
             })
         });
+        let mut control = Vec::from_iter(control);
+        let tokenizer =
+            loaded.bundle().map(|bundle| BundleTokenizer::open(bundle, &mut control)).transpose()?;
         let describe =
-            |projection| Projector::describe(model, &projection).map_err(|error| error.to_string());
-        let projector = projection.map(|projection| projection.and_then(describe));
-        Self { model, template: Template::new(model), control: ControlTokens::new(control), projector }
+            |projection: Projection| match loaded.bundle().and_then(|bundle| bundle.usable_vision()) {
+                Some(vision) => Ok(Sight::Bundle { vision, max_pixels: projection.max_pixels }),
+                None => Projector::describe(model, &projection)
+                    .map(Sight::Projector)
+                    .map_err(|error| error.to_string()),
+            };
+        Ok(Self {
+            model,
+            template: Template::new(model),
+            control: ControlTokens::new(control.into_iter()),
+            tokenizer,
+            sight: projection.map(|projection| projection.and_then(describe)),
+        })
+    }
+
+    /// Tokenises text that the template wrote, in which control tokens count as such.
+    pub(super) fn tokenize(&self, markup: &str) -> Vec<Token> {
+        match &self.tokenizer {
+            Some(tokenizer) => tokenizer.markup(markup),
+            None => self
+                .model
+                .vocab()
+                .tokenize(markup.as_bytes(), false, true)
+                .iter()
+                .map(|token| token.0)
+                .collect(),
+        }
+    }
+
+    /// Tokenises text in which control tokens stay text. It `is_first` if nothing comes before it in its prompt.
+    pub(super) fn tokenize_text(&self, text: &str, is_first: bool) -> Vec<Token> {
+        match &self.tokenizer {
+            Some(tokenizer) => tokenizer.text(text, is_first),
+            None => self
+                .model
+                .vocab()
+                .tokenize(text.as_bytes(), false, false)
+                .iter()
+                .map(|token| token.0)
+                .collect(),
+        }
     }
 
     pub(super) fn prompt(&self, input: PromptInput) -> Result<Prompt, Refusal> {

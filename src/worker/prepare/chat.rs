@@ -85,8 +85,7 @@ impl PromptBuilder<'_> {
                 match segment {
                     Segment::Control(token) => prompt.tokens.push(token),
                     Segment::Text(text) => {
-                        let tokens = self.model.vocab().tokenize(text.as_bytes(), false, false);
-                        prompt.tokens.extend(tokens.iter().map(|token| token.0));
+                        prompt.tokens.extend(self.tokenize_text(&text, prompt.tokens.is_empty()))
                     }
                 }
             }

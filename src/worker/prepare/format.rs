@@ -4,9 +4,7 @@ use serde_json::{Value, json};
 
 use super::builder::PromptBuilder;
 use crate::{
-    shared::job::{
-        Answer, Chat, Constraint, ForcedPrefix, Gbnf, Refusal, ReplyFormat, Rule, StrictSchemas, Token,
-    },
+    shared::job::{Answer, Chat, Constraint, ForcedPrefix, Gbnf, Refusal, ReplyFormat, Rule, StrictSchemas},
     worker::{
         llama::{Grammar, Rendered},
         schema::{self, Lowered},
@@ -202,11 +200,6 @@ impl PromptBuilder<'_> {
 
     fn forced(&self, markup: &str) -> Vec<ForcedPrefix> {
         self.tokenize(markup).into_iter().map(ForcedPrefix::Forced).collect()
-    }
-
-    /// Tokenises text that the template wrote, in which control tokens count as such.
-    pub(super) fn tokenize(&self, markup: &str) -> Vec<Token> {
-        self.model.vocab().tokenize(markup.as_bytes(), false, true).iter().map(|token| token.0).collect()
     }
 
     fn parsed(&self, constraint: Option<Constraint>, is_plain: bool, rendered: Rendered) -> ReplyFormat {

@@ -8,6 +8,7 @@ mod format;
 mod inputs;
 mod raw;
 mod results;
+mod tokenizer;
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +26,9 @@ pub(super) fn serve(
     let projector = projector.or_else(|| store::projector_of(path));
     let Some(model) = channel.or_refuse(LoadedModel::without_weights(path))? else { return Ok(()) };
     let Some(info) = channel.or_refuse(model.inspect(projector.as_deref(), settings))? else { return Ok(()) };
-    let builder = PromptBuilder::new(model.gguf(), info.projection.clone());
+    let Some(builder) = channel.or_refuse(PromptBuilder::new(&model, info.projection.clone()))? else {
+        return Ok(());
+    };
     channel.succeed(info)?;
     loop {
         let inputs: Vec<PromptInput> = channel.receive()?;

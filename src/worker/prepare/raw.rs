@@ -29,8 +29,7 @@ impl PromptBuilder<'_> {
     }
 
     pub(super) fn prediction(&self, text: &str) -> Prompt {
-        let tokens = self.model.vocab().tokenize(text.as_bytes(), false, false);
-        Prompt { tokens: tokens.iter().map(|token| token.0).collect(), ..Prompt::default() }
+        Prompt { tokens: self.tokenize_text(text, true), ..Prompt::default() }
     }
 
     /// Takes tokens as the model's own only if they cannot be OpenAI's, which would embed as nonsense.

@@ -2,7 +2,7 @@
 
 use crate::{
     shared::{
-        device::{Accelerator, Backend, Module, remedy},
+        device::{Accelerator, Backend, Module, Qairt, remedy},
         ipc::{Installation, Unavailable},
         os,
     },
@@ -26,18 +26,22 @@ pub(crate) fn installation() -> Installation {
     Installation { dir, is_dynamic, modules, unused_cpu_features, missing_cpu_features }
 }
 
-/// Genie's version, if it can reach an NPU or has the emulator.
-pub(crate) fn genie() -> Result<String, Unavailable> {
-    let version = Genie::load(&os::genie_library(&os::program_dir())).and_then(Genie::version);
+/// Genie's version, if it can reach an NPU or has the emulator. `hexagon` is the version that the chipset
+/// is known to have.
+pub(crate) fn genie(hexagon: Option<u32>) -> Result<String, Unavailable> {
+    let qairt = Qairt::installed();
+    let version = Genie::load(&qairt.library).and_then(Genie::version);
     let version = version.map_err(|error| Unavailable::new(error, remedy::for_genie()))?;
-    ask_fastrpc()?;
+    if let Some(hexagon) = hexagon.or(ask_fastrpc()?) {
+        qairt.check_npu(hexagon).map_err(|reason| Unavailable::new(reason, remedy::for_hexagon_version()))?;
+    }
     Ok(format!("Genie API {version}"))
 }
 
 /// `hexagon` is the version that the chipset is known to have.
 pub(crate) fn backend(backend: &Backend, hexagon: Option<u32>) -> Result<Vec<Accelerator>, Unavailable> {
     if backend.module == Module::Hexagon
-        && let Some(version) = hexagon.map_or_else(ask_fastrpc, |known| ask_fastrpc().map(|_| Some(known)))?
+        && let Some(version) = hexagon.or(ask_fastrpc()?)
         && version < OLDEST_HEXAGON
     {
         let reason = format!("this NPU is Hexagon v{version}, and ggml needs v{OLDEST_HEXAGON} or later");

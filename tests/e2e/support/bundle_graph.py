@@ -1,27 +1,30 @@
 """A tiny Llama as the graphs of a QAIRT bundle. Import it only once `needs` has provided `qairt`."""
 
-import functools
-
 import numpy as np
-import onnx
-import onnxruntime
-import onnxruntime_qnn
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
+
+from support.onnx_graph import Graph
 
 
-class Graph:
-    """The model for `rows` tokens at a time, with the tensor names and layouts that Genie expects."""
+class Llama(Graph):
+    """The model for `rows` tokens at a time, with the tensor names and layouts that Genie expects.
 
-    def __init__(self, config, weights, rows, size):
+    One that `sees` is given embeddings and not tokens.
+    """
+
+    def __init__(self, config, weights, rows, size, sees=False):
+        super().__init__()
         self.config, self.weights, self.rows, self.size = config, weights, rows, size
-        self.nodes, self.constants, self.inputs, self.outputs = [], [], [], []
         self.head = config["head_dim"]
-        ids = self.input("input_ids", [1, rows], TensorProto.INT32)
+        if sees:
+            x = self.quantised_input("inputs_embeds", [1, rows, config["hidden_size"]])
+        else:
+            ids = self.input("input_ids", [1, rows], TensorProto.INT32)
+            x = self.op("Gather", weights["model.embed_tokens.weight"], ids)
         self.mask = self.input("attention_mask", [1, 1, rows, self.size])
         self.cos, self.sin = (
             self.input(f"position_ids_{f}", [1, 1, rows, self.head // 2]) for f in ("cos", "sin")
         )
-        x = self.op("Gather", weights["model.embed_tokens.weight"], ids)
         for layer in range(config["num_hidden_layers"]):
             name = f"model.layers.{layer}"
             x = self.op("Add", x, self.attend(self.norm(x, f"{name}.input_layernorm"), layer))
@@ -78,50 +81,3 @@ class Graph:
 
     def linear(self, x, name):
         return self.op("MatMul", x, self.weights[f"{name}.weight"].T)
-
-    def op(self, kind, *operands, **attributes):
-        """An operand is a tensor's name, an array of weights or a list of integers."""
-        names = []
-        for operand in operands:
-            if not isinstance(operand, str):
-                array = np.array(operand, np.int64 if isinstance(operand, list) else np.float16)
-                operand = f"constant{len(self.constants)}"
-                self.constants.append(numpy_helper.from_array(array, operand))
-            names.append(operand)
-        result = f"value{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [result], f"node{len(self.nodes)}", **attributes))
-        return result
-
-    def input(self, name, shape, kind=TensorProto.FLOAT16):
-        self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
-        return name
-
-    def output(self, name, shape, value):
-        next(node for node in self.nodes if node.output[0] == value).output[0] = name
-        self.outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT16, shape))
-        return name
-
-    def compile(self, folder):
-        graph = helper.make_graph(self.nodes, "llama", self.inputs, self.outputs, self.constants)
-        model = helper.make_model(graph, opset_imports=[onnx.OperatorSetIdProto(version=23)], ir_version=10)
-        wrapper = folder / f"ar{self.rows}_cl{self.size}.onnx"
-        options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-        for key, value in {"enable": "1", "embed_mode": "0", "file_path": str(wrapper)}.items():
-            options.add_session_config_entry(f"ep.context_{key}", value)
-        devices = [d for d in onnxruntime.get_ep_devices() if d.ep_name == onnxruntime_qnn.get_ep_name()]
-        target = {"backend_path": onnxruntime_qnn.get_qnn_htp_path(), "htp_arch": "73", "soc_model": "60"}
-        options.add_provider_for_devices(devices, target)
-        # Through a file: its path goes into the graph's name, and Genie refuses two of one name.
-        source = wrapper.with_suffix(".source")
-        onnx.save(model, source)
-        onnxruntime.InferenceSession(source, options)
-        source.unlink()
-        wrapper.unlink()
-
-
-@functools.cache
-def register_compiler():
-    onnxruntime.register_execution_provider_library(
-        onnxruntime_qnn.get_ep_name(), onnxruntime_qnn.get_library_path()
-    )

@@ -1,6 +1,6 @@
 """A Hugging Face hub on loopback. Like the real one, it hands large files over to another origin.
 
-It serves plain files under /assets too.
+It serves plain files under /assets too, and its repositories as ModelScope does.
 """
 
 import hashlib
@@ -8,7 +8,7 @@ import json
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlsplit
 
 COMMIT = "c" * 40
 
@@ -18,6 +18,11 @@ class Request:
     method: str
     path: str
     headers: dict
+
+
+class Server(ThreadingHTTPServer):
+    # With the default, a client that opens several connections at once waits a second for some.
+    request_queue_size = 64
 
 
 class Hub:
@@ -35,7 +40,7 @@ class Hub:
         self.cdn_hops = 0
         # Each download takes the next of these, which is given the bytes and a function that sends.
         self.faults = []
-        self.servers = [ThreadingHTTPServer(("127.0.0.1", 0), Handler) for _ in ("hub", "cdn")]
+        self.servers = [Server(("127.0.0.1", 0), Handler) for _ in ("hub", "cdn")]
         for server in self.servers:
             server.hub = self
             if tls:
@@ -78,6 +83,8 @@ class Handler(BaseHTTPRequestHandler):
         hub.requests.append(Request(self.command, path, {k.lower(): v for k, v in self.headers.items()}))
         if path.startswith("/assets/"):
             return self.download(hub.assets[path]) if path in hub.assets else self.answer(403)
+        if path.startswith("/api/v1/models/"):
+            return self.as_modelscope(*path.removeprefix("/api/v1/models/").split("/", 2))
         route = "cdn" if path.startswith("/cdn/") else "api/models" if path.startswith("/api/") else ""
         org, repo, *rest = path.removeprefix(f"/{route}").strip("/").split("/")
         if route != "cdn" and hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
@@ -109,6 +116,23 @@ class Handler(BaseHTTPRequestHandler):
 
     do_HEAD = do_GET
 
+    def as_modelscope(self, org, repo, route=""):
+        hub = self.server.hub
+        name, files = hub.repositories.get(f"{org}/{repo}".lower(), (None, {}))
+        query = {key: values[0] for key, values in parse_qs(urlsplit(self.path).query).items()}
+        if name is None or query.get("Revision") != "master":
+            return self.answer(404)
+        if route == "repo":
+            file = quote(query["FilePath"])
+            return self.answer(302, {"Location": f"{hub.cdn}/cdn/{name}/resolve/{COMMIT}/{file}"})
+        assert (route, query["Recursive"].lower()) == ("repo/files", "true")
+        listed = [{"Path": "images", "Type": "tree", "Size": 0, "Sha256": ""}] + [
+            {"Path": file, "Type": "blob", "Size": len(data), "Sha256": hashlib.sha256(data).hexdigest()}
+            for file, data in files.items()
+        ]
+        body = {"Code": 200, "Success": True, "Message": "success", "Data": {"Files": listed}}
+        return self.answer(200, body=json.dumps(body).encode())
+
     def listing(self, name, files):
         def entry(file, data):
             digest = {"lfs": {"sha256": hashlib.sha256(data).hexdigest()}} if is_large(file) else {}
@@ -122,9 +146,10 @@ class Handler(BaseHTTPRequestHandler):
         # The CDN's ETag has a digest's shape, and is not the file's.
         status, headers = 200, {"ETag": f'"{"e" * 64}"'}
         if self.headers["Range"] and hub.honours_ranges:
-            start = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
-            headers["Content-Range"] = f"bytes {start}-{len(data) - 1}/{len(data)}"
-            status, data = 206, data[start:]
+            first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+            start, end = int(first), min(int(last or len(data)) + 1, len(data))
+            headers["Content-Range"] = f"bytes {start}-{end - 1}/{len(data)}"
+            status, data = 206, data[start:end]
         self.answer(
             status, headers, data, hub.faults.pop(0) if hub.faults and self.command == "GET" else None
         )

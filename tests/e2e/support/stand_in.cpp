@@ -1,7 +1,8 @@
 // ggml's RPC device, posing as the module of a device that the test machine lacks, with faults.
 //
 // It takes its name from its file's, and has a server of its own on a thread. It does not run Q5_0.
-// While the file `<name>.fault` exists in HOME, it acts on the word in it.
+// While the file `<name>.fault` exists in HOME, it acts on the word in it. Each power mode that it is
+// given is added to the file `<name>.modes` there.
 
 #include "ggml-backend-impl.h"
 #include "ggml-rpc.h"
@@ -20,6 +21,7 @@ namespace {
 const char *          name;
 ggml_backend_device_i real_device;
 ggml_backend_i        real_backend;
+ggml_backend_reg_i    real_registry;
 
 std::string fault() {
     std::string word;
@@ -47,6 +49,17 @@ bool supports(ggml_backend_dev_t, const ggml_tensor * node) {
         std::ofstream(std::string(std::getenv("HOME")) + "/asked-for-flash-attention");
     }
     return node->op != GGML_OP_MUL_MAT || node->src[0]->type != GGML_TYPE_Q5_0;
+}
+
+bool set_clocks(ggml_backend_dev_t, uint32_t mode) {
+    return static_cast<bool>(std::ofstream(std::string(std::getenv("HOME")) + "/" + name + ".modes", std::ios::app) << mode);
+}
+
+void * function_named(ggml_backend_reg_t registry, const char * function) {
+    if (std::string(function) == "ggml_hexagon_set_clocks") {
+        return reinterpret_cast<void *>(set_clocks);
+    }
+    return real_registry.get_proc_address(registry, function);
 }
 
 // Gives the address of a new server for the CPU, once it listens.
@@ -86,6 +99,9 @@ ggml_backend_reg_t pose() {
     device->iface.get_name      = [](ggml_backend_dev_t) { return name; };
     device->iface.init_backend  = start;
     device->iface.supports_op   = supports;
+
+    real_registry                    = registry->iface;
+    registry->iface.get_proc_address = function_named;
     return registry;
 }
 

@@ -3,6 +3,7 @@
 pub(crate) mod attachments;
 pub(super) mod chat;
 pub(super) mod completions;
+pub(super) mod decisions;
 pub(super) mod embeddings;
 pub(super) mod logits;
 mod logprobs;

@@ -34,6 +34,8 @@ pub(crate) struct Model {
     size_bytes: u64,
     /// `llama_cpp` or `qairt`, as the ids of its devices begin.
     runtime: &'static str,
+    /// `vlm` for a model that has an encoder for images or sounds, and `llm` for any other.
+    model_type: &'static str,
     /// The tokens that one request may use. Absent until the model is first used.
     #[serde(skip_serializing_if = "Option::is_none")]
     context_length: Option<usize>,
@@ -72,6 +74,7 @@ fn describe(model: ModelSummary) -> Model {
         owned_by: model.id.split_once('/').map_or("local", |(org, _)| org).into(),
         size_bytes: model.size,
         runtime: model.runtime,
+        model_type: if model.has_encoder { "vlm" } else { "llm" },
         context_length: model.context,
         id: model.id,
     }

@@ -24,6 +24,11 @@ pub(super) struct TargetFields {
     ngl: Option<i32>,
     /// The tokens that this request may use, up to the model's context. 0 is that context.
     nctx: Option<usize>,
+    /// Where a GGUF model's images and sounds are encoded: `cpu`, `gpu`, `npu` or one device. The default
+    /// is the setting `encoder_compute`.
+    vit_compute: Option<String>,
+    /// The NPU's clocks, from `low_power_saver` to `burst`. The default is the setting of this name.
+    power_mode: Option<String>,
     /// `auto`, `none`, or types such as `ngram-mod,draft-simple`. A bundle drops it with a warning.
     spec_type: Option<String>,
     /// The id of the model that drafts.
@@ -58,6 +63,9 @@ impl TargetFields {
             compute: self.compute,
             ngl: self.ngl,
             nctx: self.nctx.filter(|&nctx| nctx > 0),
+            encoder_compute: self.vit_compute,
+            power_mode: self.power_mode,
+            think: None,
             speculation: speculation::read(
                 self.spec_type,
                 self.spec_draft_model,
@@ -75,6 +83,6 @@ impl TargetFields {
 fn is_bookkeeping(name: &str) -> bool {
     let openai = ["user", "safety_identifier", "metadata", "store", "service_tier"];
     // They ask for speed alone. A route that can use a prediction has read it already.
-    let hints = ["prompt_cache_key", "prompt_cache_retention", "prediction"];
+    let hints = ["prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "prediction"];
     openai.contains(&name) || hints.contains(&name)
 }

@@ -29,7 +29,15 @@ type States<'a> = dyn Iterator<Item = io::Result<Vec<u8>>> + 'a;
 
 /// Removes what was saved for the model at this path.
 pub(super) fn forget(data_dir: &Path, model: &Path) {
-    for path in files(&data_dir.join(FOLDER), &short_digest(model)) {
+    remove(data_dir, &short_digest(model));
+}
+
+pub(super) fn forget_all(data_dir: &Path) {
+    remove(data_dir, "");
+}
+
+fn remove(data_dir: &Path, key: &str) {
+    for path in files(&data_dir.join(FOLDER), key) {
         _ = fs::remove_file(path);
     }
 }

@@ -17,12 +17,13 @@ use super::{
         CacheEdit, Chunk, Decoder, DraftRequest, Drafter, Limits, MediaEncoder, Reuse, SequenceStore, Slot,
     },
     error::EngineError,
+    npu_power::NpuPower,
     vocabulary::{GgufVocabulary, Vocabulary},
 };
 use crate::{
     shared::{
         ipc::EngineSpec,
-        job::{Attachment, Span, Token},
+        job::{Attachment, GenerateJob, Span, Token},
     },
     worker::llama::{Context, GgufModel, Mark, Row, ThreadPool},
 };
@@ -35,6 +36,7 @@ pub(crate) struct LlamaDecoder<'model> {
     projector: Option<MediaProjector<'model>>,
     positions: Vec<Positions>,
     limits: Limits,
+    power: NpuPower,
     vocabulary: GgufVocabulary<'model>,
 }
 
@@ -54,6 +56,7 @@ impl<'model> LlamaDecoder<'model> {
             spare_outputs: shape.outputs - spec.slots,
             reuse: if model.can_rewind() { Reuse::AnyPrefix } else { Reuse::Whole },
             is_recurrent: model.has_recurrence(),
+            encodes_from_start: false,
         };
         let drafter = |draft| DraftEngine::new(&context, draft_model.unwrap_or(model), draft, spec);
         let drafter = spec.draft_model.as_ref().map(drafter).transpose().map_err(EngineError::DraftModel)?;
@@ -63,7 +66,16 @@ impl<'model> LlamaDecoder<'model> {
             .map(|projection| MediaProjector::new(model, projection, spec))
             .transpose()?;
         let positions = vec![Positions::default(); spec.slots];
-        Ok(Self { drafter, context, marks: Vec::new(), projector, positions, limits, vocabulary })
+        Ok(Self {
+            drafter,
+            context,
+            marks: Vec::new(),
+            projector,
+            positions,
+            limits,
+            vocabulary,
+            power: NpuPower::new(spec),
+        })
     }
 
     /// How many of its threads compute a step of one token.
@@ -89,6 +101,10 @@ impl Decoder for LlamaDecoder<'_> {
 
     fn vocabulary(&self) -> &dyn Vocabulary {
         &self.vocabulary
+    }
+
+    fn start(&mut self, job: &GenerateJob) {
+        self.power.set(job.power_mode);
     }
 
     fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError> {

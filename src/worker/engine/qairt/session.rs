@@ -1,85 +1,83 @@
 //! Lets Genie be driven one token at a time, though it runs its own loop and calls us back.
 //!
-//! A query runs on a thread of its own, and pauses in the sampler's callback until it is given the
-//! next token.
+//! Genie has a thread of its own. An execution pauses there, in the sampler's callback, until it is
+//! given the next token.
 
 use std::{
     sync::mpsc::{self, Receiver, Sender},
     thread,
 };
 
+use super::generator::Generator;
 use crate::{
     shared::job::Token,
-    worker::genie::{Dialog, Genie, GenieError, Question},
+    worker::genie::{self, Genie, GenieError},
 };
 
-enum Request {
-    Query(Vec<Token>),
-    Reset,
-}
+type Task = Box<dyn FnOnce(&mut dyn Generator) -> Result<(), GenieError> + Send>;
 
 enum GenieEvent {
-    Asked(Logits),
+    /// The callback has these logits, and waits for a token.
+    Asked(Vec<f32>),
     Done(Result<(), GenieError>),
 }
 
-pub(super) struct Logits {
-    pub values: Vec<f32>,
-    /// The tokens that Genie holds, where it tells. Only right at the start of a query.
-    pub occupancy: Option<usize>,
-}
-
 pub(super) struct Session {
-    requests: Sender<Request>,
+    tasks: Sender<Task>,
     answers: Sender<Token>,
     events: Receiver<GenieEvent>,
     end_token: Token,
-    /// Whether a query is paused in the callback.
+    /// Whether an execution is paused in the callback.
     is_paused: bool,
 }
 
 impl Session {
-    /// `config` has `end_token` as its only one.
+    /// `load` makes a generator that has `end_token` as its only one.
     pub(super) fn open(
         genie: Genie,
-        config: String,
-        size: usize,
         end_token: Token,
+        load: impl FnOnce() -> Result<Box<dyn Generator>, GenieError> + Send + 'static,
     ) -> Result<Self, GenieError> {
-        let (requests, requested) = mpsc::channel();
+        let (tasks, queue) = mpsc::channel::<Task>();
         let (answers, answered) = mpsc::channel();
         let (tell, events) = mpsc::channel();
         let ask = tell.clone();
-        let answer = move |question: Question| {
-            _ = ask.send(GenieEvent::Asked(Logits {
-                values: question.logits.to_vec(),
-                occupancy: question.occupancy,
-            }));
+        let answer = move |logits: &[f32]| {
+            _ = ask.send(GenieEvent::Asked(logits.to_vec()));
             answered.recv().unwrap_or(end_token)
         };
-        thread::spawn(move || match Dialog::new(genie, &config, size as u32, answer) {
-            Ok(mut dialog) => {
+        thread::spawn(move || match genie::register_sampler(genie, answer).and_then(|()| load()) {
+            Ok(mut generator) => {
                 _ = tell.send(GenieEvent::Done(Ok(())));
-                for request in requested {
-                    _ = tell.send(GenieEvent::Done(match request {
-                        Request::Query(tokens) => dialog.query(&tokens),
-                        Request::Reset => dialog.reset(),
-                    }));
+                for task in queue {
+                    _ = tell.send(GenieEvent::Done(task(&mut *generator)));
                 }
             }
             Err(error) => _ = tell.send(GenieEvent::Done(Err(error))),
         });
-        let mut session = Self { requests, answers, events, end_token, is_paused: false };
+        let mut session = Self { tasks, answers, events, end_token, is_paused: false };
         session.wait().map(|_| session)
     }
 
-    /// Starts a query. Genie puts the end token between what it holds, if anything, and `tokens`.
-    pub(super) fn query(&mut self, tokens: &[Token]) -> Result<Option<Logits>, GenieError> {
-        self.request(Request::Query(tokens.to_vec()))
+    /// Ends any execution, and runs the task to its end.
+    pub(super) fn call<T: Send + 'static>(
+        &mut self,
+        task: impl FnOnce(&mut dyn Generator) -> Result<T, GenieError> + Send + 'static,
+    ) -> Result<T, GenieError> {
+        let (give, result) = mpsc::channel();
+        self.start(Box::new(move |generator| task(generator).map(|value| _ = give.send(value))))?;
+        self.finish()?;
+        Ok(result.recv().expect("a task that succeeds gives its value"))
     }
 
-    /// Appends one token to the paused query. `None` if there is none, or the token ends it.
-    pub(super) fn answer(&mut self, token: Token) -> Result<Option<Logits>, GenieError> {
+    /// Evaluates the inputs that were loaded, and pauses with the logits that follow them.
+    pub(super) fn execute(&mut self) -> Result<Option<Vec<f32>>, GenieError> {
+        self.start(Box::new(|generator| generator.execute()))
+    }
+
+    /// Appends one token to the paused execution. It gives `None`, and appends nothing, if there is no
+    /// execution or the token ends it.
+    pub(super) fn answer(&mut self, token: Token) -> Result<Option<Vec<f32>>, GenieError> {
         if !self.is_paused {
             return Ok(None);
         }
@@ -87,17 +85,18 @@ impl Session {
         self.wait()
     }
 
-    pub(super) fn reset(&mut self) -> Result<(), GenieError> {
-        self.request(Request::Reset).map(drop)
-    }
-
-    fn request(&mut self, request: Request) -> Result<Option<Logits>, GenieError> {
-        while self.answer(self.end_token)?.is_some() {}
-        _ = self.requests.send(request);
+    fn start(&mut self, task: Task) -> Result<Option<Vec<f32>>, GenieError> {
+        self.finish()?;
+        _ = self.tasks.send(task);
         self.wait()
     }
 
-    fn wait(&mut self) -> Result<Option<Logits>, GenieError> {
+    fn finish(&mut self) -> Result<(), GenieError> {
+        while self.answer(self.end_token)?.is_some() {}
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<Option<Vec<f32>>, GenieError> {
         let event = self.events.recv().expect("the callback keeps a sender for ever");
         self.is_paused = matches!(event, GenieEvent::Asked(_));
         match event {

@@ -1,4 +1,4 @@
-//! Byte-level BPE tokenizers, from `tokenizer.json`.
+//! BPE tokenizers, from `tokenizer.json`.
 
 use std::collections::HashMap;
 
@@ -48,6 +48,31 @@ pub(super) fn read(json: &Json) -> Result<Tokenizer, StoreError> {
     }
     let pre_tokenizer = pre_tokenizer(json)
         .ok_or_else(|| cannot_import("this tokenizer: how it splits text is not known"))?;
+    byte_level(json, pre_tokenizer)
+}
+
+/// For a tokenizer that something else runs. llama.cpp only has to know each token's bytes, so any way of
+/// splitting text will do.
+pub(super) fn read_pieces(json: &Json) -> Result<Tokenizer, StoreError> {
+    let has_bytes = |step: &str| json[step].to_string().contains("\"ByteLevel\"");
+    if has_bytes("decoder") || has_bytes("pre_tokenizer") {
+        return byte_level(json, "gpt-2");
+    }
+    if json["model"]["byte_fallback"] != true {
+        return Err("it must be a BPE tokenizer with a token for every byte").at("tokenizer.json".as_ref());
+    }
+    // This is SentencePiece's form: `▁` is a space, and `<0x0A>` is a byte.
+    let file = File::deserialize(json).at("tokenizer.json".as_ref())?;
+    let plain = file.model.vocab.into_iter().map(|(text, id)| {
+        let is_byte = text.len() == 6 && text.starts_with("<0x") && text.ends_with('>');
+        (id, Piece { text, kind: if is_byte { kind::BYTE } else { kind::NORMAL }, score: -(id as f32) })
+    });
+    let added = file.added_tokens.iter().map(|added| (added.id, added.token.piece()));
+    let settings = metadata([("model", Value::Text("llama".into())), ("pre", Value::Text("default".into()))]);
+    Ok(Tokenizer { pieces: plain.chain(added).collect(), settings, has_scores: true })
+}
+
+fn byte_level(json: &Json, pre_tokenizer: &str) -> Result<Tokenizer, StoreError> {
     let file = File::deserialize(json).at("tokenizer.json".as_ref())?;
     let plain =
         file.model.vocab.into_iter().map(|(text, id)| (id, Piece { text, kind: kind::NORMAL, score: 0.0 }));

@@ -34,7 +34,7 @@ use self::{
 use super::room;
 use crate::{
     shared::store::{
-        Defaults, StoreError, defaults,
+        Bundle, Defaults, StoreError, defaults,
         error::At,
         precision,
         variant::{self, base_name},
@@ -177,15 +177,25 @@ fn defaults_metadata(Defaults { sampling, end_tokens, .. }: &Defaults) -> Metada
     metadata
 }
 
-/// Writes a GGUF file that has only the tokenizer and chat template in `dir`.
+/// Writes a GGUF file that has only a bundle's tokens and chat template. If the bundle has no template of
+/// its own, `template` gives one.
 pub(in crate::worker::fetch) fn write_vocabulary(
-    dir: &Path,
-    size: u32,
-    ids: &serde_json::Value,
+    bundle: &Bundle,
+    template: impl FnOnce() -> Option<String>,
     output: &Path,
 ) -> Result<(), StoreError> {
+    const TEMPLATE: &str = "tokenizer.chat_template";
     // llama.cpp wants an architecture, though it reads nothing of it for a vocabulary.
     let mut metadata = gguf::metadata([("general.architecture", Value::Text("llama".into()))]);
-    metadata.extend(vocabulary::read(&Checkpoint::in_folder(dir), size, ids)?);
+    let eos = bundle.end_tokens().first().copied();
+    metadata.extend(vocabulary::of_bundle(
+        &Checkpoint::in_folder(&bundle.dir),
+        bundle.vocabulary_size(),
+        bundle.bos(),
+        eos,
+    )?);
+    if metadata.iter().all(|(key, _)| key != TEMPLATE) {
+        metadata.extend(template().map(|template| (TEMPLATE.into(), Value::Text(template))));
+    }
     gguf::write(output, &metadata, Vec::new(), &indicatif::ProgressBar::hidden()).at(output)
 }

@@ -10,6 +10,7 @@ pub(super) mod kind {
     pub(in crate::worker::fetch::import) const CONTROL: i32 = 3;
     pub(in crate::worker::fetch::import) const USER_DEFINED: i32 = 4;
     pub(in crate::worker::fetch::import) const UNUSED: i32 = 5;
+    pub(in crate::worker::fetch::import) const BYTE: i32 = 6;
 }
 
 #[derive(Debug, Clone)]

@@ -11,7 +11,7 @@ use crate::{
     },
     worker::fetch::{
         download::download,
-        hub::Hub,
+        hubs::{HuggingFace, Repository},
         import::{Checkpoint, GENERATION_CONFIG},
     },
 };
@@ -42,10 +42,9 @@ fn find(store: &Store, locked: &Locked, manifest: &Manifest) -> Result<Defaults,
         return checkpoint.defaults();
     }
     // The publisher may have corrected them since the import, so they come from the newest commit.
-    let hub = Hub::from_environment()?;
-    let listing = hub.list(&manifest.repository)?;
-    let mut checkpoint = Checkpoint::remote(listing.files().into_iter().map(|(name, _)| name));
-    let fetch = |name: &str| download(&hub, &hub.file(&listing, name)?, &locked.downloads()?);
+    let hub = HuggingFace::list(&manifest.repository)?;
+    let mut checkpoint = Checkpoint::remote(hub.files().into_iter().map(|(name, _)| name));
+    let fetch = |name: &str| download(hub.client(), &hub.file(name)?, &locked.downloads()?);
     checkpoint.fetch(&checkpoint.defaults_files(), fetch)?;
     let defaults = checkpoint.defaults();
     checkpoint.delete_fetched();

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, BufReader},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use zip::ZipArchive;
@@ -68,10 +68,19 @@ fn is_kept(name: &str) -> bool {
     !name.is_empty() && !name.starts_with('.') && !name.eq_ignore_ascii_case(manifest::FILE_NAME)
 }
 
+/// The names and paths of the files in an exported bundle's folder that are stored.
+pub(super) fn files_of(folder: &Path) -> Vec<(String, PathBuf)> {
+    let deeper = bundle::SUBFOLDERS.iter().flat_map(|name| children(&folder.join(name)));
+    children(folder)
+        .into_iter()
+        .chain(deeper)
+        .filter(|(name, path)| is_kept(name) && path.is_file())
+        .collect()
+}
+
 fn copy(folder: &Path, dir: &Path) -> io::Result<()> {
-    let files = children(folder).into_iter().filter(|(name, path)| is_kept(name) && path.is_file());
     // Not `fs::copy`, which would carry over a read-only file's permissions.
-    for (name, path) in files {
+    for (name, path) in files_of(folder) {
         io::copy(&mut File::open(path)?, &mut File::create(dir.join(name))?)?;
     }
     Ok(())

@@ -12,7 +12,6 @@ use crate::{
             LocalModel, StoreError, bundle,
             digest::hex_digest,
             error::At,
-            folder::children,
             local_store::{LocalStore, Locked},
             manifest::Manifest,
             role::Role,
@@ -40,7 +39,7 @@ pub(in crate::worker::fetch) fn local(
     }
     if is_bundle {
         let files = if path.is_dir() {
-            children(path).into_iter().map(|(_, file)| file).collect()
+            archive::files_of(path).into_iter().map(|(_, file)| file).collect()
         } else {
             vec![path.into()]
         };

@@ -27,9 +27,13 @@ impl Batcher {
         {
             let is_moved = matches!(next.stage, Stage::Decode(_));
             let may_reuse = next.uses_cache() && !is_moved;
-            let found = self.slots.find(next.scope, next.reusable()).filter(|_| next.uses_cache());
+            let last_span = next.spans.last().filter(|_| self.limits.encodes_from_start);
+            let shortest = last_span.map_or(0, |span| span.tokens.end);
+            let found = self.slots.find(next.scope, next.reusable());
+            let found = found.filter(|found| next.uses_cache() && found.length >= shortest);
             let in_cells = found.map_or(0, |found| found.length);
             let recall = may_reuse.then(|| archive.find(next.scope, next.reusable(), in_cells)).flatten();
+            let recall = recall.filter(|recall| recall.length >= shortest);
             let cached = recall.as_ref().map_or(in_cells, |recall| recall.length);
             if let Some((leader, length)) = self.leader(next, cached).filter(|_| may_reuse) {
                 self.running[leader].1.stops.insert(length);

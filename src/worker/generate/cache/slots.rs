@@ -69,14 +69,7 @@ impl Slots {
             let common = entry.prefix.common(scope, tokens);
             let length = resumable(tokens, common);
             let continues = !entry.busy && common >= entry.prompt_length.min(entry.cells.len());
-            let whole = length == entry.cells.len();
-            let usable = match self.limits.reuse {
-                Reuse::AnyPrefix => true,
-                Reuse::Whole => whole,
-                Reuse::WholeBefore(token) => {
-                    whole && continues && matches!(tokens[length..], [next, _, ..] if next == token)
-                }
-            };
+            let usable = self.limits.reuse == Reuse::AnyPrefix || length == entry.cells.len();
             (length > 0 && usable).then_some(Match { slot, length, continues })
         };
         self.entries

@@ -95,6 +95,7 @@ impl<E: Decoder + ?Sized> Runner<E> {
         let mut report = Report::default();
         for &(id, cached_tokens) in &step.started {
             let job = self.unstarted.remove(&id).expect("the batcher starts a job once");
+            self.engine.start(&job);
             self.speculator.start(id, &job);
             self.started.insert(id, ReplyGenerator::start(job, cached_tokens, clock()));
             report.events.push((id, Event::Started));

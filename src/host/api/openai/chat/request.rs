@@ -40,7 +40,7 @@ pub(crate) struct ChatRequest {
     grammar: Option<String>,
     /// `none` turns reasoning off. Any other value goes to the template, which may have levels.
     reasoning_effort: Option<String>,
-    #[schema(default = true)]
+    /// The default is the setting `think`.
     enable_think: Option<bool>,
     /// `none` leaves reasoning in `content`. `auto`, `deepseek` and `deepseek-legacy` put it in `reasoning_content`.
     #[schema(default = "auto")]
@@ -103,11 +103,17 @@ impl ChatRequest {
             _ => return Err(ApiError::invalid("top_logprobs", "needs `logprobs` to be true")),
         };
         fetcher.longest_side = self.image_max_length.filter(|&side| side > 0);
-        request.inputs = vec![PromptInput::Chat(self.chat(fetcher).await?.into())];
+        let (think, variables) = reasoning::validate(
+            self.reasoning_effort.take(),
+            self.enable_think,
+            self.chat_template_kwargs.take(),
+        )?;
+        request.model.think = think;
+        request.inputs = vec![PromptInput::Chat(self.chat(variables, fetcher).await?.into())];
         Ok(generation)
     }
 
-    async fn chat(self, mut fetcher: Fetcher) -> Result<Chat, ApiError> {
+    async fn chat(self, variables: String, mut fetcher: Fetcher) -> Result<Chat, ApiError> {
         at_most("messages", self.messages.as_ref().map_or(0, Vec::len), limits::MESSAGES, "messages")?;
         let mut tools = Vec::new();
         for tool in self.tools.into_iter().flatten() {
@@ -127,14 +133,12 @@ impl ChatRequest {
                 ));
             }
         };
-        let (think, variables) =
-            reasoning::validate(self.reasoning_effort, self.enable_think, self.chat_template_kwargs)?;
         let mut messages = Vec::new();
         for message in self.messages.into_iter().flatten() {
             messages.push(message.validate(messages.len(), &mut fetcher).await?);
         }
         let parallel_calls = self.parallel_tool_calls.unwrap_or(true);
-        Ok(Chat { messages, tools, parallel_calls, answer, think, separate_reasoning, variables })
+        Ok(Chat { messages, tools, parallel_calls, answer, think: true, separate_reasoning, variables })
     }
 }
 

@@ -1,7 +1,7 @@
 //! A response's input items, as the messages of a chat.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::tools::joined;
@@ -23,7 +23,7 @@ use crate::{
 
 #[derive(Deserialize, ToSchema)]
 #[serde(untagged, expecting = "expected a string or an array of items")]
-pub(super) enum Input {
+pub(in crate::host::api::openai) enum Input {
     Text(String),
     #[schema(value_type = Vec<InputItem>)]
     Items(Vec<Value>),
@@ -31,7 +31,7 @@ pub(super) enum Input {
 
 #[derive(Deserialize, ToSchema)]
 struct InputItem {
-    /// `message`, `reasoning`, `function_call` or `function_call_output`.
+    /// `message`, `reasoning`, `function_call`, `custom_tool_call`, or either call's name with `_output`.
     #[schema(default = "message")]
     r#type: Option<String>,
     /// Of a message: `system`, `developer`, `user` or `assistant`.
@@ -44,20 +44,22 @@ struct InputItem {
     name: Option<String>,
     namespace: Option<String>,
     arguments: Option<String>,
+    /// Of a custom tool's call. The model reads it as the one argument, `input`.
+    input: Option<String>,
     /// Of a call.
     output: Option<InputContent>,
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(untagged, expecting = "expected a string, or an array of parts that each have a `type`")]
-enum InputContent {
+pub(in crate::host::api::openai) enum InputContent {
     Text(String),
     Parts(Vec<InputPart>),
 }
 
 #[derive(Deserialize, ToSchema)]
-struct InputPart {
-    /// `input_text`, `input_image`, `input_audio`, or a kind of text that a response gives.
+pub(in crate::host::api::openai) struct InputPart {
+    /// `input_text`, `input_json`, `input_image`, `input_audio`, or a kind of text that a response gives.
     #[schema(example = "input_text")]
     r#type: String,
     #[serde(alias = "refusal")]
@@ -66,12 +68,14 @@ struct InputPart {
     image_url: Option<String>,
     detail: Option<String>,
     input_audio: Option<InputAudio>,
+    /// Of `input_json`. The model reads it as text.
+    data: Option<Value>,
 }
 
-pub(super) async fn messages(
+pub(in crate::host::api::openai) async fn messages(
     instructions: Option<String>,
     input: Input,
-    fetcher: Fetcher,
+    fetcher: &mut Fetcher,
 ) -> Result<Vec<Message>, ApiError> {
     let text = |role, content| Message { content, ..Message::new(role) };
     let instructions = instructions.filter(|instructions| !instructions.is_empty());
@@ -93,12 +97,12 @@ pub(super) async fn messages(
     Ok(conversation.messages)
 }
 
-struct Conversation {
+struct Conversation<'a> {
     messages: Vec<Message>,
-    fetcher: Fetcher,
+    fetcher: &'a mut Fetcher,
 }
 
-impl Conversation {
+impl Conversation<'_> {
     async fn add(&mut self, item: InputItem, path: &str) -> Result<(), ApiError> {
         let field = |name: &str| format!("{path}.{name}");
         let missing = |name: &str| ApiError::invalid(&field(name), "is required");
@@ -110,7 +114,9 @@ impl Conversation {
                 } else {
                     Message::new(role)
                 };
-                self.read(&mut message, item.content.ok_or_else(|| missing("content"))?, &field("content"))
+                item.content
+                    .ok_or_else(|| missing("content"))?
+                    .add_to(&mut message, &field("content"), self.fetcher)
                     .await?;
                 self.messages.push(message);
             }
@@ -121,23 +127,27 @@ impl Conversation {
                     return Ok(());
                 };
                 let mut thought = Message::new(Role::Assistant);
-                self.read(&mut thought, content, &field("content")).await?;
+                content.add_to(&mut thought, &field("content"), self.fetcher).await?;
                 self.messages.push(Message {
                     reasoning_content: Some(thought.content),
                     ..Message::new(Role::Assistant)
                 });
             }
-            "function_call" => {
+            "function_call" | "custom_tool_call" => {
                 let name = joined(item.namespace.as_deref(), &item.name.ok_or_else(|| missing("name"))?);
                 let id = item.call_id.ok_or_else(|| missing("call_id"))?;
+                let arguments =
+                    item.arguments.or(item.input.map(|input| json!({"input": input}).to_string()));
                 let mut message = self.turn(|_| true);
-                message.tool_calls.push(ToolCall { id, name, arguments: item.arguments.unwrap_or_default() });
+                message.tool_calls.push(ToolCall { id, name, arguments: arguments.unwrap_or_default() });
                 self.messages.push(message);
             }
-            "function_call_output" => {
+            "function_call_output" | "custom_tool_call_output" => {
                 let tool_call_id = Some(item.call_id.ok_or_else(|| missing("call_id"))?);
                 let mut message = Message { tool_call_id, ..Message::new(Role::Tool) };
-                self.read(&mut message, item.output.ok_or_else(|| missing("output"))?, &field("output"))
+                item.output
+                    .ok_or_else(|| missing("output"))?
+                    .add_to(&mut message, &field("output"), self.fetcher)
                     .await?;
                 self.messages.push(message);
             }
@@ -146,9 +156,8 @@ impl Conversation {
                 return Err(ApiError::invalid(path, complaint).coded("unsupported_parameter"));
             }
             other => {
-                let complaint = format!(
-                    "is of type `{other}`, not message, reasoning, function_call or function_call_output"
-                );
+                let complaint =
+                    format!("is of type `{other}`, not a message, reasoning, a call or a call's output");
                 return Err(ApiError::invalid(path, complaint).coded("unsupported_parameter"));
             }
         }
@@ -162,19 +171,21 @@ impl Conversation {
             .pop_if(|last| last.role == Role::Assistant && goes_on(last))
             .unwrap_or_else(|| Message::new(Role::Assistant))
     }
+}
 
-    async fn read(
-        &mut self,
+impl InputContent {
+    pub(in crate::host::api::openai) async fn add_to(
+        self,
         message: &mut Message,
-        content: InputContent,
         path: &str,
+        fetcher: &mut Fetcher,
     ) -> Result<(), ApiError> {
-        let parts = match content {
-            InputContent::Text(text) => {
+        let parts = match self {
+            Self::Text(text) => {
                 message.push_text(&text);
                 return Ok(());
             }
-            InputContent::Parts(parts) => parts,
+            Self::Parts(parts) => parts,
         };
         for (index, part) in parts.into_iter().enumerate() {
             let path = format!("{path}[{index}]");
@@ -183,18 +194,21 @@ impl Conversation {
                 "input_text" | "output_text" | "text" | "refusal" | "reasoning_text" | "summary_text" => {
                     message.push_text(&part.text.ok_or_else(|| missing("text"))?);
                 }
+                "input_json" => message.push_text(&part.data.ok_or_else(|| missing("data"))?.to_string()),
                 "input_image" => {
                     let url = part.image_url.ok_or_else(|| missing("image_url"))?;
-                    message.attach(self.fetcher.image(path, &url, part.detail.as_deref()).await?);
+                    message.attach(fetcher.image(path, &url, part.detail.as_deref()).await?);
                 }
                 "input_audio" => {
                     let audio = part.input_audio.ok_or_else(|| missing("input_audio"))?;
-                    message.attach(self.fetcher.audio(path, &audio.data).await?);
+                    message.attach(fetcher.audio(path, &audio.data).await?);
                 }
                 other => {
                     return Err(ApiError::invalid(
                         &path,
-                        format_args!("is of type `{other}`, not input_text, input_image or input_audio"),
+                        format_args!(
+                            "is of type `{other}`, not input_text, input_json, input_image or input_audio"
+                        ),
                     ));
                 }
             }

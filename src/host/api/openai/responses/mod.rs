@@ -12,10 +12,13 @@ use axum::{
     response::{IntoResponse, Response, sse::Event},
 };
 
-pub(super) use self::request::{ResponseRequest, in_own_terms};
 use self::{
     events::{StreamEvent, Writer},
     output::ResponseObject,
+};
+pub(super) use self::{
+    input::{Input, InputContent, messages},
+    request::{ResponseRequest, in_own_terms},
 };
 use super::{attachments::Fetcher, reply::Reply, settings::Generation};
 use crate::host::{

@@ -40,7 +40,7 @@ pub(crate) struct ResponseRequest {
     parallel_tool_calls: Option<bool>,
     text: Option<TextOptions>,
     reasoning: Option<ReasoningOptions>,
-    #[schema(default = true)]
+    /// The default is the setting `think`.
     enable_think: Option<bool>,
     /// Further variables for the model's template.
     #[schema(value_type = Option<Object>)]
@@ -101,7 +101,7 @@ impl ResponseRequest {
     pub(in crate::host::api::openai) async fn validate(
         self,
         caller: Caller,
-        fetcher: Fetcher,
+        mut fetcher: Fetcher,
     ) -> Result<(Generation, Asked), ApiError> {
         if let Some(param) = ["previous_response_id", "conversation"]
             .into_iter()
@@ -144,17 +144,18 @@ impl ResponseRequest {
         let (tools, answer) =
             tools::validate(tools, self.tool_choice.map(Into::into), schema, None).map_err(in_own_terms)?;
         let (think, variables) = reasoning::validate(effort, self.enable_think, self.chat_template_kwargs)?;
+        generation.request.model.think = think;
         let has_logprobs =
             self.top_logprobs > Some(0) || self.include.iter().flatten().any(|name| name == LOGPROBS);
         generation.request.top_logprobs = has_logprobs.then(|| self.top_logprobs.unwrap_or(0));
         generation.request.max_tokens = at_least_one("max_output_tokens", self.max_output_tokens)?;
 
         let chat = Chat {
-            messages: input::messages(self.instructions, self.input, fetcher).await?,
+            messages: input::messages(self.instructions, self.input, &mut fetcher).await?,
             tools,
             parallel_calls: self.parallel_tool_calls.unwrap_or(true),
             answer,
-            think,
+            think: true,
             separate_reasoning: true,
             variables,
         };

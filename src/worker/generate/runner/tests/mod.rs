@@ -26,6 +26,7 @@ const ROOMY: Limits = Limits {
     spare_outputs: 2,
     reuse: Reuse::AnyPrefix,
     is_recurrent: false,
+    encodes_from_start: false,
 };
 
 #[derive(Debug, Default)]
@@ -364,15 +365,15 @@ proptest! {
     fn every_job_ends_once_with_the_reply_that_it_would_get_alone(
         slots in 1..5_usize,
         batch in 4..40_usize,
-        reuse in prop::sample::select(&[Reuse::AnyPrefix, Reuse::Whole, Reuse::WholeBefore(1)][..]),
+        reuse in prop::sample::select(&[Reuse::AnyPrefix, Reuse::Whole][..]),
         is_recurrent: bool,
+        encodes_from_start: bool,
         budget in 0..1200_u64,
         arrivals in prop::collection::vec((any_job(500), 0..60, prop::option::weighted(0.2, 0..12_u64)), 1..12),
     ) {
         let is_recurrent = is_recurrent && reuse == Reuse::Whole;
-        let limits = Limits { cells: 500, slots, batch, spare_outputs: batch % 7, reuse, is_recurrent };
+        let limits = Limits { cells: 500, slots, batch, spare_outputs: batch % 7, reuse, is_recurrent, encodes_from_start };
         let dir = tempfile::tempdir()?;
-        let budget = if reuse == Reuse::WholeBefore(1) { 0 } else { budget };
         let mut simulation = Simulation::with_archive(limits, budget, Some(dir.path()));
         let mut cancelled = Vec::new();
         let mut files = Vec::new();

@@ -1,30 +1,28 @@
-//! Pulls from Hugging Face: a repository's GGUF files, or else its safetensors, which are imported.
+//! Pulls from Hugging Face or ModelScope: a repository's GGUF files, or else its safetensors, which are imported.
 
-use std::fs;
-
-use super::publish::publish_import;
+use super::publish::{publish_files, publish_import};
 use crate::{
     shared::{
         device::Target,
         store::{
             HubModel, LocalModel, Store, StoreError,
-            error::At,
             local_store::Locked,
-            manifest::{Entry, Manifest},
+            manifest::Manifest,
             projector,
             role::Role,
             variant::{self, Variant},
         },
     },
     worker::fetch::{
+        client::RemoteFile,
         download::{download, remaining},
-        hub::{Hub, Listing, RemoteFile},
+        hubs::{HuggingFace, ModelScope, Repository},
         import::{Checkpoint, GENERATION_CONFIG, Import},
         room,
     },
 };
 
-pub(super) fn pull(
+pub(super) fn from_hugging_face(
     store: &Store,
     locked: &Locked,
     wanted: &HubModel,
@@ -45,56 +43,68 @@ pub(super) fn pull(
         }
     }
 
-    let hub = Hub::from_environment()?;
-    let listing = hub.list(&wanted.repository)?;
+    let hub = HuggingFace::list(&wanted.repository)?;
     // A repository that was renamed answers under its new name, but must be found by the old.
     let name =
-        if listing.id.eq_ignore_ascii_case(&wanted.repository) { &listing.id } else { &wanted.repository };
-    let remote = Remote { hub: &hub, listing: &listing, name, locked };
-    let variants = variant::listed(&listing.files());
-    let has_only_heads = variants.iter().all(|variant| variant.role == Role::Head);
-    let wants_a_model = wanted.file.is_none() && !target.is_draft;
-    if variants.is_empty() || has_only_heads && wants_a_model && remote.checkpoint().has_model() {
-        return remote.import(quant);
-    }
-    let variant = variant::choose(variants, (quant, wanted.file.as_deref()), target, name)?;
-    // A head that is stored was passed over when a model was looked for.
-    let file = variant::base_name(&variant.files[0]);
-    let mut stored = store.local_store.read(&wanted.repository).into_iter().map(|(_, stored)| stored);
-    match stored.find(|stored| stored.quant == variant.quant && stored.model.path.ends_with(file)) {
-        Some(stored) => Ok(stored.model),
-        None => remote.download(&variant),
-    }
+        if hub.name().eq_ignore_ascii_case(&wanted.repository) { hub.name() } else { &wanted.repository };
+    Remote { hub: &hub, name, locked }.pull(store, wanted, target)
 }
 
-struct Remote<'a> {
-    hub: &'a Hub,
-    listing: &'a Listing,
-    name: &'a str,
-    locked: &'a Locked,
+/// `name` is the repository's, without the host.
+pub(super) fn from_modelscope(
+    store: &Store,
+    locked: &Locked,
+    wanted: &HubModel,
+    name: &str,
+    target: &Target,
+) -> Result<LocalModel, StoreError> {
+    Remote { hub: &ModelScope::list(name)?, name: &wanted.repository, locked }.pull(store, wanted, target)
+}
+
+pub(super) struct Remote<'a> {
+    pub hub: &'a dyn Repository,
+    /// The repository that its models are stored as.
+    pub name: &'a str,
+    pub locked: &'a Locked,
 }
 
 impl Remote<'_> {
+    fn pull(&self, store: &Store, wanted: &HubModel, target: &Target) -> Result<LocalModel, StoreError> {
+        let quant = wanted.quant.as_deref();
+        let variants = variant::listed(&self.hub.files());
+        let has_only_heads = variants.iter().all(|variant| variant.role == Role::Head);
+        let wants_a_model = wanted.file.is_none() && !target.is_draft;
+        if variants.is_empty() || has_only_heads && wants_a_model && self.checkpoint().has_model() {
+            return self.import(quant);
+        }
+        let variant = variant::choose(variants, (quant, wanted.file.as_deref()), target, self.name)?;
+        // A head that is stored was passed over when a model was looked for.
+        let file = variant::base_name(&variant.files[0]);
+        let mut stored = store.local_store.read(&wanted.repository).into_iter().map(|(_, stored)| stored);
+        match stored.find(|stored| stored.quant == variant.quant && stored.model.path.ends_with(file)) {
+            Some(stored) => Ok(stored.model),
+            None => self.download(&variant),
+        }
+    }
+
+    /// Stores the GGUF file that a URL named, with its projector, as the quantisation `quant`.
+    pub(super) fn pull_file(
+        &self,
+        file: &HubModel,
+        quant: &str,
+        target: &Target,
+    ) -> Result<LocalModel, StoreError> {
+        let wanted = (file.quant.as_deref().or(Some(quant)), file.file.as_deref());
+        let variant = variant::choose(variant::listed(&self.hub.files()), wanted, target, &file.repository)?;
+        self.download(&Variant { quant: quant.into(), ..variant })
+    }
+
     fn download(&self, variant: &Variant) -> Result<LocalModel, StoreError> {
-        let names = Vec::from_iter(self.listing.files().into_iter().map(|(name, _)| name));
+        let names = Vec::from_iter(self.hub.files().into_iter().map(|(name, _)| name));
         let files =
             self.files(variant.files.iter().chain(projector::choose(&names, &variant.files[0], true)))?;
-        let dir = self.locked.downloads()?;
-        room::check(&dir, remaining(&files, &dir))?;
-        let mut downloaded = Vec::new();
-        for file in files {
-            downloaded.push((download(self.hub, &file, &dir)?, file));
-        }
-        self.locked.publish(&variant.quant, |dir| {
-            let mut manifest = Manifest::new(self.name, &variant.quant, &self.listing.revision);
-            for (path, file) in downloaded {
-                let name = variant::base_name(&file.name).to_owned();
-                let size = path.metadata().at(&path)?.len();
-                fs::rename(&path, dir.join(&name)).at(&path)?;
-                manifest.files.push(Entry { name, size, sha256: file.sha256 });
-            }
-            Ok(manifest)
-        })
+        let manifest = Manifest::new(self.name, &variant.quant, self.hub.revision());
+        publish_files(self.locked, self.hub.client(), files, manifest)
     }
 
     fn import(&self, quant: Option<&str>) -> Result<LocalModel, StoreError> {
@@ -103,7 +113,7 @@ impl Remote<'_> {
             return Err(StoreError::NoModel(self.name.into()));
         }
         let fetch =
-            |name: &str| download(self.hub, &self.hub.file(self.listing, name)?, &self.locked.downloads()?);
+            |name: &str| download(self.hub.client(), &self.hub.file(name)?, &self.locked.downloads()?);
         checkpoint.fetch(&checkpoint.description_files(), fetch)?;
         // Whatever cannot be imported is refused here, before the weights are fetched.
         let import = Import::plan(&checkpoint, quant).inspect_err(|_| checkpoint.delete_fetched())?;
@@ -111,7 +121,7 @@ impl Remote<'_> {
         self.check_room(&import, &checkpoint.spellings(&weights)?)
             .inspect_err(|_| checkpoint.delete_fetched())?;
         checkpoint.fetch(&weights, fetch)?;
-        let manifest = Manifest::new(self.name, import.quant(), &self.listing.revision);
+        let manifest = Manifest::new(self.name, import.quant(), self.hub.revision());
         let manifest = Manifest { defaults: Some(import.defaults()), ..manifest };
         publish_import(self.locked, &import, &checkpoint, manifest).inspect(|_| checkpoint.delete_fetched())
     }
@@ -126,10 +136,10 @@ impl Remote<'_> {
     }
 
     fn files<'n>(&self, names: impl IntoIterator<Item = &'n String>) -> Result<Vec<RemoteFile>, StoreError> {
-        names.into_iter().map(|name| self.hub.file(self.listing, name)).collect()
+        names.into_iter().map(|name| self.hub.file(name)).collect()
     }
 
     fn checkpoint(&self) -> Checkpoint {
-        Checkpoint::remote(self.listing.files().into_iter().map(|(name, _)| name))
+        Checkpoint::remote(self.hub.files().into_iter().map(|(name, _)| name))
     }
 }

@@ -1,0 +1,51 @@
+//! An image as the numbers that a bundle's encoder takes.
+
+use image::{
+    RgbImage,
+    imageops::{self, FilterType},
+};
+
+use crate::shared::store::bundle::{ImageFormat, PixelLayout};
+
+/// The image is stretched to the encoder's one size, as in Qualcomm's own samples.
+pub(crate) fn of(image: &RgbImage, format: &ImageFormat) -> Vec<f32> {
+    let ImageFormat { image_width: width, image_height: height, patch_size: patch, .. } = *format;
+    let image = imageops::resize(image, width, height, FilterType::CatmullRom);
+    let value = |(x, y): (u32, u32), channel: usize| {
+        let level = f32::from(image[(x, y)][channel]) / 255.0;
+        (level - format.normalize_mean[channel]) / format.normalize_std[channel]
+    };
+    let mut values = Vec::new();
+    match format.layout {
+        PixelLayout::ChannelsFirst => {
+            for channel in 0..3 {
+                values.extend(grid((0, 0), (width, height), 1).map(|pixel| value(pixel, channel)));
+            }
+        }
+        PixelLayout::ChannelsLast => {
+            for pixel in grid((0, 0), (width, height), 1) {
+                values.extend((0..3).map(|channel| value(pixel, channel)));
+            }
+        }
+        // The patches of one token are neighbours. A patch has each channel once for each frame.
+        PixelLayout::Patches => {
+            let side = format.token_side();
+            for corner in
+                grid((0, 0), (width, height), side).flat_map(|token| grid(token, (side, side), patch))
+            {
+                for channel in 0..3 {
+                    for _ in 0..format.temporal_patch_size {
+                        values.extend(grid(corner, (patch, patch), 1).map(|pixel| value(pixel, channel)));
+                    }
+                }
+            }
+        }
+    }
+    values
+}
+
+/// The points of a rectangle that are `step` apart, row by row.
+fn grid((left, top): (u32, u32), (width, height): (u32, u32), step: u32) -> impl Iterator<Item = (u32, u32)> {
+    let rows = (top..top + height).step_by(step as usize);
+    rows.flat_map(move |y| (left..left + width).step_by(step as usize).map(move |x| (x, y)))
+}
