@@ -1,7 +1,6 @@
 """A vision bundle, on the real libGenie's pipeline. onnxruntime says what the right answer is."""
 
 import contextlib
-import json
 
 import numpy as np
 import pytest
@@ -115,20 +114,16 @@ def test_what_it_cannot_take_is_refused_or_warned_of(seer):
         assert (
             f"`{field}` is dropped" in seer.chat(about(FIRST), max_tokens=1, extra={field: value}).warnings[0]
         )
+    assert "may misread all but the first" in seer.chat(about(FIRST, SECOND), max_tokens=1).warnings[0]
     plain = seer.json("/v1/chat/completions/render", {"messages": [media.turn("<|vision_start|>")]})
     assert bundle.CONTROL.index("<|vision_start|>") not in plain["token_ids"]
 
 
-def test_both_networks_get_the_power_mode_and_a_deepstack_is_connected_last(user, exported, spy):
-    path = bundle.copy(exported, user.home / "deep") / "metadata.json"
-    metadata = json.loads(path.read_text())
-    metadata["genie"]["pipeline"]["connections"].append({"producer_node_io": "GENIE_NODE_WILDCARD"})
-    path.write_text(json.dumps(metadata))
-    user.start("infer", path.parent, "--power-mode=power_saver", "-p", "hi").communicate()
+def test_both_networks_get_the_power_mode_and_none_polls(user, exported, spy):
+    user.run("infer", exported, "--power-mode=power_saver", "-p", "hi", "--max-tokens=1")
     assert [settings["devices"][0]["cores"][0]["perf_profile"] for settings in spy.calls("backend")] == [
         "power_saver"
     ] * 2
-    assert spy.calls("connect")[:3] == [[201, 1], [101, 1], [1000, 1000]]
     assert spy.calls("node")[2]["text-generator"]["engine"]["backend"]["QnnHtp"]["poll"] is False
 
 

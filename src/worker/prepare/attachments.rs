@@ -45,6 +45,8 @@ fn stand_ins(bytes: &[u8], (width, height): (u32, u32)) -> impl Iterator<Item = 
     std::iter::repeat_with(move || random.random_range(i32::MIN..0))
 }
 
+const LATER_IMAGES: &str = "Genie places a bundle's later images otherwise than the model was trained, so it may misread all but the first";
+
 /// A piece of an attachment, as the prompt has it.
 enum Part {
     /// The model's own tokens, such as those that mark an image's beginning.
@@ -61,6 +63,9 @@ impl PromptBuilder<'_> {
         let (pieces, size) =
             self.cut(attachment).map_err(|cause| Refusal::new(param, format!("`{param}` {cause:#}")))?;
         let mut stand_ins = stand_ins(bytes, size);
+        if matches!(self.sight, Some(Ok(Sight::Bundle { .. }))) && prompt.media.spans.len() == 1 {
+            prompt.warnings.push(LATER_IMAGES.into());
+        }
         for (place, piece) in pieces.into_iter().enumerate() {
             match piece {
                 Part::Tokens(tokens) => prompt.tokens.extend(tokens),

@@ -9,7 +9,7 @@ from support.onnx_graph import Graph
 class Llama(Graph):
     """The model for `rows` tokens at a time, with the tensor names and layouts that Genie expects.
 
-    One that `sees` is given embeddings and not tokens.
+    One that `sees` is given embeddings and not tokens, and adds an image's deepstack after its first layer.
     """
 
     def __init__(self, config, weights, rows, size, sees=False):
@@ -29,6 +29,9 @@ class Llama(Graph):
             name = f"model.layers.{layer}"
             x = self.op("Add", x, self.attend(self.norm(x, f"{name}.input_layernorm"), layer))
             x = self.op("Add", x, self.feed(self.norm(x, f"{name}.post_attention_layernorm"), f"{name}.mlp"))
+            if sees and layer == 0:
+                deepstack = self.quantised_input("deepstack_visual_embeds_0", [rows, config["hidden_size"]])
+                x = self.op("Add", x, deepstack)
         self.output(
             "logits", [1, rows, config["vocab_size"]], self.linear(self.norm(x, "model.norm"), "lm_head")
         )

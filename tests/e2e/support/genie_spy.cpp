@@ -55,11 +55,6 @@ int GenieNodeConfig_createFromJson(const char * json, void * config) {
     return pass_on(__func__, json, config);
 }
 
-int GeniePipeline_connect(void * pipeline, void * producer, int output, void * consumer, int input) {
-    record("connect", "[" + std::to_string(output) + ", " + std::to_string(input) + "]");
-    return pass_on(__func__, pipeline, producer, output, consumer, input);
-}
-
 int GenieDialog_setPerformancePolicy(void * dialog, int policy) {
     record("policy", std::to_string(policy));
     return pass_on(__func__, dialog, policy);

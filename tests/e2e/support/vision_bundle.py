@@ -22,6 +22,7 @@ PROCESSOR = SimpleNamespace(
 COLUMNS, ROWS = WIDTH // 16, HEIGHT // 16
 TOKENS = COLUMNS * ROWS
 PATCHES, PATCH_VALUES, HIDDEN = 4 * TOKENS, 3 * 2 * 8 * 8, 16
+OUTPUTS = ("image_features", "deepstack_visual_embeds_0")
 MROPE_SECTION = [12, 10, 10]
 
 RANDOM = np.random.RandomState(0)
@@ -48,8 +49,9 @@ class Encoder(Graph):
         for mask in (window, full):
             x = self.op("Add", x, self.op("MatMul", self.op("Reshape", mask, [PATCHES, PATCHES]), x))
         merged = self.op("Reshape", x, [TOKENS, 4 * HIDDEN])
-        features = self.op("MatMul", merged, random.uniform(-0.1, 0.1, (4 * HIDDEN, width)))
-        self.quantised_output("image_features", [TOKENS, width], features)
+        for name in OUTPUTS:
+            features = self.op("MatMul", merged, random.uniform(-0.1, 0.1, (4 * HIDDEN, width)))
+            self.quantised_output(name, [TOKENS, width], features)
 
 
 def build(source, folder):
@@ -110,7 +112,7 @@ def describe(checkpoint, config, folder, metadata):
     )
     model = MagicMock(_checkpoint=checkpoint, components={"part": part}, part_base_cls=SimpleNamespace)
     model.configure_mock(
-        default_image_width=WIDTH, default_image_height=HEIGHT, vision_patch_size=8, num_deepstack_layers=0
+        default_image_width=WIDTH, default_image_height=HEIGHT, vision_patch_size=8, num_deepstack_layers=1
     )
     for name, function in vars(exporter).items():
         if name.startswith(("_build_", "_resolve_", "_get_text_config", "_write_sample")):
@@ -137,14 +139,16 @@ def logprobs(source, tokens, pictures):
     """Those of the token after `tokens`, from onnxruntime. `None` stands for a vector of the next picture."""
     config, weights = bundle.read(source)
     encoder = Encoder(config["hidden_size"])
-    vectors = (
-        row
-        for picture in pictures
-        for row in encoder.run(pixel_values=patches(picture), **FIXED_INPUTS)["image_features"]
-    )
-    embeddings = [
-        next(vectors) if token is None else weights["model.embed_tokens.weight"][token] for token in tokens
-    ]
+    table = weights["model.embed_tokens.weight"]
+    embeddings = table[[token or 0 for token in tokens]]
+    deepstack = np.zeros_like(embeddings)
+    places = [index for index, token in enumerate(tokens) if token is None]
+    previous_end = 0
+    for picture, own in zip(pictures, np.reshape(places, (-1, TOKENS)), strict=True):
+        outputs = encoder.run(pixel_values=patches(picture), **FIXED_INPUTS)
+        # Genie counts a deepstack's place from the end of the picture before, and Qwen's own code from 0.
+        embeddings[own], deepstack[own - previous_end] = (outputs[name] for name in OUTPUTS)
+        previous_end = own[-1] + 1
 
     # Each frequency follows one axis of the position. Qwen3-VL interleaves the three.
     half = config["head_dim"] // 2
@@ -156,6 +160,7 @@ def logprobs(source, tokens, pictures):
     cache = {f"past_{kind}_{layer}_in": np.zeros(2 * 64) for kind in ("key", "value") for layer in range(2)}
     outputs = Llama(config, weights, rows, rows + 1, sees=True).run(
         inputs_embeds=embeddings,
+        deepstack_visual_embeds_0=deepstack,
         attention_mask=mask,
         position_ids_cos=np.cos(angles),
         position_ids_sin=np.sin(angles),
