@@ -200,6 +200,16 @@ def test_a_killed_pull_publishes_nothing_and_the_next_resumes_it(user, hub, repo
     assert (hub.downloads()[-1].headers["range"], content(user)) == (f"bytes={len(DATA) // 2}-", DATA)
 
 
+def test_a_system_with_no_certificates_can_use_plain_http_and_is_told_what_https_needs(user, hub, repository):
+    user.env |= {"SSL_CERT_FILE": "/dev/null", "SSL_CERT_DIR": str(user.home / "none")}
+    assert "install ca-certificates" in user.fail(
+        "pull", NAME, env={"HF_ENDPOINT": hub.url.replace("http", "https")}
+    )
+    user.run("pull", NAME)
+    assert content(user) == DATA
+    assert "no server answers" in user.fail("run", "--host", "127.0.0.1:1", "-p", "hi")
+
+
 def test_a_damaged_partial_file_is_fetched_again(user, hub, repository):
     interrupt_halfway(user, hub).write_bytes(bytes(1000))
     user.run("pull", NAME)

@@ -25,7 +25,7 @@ pub(crate) use self::{
         program_dir,
     },
     machine::{chipset_names, cpu_name},
-    network::{blocking_http_client, http_client},
+    network::{blocking_http_client, http_client, lacks_certificates},
     processes::{adopt, cpu_seconds, resident_bytes, shield_from_interrupts},
     signals::{StopSignal, StopSignals},
 };

@@ -3,6 +3,8 @@
 //! reqwest does both by itself, except on Android. There its verifier needs a Java VM, and a binary
 //! that is linked with musl finds neither the certificates nor a name server.
 
+use std::sync::LazyLock;
+
 use reqwest::{ClientBuilder, blocking};
 
 pub(crate) fn http_client() -> ClientBuilder {
@@ -11,7 +13,19 @@ pub(crate) fn http_client() -> ClientBuilder {
     if super::android::is_android() {
         return builder.tls_certs_only(android_certificates()).dns_resolver(super::netd::Resolver);
     }
-    builder
+    // reqwest would make no client at all there, though plain HTTP needs no certificate.
+    if lacks_certificates() { builder.tls_certs_only([]) } else { builder }
+}
+
+/// Whether this is a Linux with no certificates installed, as a board's minimal image may be.
+pub(crate) fn lacks_certificates() -> bool {
+    #[cfg(target_os = "linux")]
+    static LACKS: LazyLock<bool> = LazyLock::new(|| {
+        !super::android::is_android() && rustls_native_certs::load_native_certs().certs.is_empty()
+    });
+    #[cfg(not(target_os = "linux"))]
+    static LACKS: LazyLock<bool> = LazyLock::new(|| false);
+    *LACKS
 }
 
 pub(crate) fn blocking_http_client() -> blocking::ClientBuilder {

@@ -166,7 +166,13 @@ fn token_issuer(response: &Response) -> Option<Url> {
 }
 
 fn send(request: RequestBuilder, url: &Url) -> Result<Response, StoreError> {
-    request.send().map_err(|error| StoreError::network(url, &error))
+    request.send().map_err(|error| match StoreError::network(url, &error) {
+        StoreError::Network { url, cause } if url.starts_with("https:") && os::lacks_certificates() => {
+            let remedy = "This system has no CA certificates: install ca-certificates, or set SSL_CERT_FILE";
+            StoreError::Network { url, cause: format!("{cause}. {remedy}") }
+        }
+        other => other,
+    })
 }
 
 fn accept(response: Response, url: &Url, what: &str) -> Result<Response, StoreError> {
