@@ -28,10 +28,12 @@ esac
 # build_into FOLDER [ARGUMENT...]: builds with these arguments of Cargo, and copies the binary to the folder.
 # Sets `llama` to the folder in which llama.cpp was installed.
 build_into() {
-  local binary=snapserve
+  local binary=snapserve built=$build_dir/${CARGO_BUILD_TARGET:-}/release
   [[ $triple != *windows* ]] || binary=snapserve.exe
+  # The sys crate leaves broken links here, and fails on them when other flags make it build again.
+  [[ ! -d $built ]] || find "$built" -maxdepth 2 -type l -name 'lib*.so' -delete
   # shellcheck disable=SC2034
   llama=$(cargo build --release --locked --target-dir "$build_dir" --message-format json-render-diagnostics "${@:2}" |
     sed -n '/"build-script-executed","package_id":"[^"]*llama-cpp-sys-2/s/.*"out_dir":"\([^"]*\)".*/\1/p' | tr -s '\134' /)
-  cp -f "$build_dir/${CARGO_BUILD_TARGET:-}/release/$binary" "$1"
+  cp -f "$built/$binary" "$1"
 }
