@@ -168,7 +168,7 @@ def test_an_images_encoding_is_timed_apart_from_the_prefill(user):
     for run in report["runs"]:
         assert run["prompt_tokens"] > 64 and run["media_us"] > 0
         assert run["ttft_us"] == pytest.approx(run["media_us"] + run["prompt_time_us"], abs=2)
-    assert "projector" in user.fail("bench", "-m", model, "--image", "a.png")
+    assert "no encoder" in user.fail("bench", "-m", model, "--image", "a.png")
 
 
 def test_a_bundle_has_its_true_and_its_padded_prompt_length(user, npu_bundle):

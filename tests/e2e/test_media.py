@@ -191,7 +191,7 @@ def test_sounds_of_every_format_reach_a_model_that_hears(user):
 def test_a_model_with_no_usable_projector_serves_text_and_says_why_not_images(user):
     model, picture = tiny_gguf.write(user.home / "m.gguf"), [turn(image(noise((8, 8))))]
     server = user.serve(model, "--nctx", 512, "--cache-memory", 0)
-    with pytest.raises(openai.BadRequestError, match="it has no projector"):
+    with pytest.raises(openai.BadRequestError, match="it has no encoder"):
         server.chat(picture)
     budget = server.engines()["m"]["memory_bytes"] + 100_000
     for projector, cause in [

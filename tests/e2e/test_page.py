@@ -111,7 +111,7 @@ def test_an_image_is_read_and_one_that_is_refused_goes_back_to_its_writer(user, 
         {"name": "a.png", "mimeType": "image/png", "buffer": media.saved(media.sign("HELLO"))}
     )
     expect(page.locator("#attached img")).to_be_visible()
-    expect(say(page, "What does the sign say?").locator(".error")).to_contain_text("no projector")
+    expect(say(page, "What does the sign say?").locator(".error")).to_contain_text("no encoder")
     page.get_by_label("Model").select_option("vlm")
     page.get_by_role("button", name="Send").click()
     expect(page.locator(".assistant").last).to_contain_text("hello", ignore_case=True)

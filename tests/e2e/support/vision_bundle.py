@@ -146,8 +146,10 @@ def logprobs(source, tokens, pictures):
     previous_end = 0
     for picture, own in zip(pictures, np.reshape(places, (-1, TOKENS)), strict=True):
         outputs = encoder.run(pixel_values=patches(picture), **FIXED_INPUTS)
-        # Genie counts a deepstack's place from the end of the picture before, and Qwen's own code from 0.
-        embeddings[own], deepstack[own - previous_end] = (outputs[name] for name in OUTPUTS)
+        # Within one run of the graph, Genie counts a deepstack's place from the end of the picture before.
+        shares_run = own // bundle.PREFILL == previous_end // bundle.PREFILL
+        shift = shares_run * (previous_end % bundle.PREFILL)
+        embeddings[own], deepstack[own - shift] = (outputs[name] for name in OUTPUTS)
         previous_end = own[-1] + 1
 
     # Each frequency follows one axis of the position. Qwen3-VL interleaves the three.
