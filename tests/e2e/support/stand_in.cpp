@@ -99,6 +99,7 @@ ggml_backend_reg_t pose() {
     device->iface.get_name      = [](ggml_backend_dev_t) { return name; };
     device->iface.init_backend  = start;
     device->iface.supports_op   = supports;
+    device->reg                 = registry;
 
     real_registry                    = registry->iface;
     registry->iface.get_proc_address = function_named;
