@@ -38,6 +38,9 @@ def test_the_image_answers_with_the_pods_settings_and_is_healthy(tmp_path):
         "--read-only",
         "--cap-drop=ALL",
         "--security-opt=no-new-privileges",
+        # Podman's defaults are above some machines' hard limits, which not every root may raise.
+        "--ulimit=nofile=4096",
+        "--ulimit=nproc=4096",
     ]
     with journey.hub_with_the_model() as hub:
         env = {variable["name"]: variable.get("value", key) for variable in pod["env"]}
