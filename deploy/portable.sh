@@ -3,10 +3,10 @@
 
 triple=${CARGO_BUILD_TARGET:-$(rustc --print host-tuple)}
 
-# Cargo does not configure llama.cpp again when ARM_ARCH changes, so each value has a folder of its own.
+# Cargo does not configure llama.cpp again when ARM_ARCH or X86_VARIANTS changes, so each value has a folder of its own.
 # All cross builds share one otherwise, and with it the procedural macros and the build scripts.
 if [[ -n ${CARGO_BUILD_TARGET:-} ]]; then build_dir=cross; else build_dir=dynamic; fi
-build_dir=${CARGO_TARGET_DIR:-$PWD/target}/$build_dir${ARM_ARCH:+-$ARM_ARCH}
+build_dir=${CARGO_TARGET_DIR:-$PWD/target}/$build_dir${ARM_ARCH:+-$ARM_ARCH}${X86_VARIANTS:+-${X86_VARIANTS//,/-}}
 
 export CMAKE_PROJECT_INCLUDE=$PWD/deploy/cmake/llama.cmake
 # CMake on Windows does not know Git Bash's paths.
