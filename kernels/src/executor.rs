@@ -49,13 +49,9 @@ impl<'a> Claims<'a> {
     ///
     /// Every member makes this call, and there is a barrier before any [takes](Self::take) a piece.
     pub(crate) unsafe fn new(team: &Team<'a>, count: usize) -> (Self, Shared<'a, u8>) {
-        let Shared { start, length, .. } = team.work;
-        let room = Self::room(team.size);
-        assert!(room <= length);
-        // SAFETY: any bits are a cursor, which is only used atomically. The rest lies beyond them.
-        let (cursors, rest) = unsafe {
-            (team.work.cast::<Cursor>().read(0, team.size), Shared::new(start.add(room), length - room))
-        };
+        let (cursors, rest) = team.work.split(Self::room(team.size));
+        // SAFETY: any bits are a cursor, which is only used atomically.
+        let cursors = unsafe { cursors.cast::<Cursor>().read(0, team.size) };
         cursors[team.index].0.store(team.share(count).start, Relaxed);
         (Self { cursors, own: team.index, count }, rest)
     }
@@ -91,6 +87,13 @@ impl<'a, T> Shared<'a, T> {
     /// The memory is valid for `'a`, and only the team touches it.
     pub unsafe fn new(start: *mut T, length: usize) -> Self {
         Self { start, length, lifetime: PhantomData }
+    }
+
+    /// The first `length` elements, and the rest.
+    pub(crate) fn split(self, length: usize) -> (Self, Self) {
+        assert!(length <= self.length);
+        // SAFETY: both are parts of the same memory.
+        unsafe { (Self::new(self.start, length), Self::new(self.start.add(length), self.length - length)) }
     }
 
     /// # Safety

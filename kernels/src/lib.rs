@@ -1,4 +1,4 @@
-//! CPU code for the two operations that take nearly all of a model's time: matmul and attention.
+//! CPU code for the operations that take nearly all of a model's time: matmul, attention and recurrent layers.
 //!
 //! This crate knows ggml's formats and nothing else of ggml. snapserve's `worker::llama::hook` has ggml
 //! call it. Each module uses only those that are listed before it:
@@ -9,8 +9,8 @@
 //! - `ops`: the kernels, each written once and compiled for every instruction set
 //! - [`sample`]: random operands, for tests and benchmarks
 //!
-//! [`Matmul::compute`] and [`Attention::compute`] are not generic, so all of their loops are compiled
-//! here, with this crate's optimisation level.
+//! The kernels' entry points, such as [`Matmul::compute`], are not generic, so all of their loops are
+//! compiled here, with this crate's optimisation level.
 
 // Only x86 has a matmul, so its code is unused elsewhere.
 #![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, unused_variables))]
@@ -25,5 +25,5 @@ pub use self::{
     executor::{Shared, Team},
     formats::{CacheType, Grid, Quant},
     isa::Isa,
-    ops::{Attention, Kernel, Matmul, Packing},
+    ops::{Attention, Convolution, DeltaInputs, DeltaNet, Kernel, Matmul, Packing, TAPS, weigh_rows},
 };

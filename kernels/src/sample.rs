@@ -3,7 +3,10 @@
 use half::f16;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use crate::formats::{CacheType, Quant};
+use crate::{
+    formats::{CacheType, Quant},
+    ops::TAPS,
+};
 
 fn floats(count: usize, random: &mut impl RngExt) -> Vec<f32> {
     (0..count).map(|_| random.random_range(-2.0..2.0)).collect()
@@ -17,13 +20,88 @@ pub struct MatmulSample {
     /// The weights, in ggml's layout.
     pub weights: Vec<u8>,
     pub inputs: Vec<f32>,
+    pub mixture: Option<Mixture>,
+}
+
+/// The experts of a matmul, and which of them each token uses.
+pub struct Mixture {
+    pub experts: usize,
+    /// The same number of different experts for each token.
+    pub choices: Vec<i32>,
 }
 
 impl MatmulSample {
     pub fn new(quant: Quant, rows: usize, columns: usize, tokens: usize, seed: u64) -> Self {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let weights = quant.random_weights(rows * columns, &mut random);
-        Self { quant, rows, columns, tokens, weights, inputs: floats(tokens * columns, &mut random) }
+        Self {
+            quant,
+            rows,
+            columns,
+            tokens,
+            weights,
+            inputs: floats(tokens * columns, &mut random),
+            mixture: None,
+        }
+    }
+
+    /// Makes it a mixture. A token has one input for all the experts that it uses, or one for each.
+    pub fn with_experts(self, experts: usize, used: usize, shares_inputs: bool, seed: u64) -> Self {
+        let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+        let choices = (0..self.tokens).flat_map(|_| rand::seq::index::sample(random, experts, used));
+        Self {
+            mixture: Some(Mixture { experts, choices: choices.map(|expert| expert as i32).collect() }),
+            weights: self.quant.random_weights(experts * self.rows * self.columns, random),
+            inputs: floats(self.tokens * if shares_inputs { 1 } else { used } * self.columns, random),
+            ..self
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct RecurrentShape {
+    pub sequences: usize,
+    pub tokens: usize,
+    pub heads: usize,
+    pub key_heads: usize,
+    pub head_size: usize,
+    pub snapshots: usize,
+}
+
+/// Operands for a recurrent layer. Its convolution has the values as inputs.
+pub struct RecurrentSample {
+    pub shape: RecurrentShape,
+    pub earlier: Vec<f32>,
+    pub taps: Vec<f32>,
+    pub queries: Vec<f32>,
+    pub keys: Vec<f32>,
+    pub values: Vec<f32>,
+    pub gates: Vec<f32>,
+    pub betas: Vec<f32>,
+    pub states: Vec<f32>,
+}
+
+impl RecurrentSample {
+    pub fn new(shape: RecurrentShape, seed: u64) -> Self {
+        let random = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+        let mut between = |low: f32, high: f32, count: usize| {
+            Vec::from_iter((0..count).map(|_| random.random_range(low..high)))
+        };
+        let RecurrentShape { sequences, tokens, heads, key_heads, head_size, .. } = shape;
+        let channels = heads * head_size;
+        // A key that is longer than 1 would make the state grow without bound.
+        let bound = (head_size as f32).powf(-0.5);
+        Self {
+            shape,
+            earlier: between(-2.0, 2.0, sequences * channels * (TAPS - 1)),
+            taps: between(-2.0, 2.0, channels * TAPS),
+            queries: between(-2.0, 2.0, sequences * tokens * key_heads * head_size),
+            keys: between(-bound, bound, sequences * tokens * key_heads * head_size),
+            values: between(-2.0, 2.0, sequences * tokens * channels),
+            gates: between(-0.5, 0.0, sequences * tokens * heads),
+            betas: between(0.0, 1.0, sequences * tokens * heads),
+            states: between(-2.0, 2.0, sequences * channels * head_size),
+        }
     }
 }
 

@@ -40,7 +40,7 @@ def resident(server):
     return int(re.search(r"RssAnon:\s+(\d+)", status)[1]) << 10
 
 
-@pytest.mark.parametrize("model", [f"{checkpoints.SMOL}:Q4_K_M", "granite"])
+@pytest.mark.parametrize("model", [f"{checkpoints.SMOL}:Q4_K_M", f"{checkpoints.SMOL}:IQ4_XS", "granite"])
 def test_perplexity_is_at_most_half_a_percent_above_ggmls(user, granite, model):
     arguments = [granite if model == "granite" else model, "--nctx", 2048, "--kernels"]
     env = {"HF_HUB_CACHE": str(checkpoints.HUB_CACHE)}
@@ -49,7 +49,7 @@ def test_perplexity_is_at_most_half_a_percent_above_ggmls(user, granite, model):
     # Rounding gives this sample's ratio a deviation of 0.2%. Much lower would mean that a token sees those
     # after it.
     assert (ours != theirs).any() and 0.985 < np.exp(np.mean(theirs - ours)) < 1.005
-    # The spread of the differences is far steadier than their mean, and is 0.11 for this model. An error
+    # The spread of the differences is far steadier than their mean, and is 0.11 for SmolLM2. An error
     # that adds v to its square adds about v / 2 to the perplexity, so this notices a quarter of a percent.
     if model != "granite":
         assert np.std(theirs - ours) < 0.13
@@ -71,7 +71,7 @@ def test_each_build_uses_them_unless_told_not_to_and_keeps_no_second_copy(reques
 
 
 @pytest.mark.parametrize("cache_type", ["f16", "q8_0"])
-@pytest.mark.parametrize("architecture", ["qwen3", "gemma3", "qwen35"])
+@pytest.mark.parametrize("architecture", ["qwen3", "gemma3", "qwen35", "granitemoe"])
 def test_every_kind_of_model_scores_prompts_that_share_a_batch_as_ggml_does(
     user, monkeypatch, architecture, cache_type
 ):

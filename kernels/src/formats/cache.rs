@@ -39,6 +39,11 @@ impl<T> Grid<'_, T> {
     pub(crate) fn offset(&self, row: usize, head: usize) -> usize {
         row * self.row_stride + head * self.head_stride
     }
+
+    #[inline(always)]
+    pub(crate) fn at<const SIZE: usize>(&self, row: usize, head: usize) -> &[T; SIZE] {
+        self.data[self.offset(row, head)..].first_chunk().expect("the grid has that vector")
+    }
 }
 
 /// Reads one [`CacheType`].

@@ -6,16 +6,21 @@ use super::weights::Format;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Quant {
     Q4_0,
+    Q4_1,
     Q5_0,
     Q8_0,
     Q4K,
+    Q5K,
     Q6K,
+    Iq4Nl,
+    Iq4Xs,
+    Mxfp4,
 }
 
 /// Evaluates `$body` with `$format` as the [`Format`] of a [`Quant`].
 macro_rules! with_format {
     ($quant:expr, $format:ident => $body:expr) => {
-        with_format!($quant, $format => $body, Q4_0 Q5_0 Q8_0 Q4K Q6K)
+        with_format!($quant, $format => $body, Q4_0 Q4_1 Q5_0 Q8_0 Q4K Q5K Q6K Iq4Nl Iq4Xs Mxfp4)
     };
     ($quant:expr, $format:ident => $body:expr, $($name:ident)*) => {
         match $quant {$(
@@ -30,16 +35,44 @@ macro_rules! with_format {
 pub(crate) use with_format;
 
 impl Quant {
-    pub const ALL: [Self; 5] = [Self::Q4_0, Self::Q5_0, Self::Q8_0, Self::Q4K, Self::Q6K];
+    pub const ALL: [Self; 10] = [
+        Self::Q4_0,
+        Self::Q4_1,
+        Self::Q5_0,
+        Self::Q8_0,
+        Self::Q4K,
+        Self::Q5K,
+        Self::Q6K,
+        Self::Iq4Nl,
+        Self::Iq4Xs,
+        Self::Mxfp4,
+    ];
+
+    /// ggml's name for it, in lower case.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Q4_0 => "q4_0",
+            Self::Q4_1 => "q4_1",
+            Self::Q5_0 => "q5_0",
+            Self::Q8_0 => "q8_0",
+            Self::Q4K => "q4_k",
+            Self::Q5K => "q5_k",
+            Self::Q6K => "q6_k",
+            Self::Iq4Nl => "iq4_nl",
+            Self::Iq4Xs => "iq4_xs",
+            Self::Mxfp4 => "mxfp4",
+        }
+    }
 
     pub(crate) fn random_weights(self, count: usize, random: &mut impl rand::Rng) -> Vec<u8> {
-        let (weights, bytes, halves) = with_format!(self, F => (F::WEIGHTS, F::BYTES, F::HALVES));
+        let (weights, bytes, floats) = with_format!(self, F => (F::WEIGHTS, F::BYTES, F::FLOATS));
         let mut blocks = vec![0; count / weights * bytes];
         random.fill_bytes(&mut blocks);
         for block in blocks.chunks_exact_mut(bytes) {
-            // Each scale gets an exponent of -8.
-            for high in block[halves.clone()].iter_mut().skip(1).step_by(2) {
-                *high &= 0x83 | 0x1c;
+            // No scale gets an exponent above -8.
+            match &mut block[floats.clone()] {
+                [exponent] => *exponent = 119 - *exponent % 8,
+                halves => halves.iter_mut().skip(1).step_by(2).for_each(|high| *high &= 0x83 | 0x1c),
             }
         }
         blocks

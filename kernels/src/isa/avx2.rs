@@ -1,6 +1,9 @@
 //! AVX2 with FMA and F16C, with or without AVX-VNNI.
 
-use std::{arch::x86_64::*, mem::transmute};
+use std::{
+    arch::{asm, x86_64::*},
+    mem::transmute,
+};
 
 use super::{Floats, Integers, Quantized, Width};
 
@@ -84,30 +87,35 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
     intrinsics! {
         fn splat_word(word: i32) -> __m256i { _mm256_set1_epi32(word) }
         fn load_words(from: &[u8]) -> __m256i { _mm256_loadu_si256(from[..32].as_ptr().cast()) }
+        fn load_bytes(from: &[u8]) -> __m256i { _mm256_cvtepu8_epi32(_mm_loadl_epi64(from[..8].as_ptr().cast())) }
+        fn store_words(to: &mut [u8], a: __m256i) { _mm256_storeu_si256(to[..32].as_mut_ptr().cast(), a) }
         fn and(a: __m256i, mask: u32) -> __m256i { _mm256_and_si256(a, _mm256_set1_epi32(mask as i32)) }
         fn or(a: __m256i, b: __m256i) -> __m256i { _mm256_or_si256(a, b) }
         fn shift_left(a: __m256i, bits: usize) -> __m256i { _mm256_sllv_epi32(a, _mm256_set1_epi32(bits as i32)) }
         fn shift_right(a: __m256i, bits: usize) -> __m256i { _mm256_srlv_epi32(a, _mm256_set1_epi32(bits as i32)) }
         fn to_floats(a: __m256i) -> __m256 { _mm256_cvtepi32_ps(a) }
+        fn as_floats(a: __m256i) -> __m256 { _mm256_castsi256_ps(a) }
+        fn as_words(a: __m256) -> __m256i { _mm256_castps_si256(a) }
+        fn table(bytes: &[i8; 16]) -> __m256i { _mm256_broadcastsi128_si256(_mm_loadu_si128(bytes.as_ptr().cast())) }
+        fn look_up(table: __m256i, indices: __m256i) -> __m256i { _mm256_shuffle_epi8(table, indices) }
+        fn signed(bytes: __m256i) -> __m256i {
+            if VNNI { _mm256_xor_si256(bytes, _mm256_set1_epi8(i8::MIN)) } else { bytes }
+        }
         fn quantize(values: &[f32; 32]) -> Quantized { quantize(values) }
 
         fn begin_dot(correction: i32) -> __m256i { _mm256_set1_epi32(if VNNI { correction } else { 0 }) }
         fn dot(width: Width, sum: __m256i, weights: __m256i, activations: __m256i) -> __m256i {
             let pairs = match (VNNI, width) {
-                (true, Width::Signed) => {
-                    let unsigned = _mm256_xor_si256(weights, _mm256_set1_epi8(i8::MIN));
-                    return _mm256_dpbusd_avx_epi32(sum, unsigned, activations);
-                }
                 (true, _) => return _mm256_dpbusd_avx_epi32(sum, weights, activations),
                 // Sixteen products of a nibble fit in 16 bits.
-                (_, Width::Nibble) => return _mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations)),
+                (_, Width::Nibble) => return pin(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations))),
                 (_, Width::Small) => _mm256_maddubs_epi16(weights, activations),
                 // Two products of a whole unsigned byte would not, so the sign moves over, and there is no offset.
                 (_, Width::Signed) => {
                     _mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(activations, weights))
                 }
             };
-            _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+            pin(_mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1))))
         }
         fn end_dot(width: Width, sum: __m256i, correction: i32) -> __m256i {
             let uncorrected = match (VNNI, width) {
@@ -118,6 +126,16 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
             _mm256_add_epi32(uncorrected, _mm256_set1_epi32(correction))
         }
     }
+}
+
+/// Has a sum computed at this point. Left alone, the compiler regroups a tile's additions, and then
+/// needs far more than sixteen registers.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn pin(mut sum: __m256i) -> __m256i {
+    // SAFETY: there is no instruction.
+    unsafe { asm!("/* {} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    sum
 }
 
 /// # Safety

@@ -63,15 +63,21 @@ impl Integers for Avx512 {
     intrinsics! {
         fn splat_word(word: i32) -> __m512i { _mm512_set1_epi32(word) }
         fn load_words(from: &[u8]) -> __m512i { _mm512_loadu_si512(from[..64].as_ptr().cast()) }
+        fn load_bytes(from: &[u8]) -> __m512i { _mm512_cvtepu8_epi32(_mm_loadu_si128(from[..16].as_ptr().cast())) }
+        fn store_words(to: &mut [u8], a: __m512i) { _mm512_storeu_si512(to[..64].as_mut_ptr().cast(), a) }
         fn and(a: __m512i, mask: u32) -> __m512i { _mm512_and_si512(a, _mm512_set1_epi32(mask as i32)) }
         fn or(a: __m512i, b: __m512i) -> __m512i { _mm512_or_si512(a, b) }
         fn shift_left(a: __m512i, bits: usize) -> __m512i { _mm512_sllv_epi32(a, _mm512_set1_epi32(bits as i32)) }
         fn shift_right(a: __m512i, bits: usize) -> __m512i { _mm512_srlv_epi32(a, _mm512_set1_epi32(bits as i32)) }
         fn to_floats(a: __m512i) -> __m512 { _mm512_cvtepi32_ps(a) }
+        fn as_floats(a: __m512i) -> __m512 { _mm512_castsi512_ps(a) }
+        fn as_words(a: __m512) -> __m512i { _mm512_castps_si512(a) }
+        fn table(bytes: &[i8; 16]) -> __m512i { _mm512_broadcast_i32x4(_mm_loadu_si128(bytes.as_ptr().cast())) }
+        fn look_up(table: __m512i, indices: __m512i) -> __m512i { _mm512_shuffle_epi8(table, indices) }
+        fn signed(bytes: __m512i) -> __m512i { _mm512_xor_si512(bytes, _mm512_set1_epi8(i8::MIN)) }
         fn quantize(values: &[f32; 32]) -> Quantized { avx2::quantize(values) }
-        fn dot(width: Width, sum: __m512i, weights: __m512i, activations: __m512i) -> __m512i {
-            let offset = _mm512_set1_epi8(if width == Width::Signed { i8::MIN } else { 0 });
-            _mm512_dpbusd_epi32(sum, _mm512_xor_si512(weights, offset), activations)
+        fn dot(_width: Width, sum: __m512i, weights: __m512i, activations: __m512i) -> __m512i {
+            _mm512_dpbusd_epi32(sum, weights, activations)
         }
     }
 }

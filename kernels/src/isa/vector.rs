@@ -96,7 +96,7 @@ pub(crate) enum Width {
     Nibble,
     /// 0 to 127.
     Small,
-    /// -128 to 127. They count as 128 more.
+    /// -128 to 127, after [`Integers::signed`]. They count as 128 more.
     Signed,
 }
 
@@ -118,11 +118,23 @@ pub(crate) trait Integers: Floats {
 
     fn splat_word(self, word: i32) -> Self::I;
     fn load_words(self, from: &[u8]) -> Self::I;
+    /// One unsigned byte in each lane.
+    fn load_bytes(self, from: &[u8]) -> Self::I;
+    fn store_words(self, to: &mut [u8], a: Self::I);
     fn and(self, a: Self::I, mask: u32) -> Self::I;
     fn or(self, a: Self::I, b: Self::I) -> Self::I;
     fn shift_left(self, a: Self::I, bits: usize) -> Self::I;
     fn shift_right(self, a: Self::I, bits: usize) -> Self::I;
     fn to_floats(self, a: Self::I) -> Self::F;
+    /// The same bits.
+    fn as_floats(self, a: Self::I) -> Self::F;
+    fn as_words(self, a: Self::F) -> Self::I;
+
+    fn table(self, bytes: &[i8; 16]) -> Self::I;
+    /// The entry of a [table](Self::table) for each byte, which is below 16.
+    fn look_up(self, table: Self::I, indices: Self::I) -> Self::I;
+    /// Signed bytes in the form that [`dot`](Self::dot) takes.
+    fn signed(self, bytes: Self::I) -> Self::I;
 
     /// The scale is NaN if a value is.
     fn quantize(self, values: &[f32; 32]) -> Quantized;

@@ -1,13 +1,19 @@
 //! The kernels, and the names by which a program selects them.
 
 mod attention;
+mod convolution;
+mod delta_net;
 mod matmul;
+mod weighting;
 
 use std::fmt;
 
 pub use self::{
     attention::Attention,
+    convolution::{Convolution, TAPS},
+    delta_net::{DeltaInputs, DeltaNet},
     matmul::{Matmul, Packing},
+    weighting::weigh_rows,
 };
 use crate::{formats::Quant, isa::Isa};
 
@@ -15,15 +21,22 @@ use crate::{formats::Quant, isa::Isa};
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kernel {
     Matmul(Quant),
+    /// The matmul of a mixture's experts, in any [`Quant`], and the weighting of their results.
+    Experts,
     DecodeAttention,
     PromptAttention,
+    Convolution,
+    DeltaNet,
 }
 
 impl Kernel {
     /// Every kernel that this instruction set has.
     pub fn all(isa: Isa) -> Vec<Self> {
-        let quants = Quant::ALL.into_iter().filter(|_| matmul::lanes(isa).is_some());
-        quants.map(Self::Matmul).chain([Self::DecodeAttention, Self::PromptAttention]).collect()
+        let matmuls = Quant::ALL.map(Self::Matmul).into_iter().chain([Self::Experts]);
+        matmuls
+            .filter(|_| matmul::lanes(isa).is_some())
+            .chain([Self::DecodeAttention, Self::PromptAttention, Self::Convolution, Self::DeltaNet])
+            .collect()
     }
 
     /// The attention kernel for a batch of so many tokens.
@@ -35,14 +48,13 @@ impl Kernel {
 
 impl fmt::Display for Kernel {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(match self {
-            Self::Matmul(Quant::Q4_0) => "matmul q4_0",
-            Self::Matmul(Quant::Q5_0) => "matmul q5_0",
-            Self::Matmul(Quant::Q8_0) => "matmul q8_0",
-            Self::Matmul(Quant::Q4K) => "matmul q4_k",
-            Self::Matmul(Quant::Q6K) => "matmul q6_k",
-            Self::DecodeAttention => "attention decode",
-            Self::PromptAttention => "attention prompt",
-        })
+        match self {
+            Self::Matmul(quant) => write!(formatter, "matmul {}", quant.name()),
+            Self::Experts => formatter.write_str("matmul experts"),
+            Self::DecodeAttention => formatter.write_str("attention decode"),
+            Self::PromptAttention => formatter.write_str("attention prompt"),
+            Self::Convolution => formatter.write_str("convolution"),
+            Self::DeltaNet => formatter.write_str("delta net"),
+        }
     }
 }

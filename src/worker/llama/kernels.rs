@@ -39,7 +39,12 @@ fn selection(choice: &KernelChoice, has_amx: bool) -> Option<Selection> {
 }
 
 fn is_covered_by_amx(kernel: Kernel) -> bool {
-    matches!(kernel, Kernel::Matmul(Quant::Q4_0 | Quant::Q8_0 | Quant::Q4K | Quant::Q6K))
+    matches!(
+        kernel,
+        Kernel::Matmul(
+            Quant::Q4_0 | Quant::Q4_1 | Quant::Q8_0 | Quant::Q4K | Quant::Q5K | Quant::Q6K | Quant::Iq4Xs
+        )
+    )
 }
 
 /// ggml lists this buffer type only if it was built for Intel's matrix units and may use them.

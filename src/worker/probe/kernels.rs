@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use snapserve_kernels::{
     CacheType, Isa, Kernel, Quant,
-    sample::{AttentionSample, AttentionShape, MatmulSample},
+    sample::{AttentionSample, AttentionShape, MatmulSample, RecurrentSample, RecurrentShape},
 };
 
 use crate::worker::llama::{LlamaError, Operation, Selection, select_kernels};
@@ -41,6 +41,10 @@ fn cases(thorough: bool) -> Vec<Case> {
     for quant in Quant::ALL {
         cases.extend(batches.iter().map(|&tokens| Case::matmul(quant, tokens)));
     }
+    for &tokens in batches {
+        cases.push(Case::experts(tokens));
+        cases.extend([Kernel::Convolution, Kernel::DeltaNet].map(|kernel| Case::recurrent(kernel, tokens)));
+    }
     if !thorough {
         cases.extend([1, 32].map(|tokens| Case::attention(tokens, [4, 2, 128], CacheType::F16)));
         return cases;
@@ -63,6 +67,7 @@ struct Case {
 enum Operands {
     Matmul(MatmulSample),
     Attention(AttentionSample),
+    Recurrent(RecurrentSample),
 }
 
 /// The shortest time of each side, in seconds.
@@ -77,6 +82,25 @@ impl Case {
             kernel: Kernel::Matmul(quant),
             shape: format!("{tokens} by 1,024 by 1,024"),
             operands: Operands::Matmul(MatmulSample::new(quant, 1024, 1024, tokens, 0)),
+        }
+    }
+
+    fn experts(tokens: usize) -> Self {
+        let sample = MatmulSample::new(Quant::Q4_0, 512, 1024, tokens, 0).with_experts(8, 2, true, 0);
+        Self {
+            kernel: Kernel::Experts,
+            shape: format!("{tokens} by two of eight q4_0 experts of 512 by 1,024"),
+            operands: Operands::Matmul(sample),
+        }
+    }
+
+    fn recurrent(kernel: Kernel, tokens: usize) -> Self {
+        let shape =
+            RecurrentShape { sequences: 1, tokens, heads: 16, key_heads: 16, head_size: 128, snapshots: 1 };
+        Self {
+            kernel,
+            shape: format!("{tokens} on 16 heads of 128"),
+            operands: Operands::Recurrent(RecurrentSample::new(shape, 0)),
         }
     }
 
@@ -107,6 +131,10 @@ impl Case {
         let mut operation = match &self.operands {
             Operands::Matmul(sample) => Operation::matmul(sample, 1)?,
             Operands::Attention(sample) => Operation::attention(sample, 1)?,
+            Operands::Recurrent(sample) if self.kernel == Kernel::Convolution => {
+                Operation::convolution(sample, 1)?
+            }
+            Operands::Recurrent(sample) => Operation::delta_net(sample, 1)?,
         };
         let mut shortest = f64::INFINITY;
         for _ in 0..repetitions {

@@ -13,7 +13,7 @@ from support import needs
 CONTROL = ["<unk>", "<s>", "</s>", "<|turn|>"]
 TOKENS = [*CONTROL, *(f"<0x{byte:02X}>" for byte in range(256)), "▁", *string.ascii_lowercase]
 TURNS = "{% for m in messages %}<|turn|>{{ m.role }}:{{ m.content }}</s>{% endfor %}<|turn|>assistant:"
-WIDTH, HEADS, HEAD, LAYERS = 64, 2, 32, 2
+WIDTH, HEADS, HEAD, LAYERS, EXPERTS = 64, 2, 32, 2, 4
 
 # Each family's real template, and the control tokens of its markup. The first two enclose reasoning.
 FAMILIES = {
@@ -45,6 +45,9 @@ def layer_shapes(architecture, layer):
         shapes |= {"attn_qkv": (3 * WIDTH, WIDTH), "attn_gate": (WIDTH, WIDTH), "ssm_out": (WIDTH, WIDTH)}
         shapes |= {"ssm_conv1d": (3 * WIDTH, 4), "ssm_beta": (HEADS, WIDTH), "ssm_alpha": (HEADS, WIDTH)}
         return shapes | {"ssm_norm": (HEAD,)}
+    if architecture == "granitemoe":
+        experts = {f"ffn_{name}_exps": (EXPERTS, WIDTH, WIDTH) for name in ("gate", "up", "down")}
+        return attention | experts | {"attn_norm": norm, "ffn_norm": norm, "ffn_gate_inp": (EXPERTS, WIDTH)}
     shapes |= attention | {"ffn_norm": norm} | (head_norms if architecture != "llama" else {})
     return shapes | ({"post_attention_norm": norm, "post_ffw_norm": norm} if architecture == "gemma3" else {})
 
@@ -127,7 +130,7 @@ def write(
 
 def save(writer, tensors, quant=None):
     for name, values in tensors.items():
-        if quant and values.ndim == 2 and values.shape[1] % 32 == 0:
+        if quant and values.ndim > 1 and values.shape[-1] % 32 == 0:
             writer.add_tensor(name, gguf.quantize(values, quant), raw_dtype=quant)
         else:
             writer.add_tensor(name, values)
@@ -150,6 +153,11 @@ def describe(writer, architecture, layers):
     writer.add_head_count(HEADS)
     writer.add_head_count_kv(1)
     writer.add_layer_norm_rms_eps(1e-5)
+    if architecture == "granitemoe":
+        # Every token uses every expert, in its own order, so that rounding cannot change which it uses.
+        writer.add_expert_count(EXPERTS)
+        writer.add_expert_used_count(EXPERTS)
+        writer.add_logit_scale(1.0)
     if architecture == "gemma3":
         writer.add_sliding_window(16)
         writer.add_sliding_window_pattern(2)

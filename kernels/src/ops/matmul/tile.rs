@@ -1,16 +1,12 @@
 //! The inner loop: a panel of weights by a few tokens.
 
 use crate::{
-    executor::CACHE_LINE,
     formats::weights::{Blocks, Format},
     isa::{Integers, Quantized},
 };
 
-/// How far beyond the current block weights are fetched, in bytes.
-const AHEAD: usize = 1536;
-
 /// 32 of a token's activations, ready for one format.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C, align(16))]
 pub(super) struct Activations {
     words: [i32; 8],
@@ -35,25 +31,38 @@ impl Activations {
     }
 }
 
-/// Each token's products with the panel's rows. A token's result does not depend on `N`.
+/// Each token's products with the panel's rows. A token's result depends neither on `N` nor on whether the
+/// panel was unpacked. `prefetch` is called with the index of each 32 columns.
 #[inline(always)]
 pub(super) fn multiply<S: Integers, F: Format, const N: usize>(
     simd: S,
     panel: &[u8],
-    activations: &[Activations],
+    mut tokens: [&[Activations]; N],
+    prefetch: impl Fn(usize),
 ) -> [[S::F; 2]; N] {
     let parts = F::WEIGHTS / 32;
+    let blocks = panel.chunks_exact(2 * S::LANES * F::BYTES);
+    // With one length for all, one check of an index serves all.
+    for token in &mut tokens {
+        *token = &token[..blocks.len() * parts];
+    }
     let mut totals = [[simd.splat(0.0); 2]; N];
-    for (bytes, activations) in
-        panel.chunks_exact(2 * S::LANES * F::BYTES).zip(activations.as_chunks::<N>().0.chunks_exact(parts))
-    {
-        if parts == 1 {
-            add_part::<S, F, N>(simd, bytes, 0, &activations[0], &mut totals);
-        }
+    for (block, bytes) in blocks.enumerate() {
         // By pairs, it is known which nibbles are meant. Written out further, it would overflow the registers.
-        for (pair, [first, second]) in activations.as_chunks().0.iter().enumerate() {
-            add_part::<S, F, N>(simd, bytes, 2 * pair, first, &mut totals);
-            add_part::<S, F, N>(simd, bytes, 2 * pair + 1, second, &mut totals);
+        for pair in 0..parts.div_ceil(2) {
+            let index = block * parts + 2 * pair;
+            prefetch(index);
+            add_part::<S, F, N>(simd, bytes, 2 * pair, &tokens.map(|token| &token[index]), &mut totals);
+            if parts > 1 {
+                prefetch(index + 1);
+                add_part::<S, F, N>(
+                    simd,
+                    bytes,
+                    2 * pair + 1,
+                    &tokens.map(|token| &token[index + 1]),
+                    &mut totals,
+                );
+            }
         }
     }
     totals
@@ -65,25 +74,19 @@ fn add_part<S: Integers, F: Format, const N: usize>(
     simd: S,
     bytes: &[u8],
     part: usize,
-    tokens: &[Activations; N],
+    tokens: &[&Activations; N],
     totals: &mut [[S::F; 2]; N],
 ) {
-    let share = bytes.len() * 32 / F::WEIGHTS;
-    if !(S::STREAMS_UNAIDED && N == 1 && F::WEIGHTS == 32) {
-        for line in 0..share.div_ceil(CACHE_LINE) {
-            simd.prefetch(
-                bytes.as_ptr().wrapping_add(bytes.len() + AHEAD + part * share + line * CACHE_LINE),
-            );
-        }
-    }
     let blocks = [Blocks { simd, bytes, side: 0 }, Blocks { simd, bytes, side: 1 }];
     for group in 0..F::SCALES {
         add_group::<S, F, N>(blocks, part, group, tokens, totals);
     }
-    for (side, block) in blocks.into_iter().enumerate() {
-        let Some(minimum) = F::minimum(block, part) else { break };
-        for (totals, token) in totals.iter_mut().zip(tokens) {
-            totals[side] = simd.fma(minimum, simd.splat(token.sum), totals[side]);
+    if F::HAS_MINIMUM {
+        for (side, block) in blocks.into_iter().enumerate() {
+            let minimum = F::minimum(block, part);
+            for (totals, token) in totals.iter_mut().zip(tokens) {
+                totals[side] = simd.fma(minimum, simd.splat(token.sum), totals[side]);
+            }
         }
     }
 }
@@ -94,7 +97,7 @@ fn add_group<S: Integers, F: Format, const N: usize>(
     blocks: [Blocks<S>; 2],
     part: usize,
     group: usize,
-    tokens: &[Activations; N],
+    tokens: &[&Activations; N],
     totals: &mut [[S::F; 2]; N],
 ) {
     let simd = blocks[0].simd;
@@ -103,15 +106,13 @@ fn add_group<S: Integers, F: Format, const N: usize>(
     for (sums, token) in sums.iter_mut().zip(tokens) {
         *sums = [simd.begin_dot(token.corrections[group]); 2];
     }
-    for word in 0..words {
-        let word = group * words + word;
-        let quants = [F::quants(blocks[0], part, word), F::quants(blocks[1], part, word)];
-        for (sums, token) in sums.iter_mut().zip(tokens) {
-            let activations = simd.splat_word(token.words[word]);
-            for side in 0..2 {
-                sums[side] = simd.dot(F::WIDTH, sums[side], quants[side], activations);
-            }
-        }
+    // The compiler leaves a loop over the words rolled if a format is costly, and the sums then lie in memory.
+    let first = group * words;
+    add_words::<S, F, N>(blocks, part, first, tokens, &mut sums);
+    add_words::<S, F, N>(blocks, part, first + 2, tokens, &mut sums);
+    if words == 8 {
+        add_words::<S, F, N>(blocks, part, 4, tokens, &mut sums);
+        add_words::<S, F, N>(blocks, part, 6, tokens, &mut sums);
     }
     let scales =
         [F::scale(blocks[0], part * F::SCALES + group), F::scale(blocks[1], part * F::SCALES + group)];
@@ -119,6 +120,28 @@ fn add_group<S: Integers, F: Format, const N: usize>(
         for side in 0..2 {
             let sum = simd.to_floats(simd.end_dot(F::WIDTH, sums[side], token.corrections[group]));
             totals[side] = simd.fma(sum, simd.mul(scales[side], simd.splat(token.scale)), totals[side]);
+        }
+    }
+}
+
+/// Adds the products of two words of quants.
+#[inline(always)]
+fn add_words<S: Integers, F: Format, const N: usize>(
+    blocks: [Blocks<S>; 2],
+    part: usize,
+    first: usize,
+    tokens: &[&Activations; N],
+    sums: &mut [[S::I; 2]; N],
+) {
+    let simd = blocks[0].simd;
+    for word in 0..2 {
+        let word = first + word;
+        let quants = [F::quants(blocks[0], part, word), F::quants(blocks[1], part, word)];
+        for (sums, token) in sums.iter_mut().zip(tokens) {
+            let activations = simd.splat_word(token.words[word]);
+            for side in 0..2 {
+                sums[side] = simd.dot(F::WIDTH, sums[side], quants[side], activations);
+            }
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Has ggml run our kernels, on its own threads. What they do not cover, or is not selected, stays ggml's.
 
+mod calls;
 mod node;
 mod state;
+mod tensor;
 
 use std::{
     ffi::{c_int, c_void},
@@ -14,8 +16,8 @@ use snapserve_kernels::{Shared, Team};
 pub(crate) use self::state::{Selection, select_kernels};
 use self::{node::Node, state::BUFFER_TYPE};
 pub(super) use self::{
-    node::{cache_type_id, quant_id},
     state::{computing, is_installed},
+    tensor::{cache_type_id, quant_id},
 };
 
 /// The start of `ggml_compute_params`.
@@ -56,7 +58,7 @@ pub(super) unsafe fn install() {
 /// Asked of an operation with an operand in our buffer: first to see whether a weight may go there.
 unsafe extern "C" fn supports(op: &sys::ggml_tensor) -> bool {
     // SAFETY: ggml passes a node of its graph.
-    unsafe { Node::of(op) }.is_some()
+    unsafe { Node::of(op) }.is_some_and(|node| node.has_packed_weights())
 }
 
 unsafe extern "C" fn plan(op: &sys::ggml_tensor, threads: c_int, work: &mut usize) -> bool {
@@ -88,7 +90,7 @@ unsafe extern "C" fn write(
 ) {
     // SAFETY: ggml passes one of its tensors.
     let packing = unsafe { node::packing(tensor) }.expect("only weights that can be packed are let in");
-    assert_eq!((offset, size), (0, node::size(tensor)), "weights are written whole");
+    assert_eq!((offset, size), (0, tensor::size(tensor)), "weights are written whole");
     // SAFETY: both have that size.
     unsafe {
         packing.pack(
@@ -109,7 +111,7 @@ unsafe extern "C" fn read(
     let packing = unsafe { node::packing(tensor) }.expect("it was packed");
     let row_bytes = tensor.nb[1];
     // SAFETY: ggml has checked that the tensor is allocated, and that the range is within it.
-    let (packed, to) = unsafe { (node::data(tensor), slice::from_raw_parts_mut(data.cast::<u8>(), size)) };
+    let (packed, to) = unsafe { (tensor::data(tensor), slice::from_raw_parts_mut(data.cast::<u8>(), size)) };
     let rows =
         (offset / row_bytes..(offset + size).div_ceil(row_bytes)).flat_map(|row| packing.row(packed, row));
     for (to, byte) in to.iter_mut().zip(rows.skip(offset % row_bytes)) {

@@ -4,7 +4,10 @@
 use std::{ffi::c_int, ptr, slice};
 
 use llama_cpp_sys_2 as sys;
-use snapserve_kernels::sample::{AttentionSample, MatmulSample};
+use snapserve_kernels::{
+    TAPS,
+    sample::{AttentionSample, MatmulSample, RecurrentSample, RecurrentShape},
+};
 
 use super::{
     LlamaError, cpu,
@@ -26,12 +29,68 @@ impl Operation {
     pub(crate) fn matmul(sample: &MatmulSample, threads: usize) -> Result<Self, LlamaError> {
         let mut operation = Self::new(threads)?;
         let weights = operation.weights(sample);
-        let inputs = operation.tensor(sys::GGML_TYPE_F32, [sample.columns, sample.tokens, 1]);
+        let MatmulSample { columns, tokens, .. } = *sample;
         // SAFETY: the shapes fit, and each tensor is given its own bytes.
         unsafe {
-            let product = sys::ggml_mul_mat(operation.context, weights, inputs);
+            let Some(mixture) = &sample.mixture else {
+                let inputs = operation.tensor(sys::GGML_TYPE_F32, [columns, tokens, 1]);
+                let product = sys::ggml_mul_mat(operation.context, weights, inputs);
+                operation.place(weights, product, &sample.weights)?;
+                return operation.finish(product, &[(inputs, bytes(&sample.inputs))]);
+            };
+            let inputs = operation
+                .tensor(sys::GGML_TYPE_F32, [columns, sample.inputs.len() / columns / tokens, tokens]);
+            let choices = operation.tensor(sys::GGML_TYPE_I32, [mixture.choices.len() / tokens, tokens, 1]);
+            let product = sys::ggml_mul_mat_id(operation.context, weights, inputs, choices);
             operation.place(weights, product, &sample.weights)?;
-            operation.finish(product, &[(inputs, bytes(&sample.inputs))])
+            operation.finish(product, &[(inputs, bytes(&sample.inputs)), (choices, bytes(&mixture.choices))])
+        }
+    }
+
+    /// It includes the making of the windows.
+    pub(crate) fn convolution(sample: &RecurrentSample, threads: usize) -> Result<Self, LlamaError> {
+        let operation = Self::new(threads)?;
+        let context = operation.context;
+        let RecurrentShape { sequences, tokens, heads, head_size, .. } = sample.shape;
+        let channels = heads * head_size;
+        let [earlier, inputs, taps] =
+            [[TAPS - 1, channels, sequences], [channels, tokens, sequences], [TAPS, channels, 1]]
+                .map(|shape| operation.tensor(sys::GGML_TYPE_F32, shape));
+        // SAFETY: as above.
+        unsafe {
+            let windows = sys::ggml_concat(context, earlier, sys::ggml_transpose(context, inputs), 0);
+            let data = [
+                (earlier, bytes(&sample.earlier)),
+                (inputs, bytes(&sample.values)),
+                (taps, bytes(&sample.taps)),
+            ];
+            operation.finish(sys::ggml_ssm_conv(context, windows, taps), &data)
+        }
+    }
+
+    pub(crate) fn delta_net(sample: &RecurrentSample, threads: usize) -> Result<Self, LlamaError> {
+        let operation = Self::new(threads)?;
+        let context = operation.context;
+        let RecurrentShape { sequences, tokens, heads, key_heads, head_size, snapshots } = sample.shape;
+        let operands = [
+            ([head_size, key_heads, tokens], &sample.queries),
+            ([head_size, key_heads, tokens], &sample.keys),
+            ([head_size, heads, tokens], &sample.values),
+            ([1, heads, tokens], &sample.gates),
+            ([1, heads, tokens], &sample.betas),
+            ([head_size, head_size, heads], &sample.states),
+        ];
+        // SAFETY: as above.
+        unsafe {
+            let inputs = operands.map(|(shape, data)| {
+                let [a, b, c] = shape.map(|count| count as i64);
+                (sys::ggml_new_tensor_4d(context, sys::GGML_TYPE_F32, a, b, c, sequences as i64), bytes(data))
+            });
+            let [q, k, v, gates, betas, states] = inputs.map(|(tensor, _)| tensor);
+            operation.finish(
+                sys::ggml_gated_delta_net(context, q, k, v, gates, betas, states, snapshots as i64),
+                &inputs,
+            )
         }
     }
 
@@ -102,8 +161,9 @@ impl Operation {
         unsafe { sys::ggml_new_tensor_3d(self.context, kind, a as i64, b as i64, c as i64) }
     }
 
-    fn weights(&self, &MatmulSample { quant, columns, rows, .. }: &MatmulSample) -> Tensor {
-        self.tensor(quant_id(quant), [columns, rows, 1])
+    fn weights(&self, sample: &MatmulSample) -> Tensor {
+        let experts = sample.mixture.as_ref().map_or(1, |mixture| mixture.experts);
+        self.tensor(quant_id(sample.quant), [sample.columns, sample.rows, experts])
     }
 
     /// Puts weights in the first kind of buffer that can serve their `user`, as llama.cpp does.
@@ -172,97 +232,4 @@ fn bytes<T: Copy>(numbers: &[T]) -> &[u8] {
 }
 
 #[cfg(test)]
-mod tests {
-    use std::sync::Mutex;
-
-    use proptest::{prelude::*, sample::select, test_runner::RngSeed};
-    use snapserve_kernels::{Isa, Packing, Quant, sample::AttentionShape};
-
-    use super::*;
-    use crate::worker::llama::hook::{self, Selection};
-
-    /// ggml's result, and ours with each instruction set. The selection is the whole process's.
-    fn results(operation: impl Fn() -> Operation) -> (Vec<f32>, Vec<(Isa, Vec<f32>)>) {
-        static LOCK: Mutex<()> = Mutex::new(());
-        let _guard = LOCK.lock();
-        let with = |isa: Option<Isa>| {
-            hook::select_kernels(isa.map(Selection::all));
-            operation().run().to_vec()
-        };
-        let ours = Isa::available().into_iter().map(|isa| (isa, with(Some(isa)))).collect();
-        (with(None), ours)
-    }
-
-    fn relative_error(result: &[f32], expected: &[f32]) -> f32 {
-        let error: f32 = result.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
-        (error / expected.iter().map(|b| b * b).sum::<f32>().max(f32::MIN_POSITIVE)).sqrt()
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), cases: 100, ..ProptestConfig::default() })]
-
-        #[test]
-        fn a_matmul_is_ggmls_but_for_rounding_and_an_odd_one_is_left_to_it(
-            quant in select(&Quant::ALL),
-            (rows, blocks, tokens, threads) in (select(&[7, 32, 40, 48, 160]), 1..4_usize, 1..30_usize, 1..3_usize),
-            seed: u64,
-        ) {
-            let sample = MatmulSample::new(quant, rows, 256 * blocks, tokens, seed);
-            let (theirs, ours) = results(|| Operation::matmul(&sample, threads).unwrap());
-            for (isa, ours) in ours {
-                let error = relative_error(&ours, &theirs);
-                let is_covered = Packing::new(isa, quant, rows, 256 * blocks).is_some();
-                prop_assert!(error < 0.015 && (error > 0.0) == is_covered, "{isa:?}: {error}");
-            }
-        }
-
-        #[test]
-        fn attention_is_ggmls_but_for_rounding_and_an_odd_head_is_left_to_it(
-            mut shape in any::<u64>().prop_map(AttentionShape::random),
-            is_odd in prop::bool::weighted(0.1),
-            threads in 1..3_usize,
-            seed: u64,
-        ) {
-            // ggml rounds queries to the cache's type, which steep scores would magnify.
-            shape.scale = 0.125;
-            if is_odd {
-                shape.key_size = 96;
-                shape.value_size = 96;
-            }
-            let sample = AttentionSample::new(shape, seed);
-            let (theirs, ours) = results(|| Operation::attention(&sample, threads).unwrap());
-            for (isa, ours) in ours {
-                let error = relative_error(&ours, &theirs);
-                prop_assert!(error < if is_odd { f32::MIN_POSITIVE } else { 0.015 }, "{isa:?}: {error}");
-            }
-        }
-    }
-
-    #[test]
-    fn packed_embeddings_are_looked_up_and_read_back_as_they_were() {
-        for quant in Quant::ALL {
-            let sample = MatmulSample::new(quant, 64, 512, 1, 0);
-            let (theirs, ours) = results(|| {
-                let mut operation = Operation::new(2).unwrap();
-                let table = operation.weights(&sample);
-                let rows = operation.tensor(sys::GGML_TYPE_I32, [3, 1, 1]);
-                let mut read = [0; 700];
-                // SAFETY: as in `Operation::matmul`.
-                unsafe {
-                    let lookup = sys::ggml_get_rows(
-                        operation.context,
-                        sys::ggml_set_name(table, c"token_embd.weight".as_ptr()),
-                        rows,
-                    );
-                    operation.place(table, lookup, &sample.weights).unwrap();
-                    sys::ggml_backend_tensor_get(table, read.as_mut_ptr().cast(), 300, read.len());
-                    assert_eq!(read, sample.weights[300..1000]);
-                    operation.finish(lookup, &[(rows, bytes(&[63, 0, 21]))]).unwrap()
-                }
-            });
-            for (isa, ours) in ours {
-                assert_eq!(ours, theirs, "{isa:?}");
-            }
-        }
-    }
-}
+mod tests;
