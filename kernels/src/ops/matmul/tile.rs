@@ -52,20 +52,24 @@ pub(super) fn multiply<S: Integers, F: Format, const N: usize>(
         for pair in 0..parts.div_ceil(2) {
             let index = block * parts + 2 * pair;
             prefetch(index);
-            add_part::<S, F, N>(simd, bytes, 2 * pair, &tokens.map(|token| &token[index]), &mut totals);
+            add_part::<S, F, N>(simd, bytes, 2 * pair, &each_at(&tokens, index), &mut totals);
             if parts > 1 {
                 prefetch(index + 1);
-                add_part::<S, F, N>(
-                    simd,
-                    bytes,
-                    2 * pair + 1,
-                    &tokens.map(|token| &token[index + 1]),
-                    &mut totals,
-                );
+                add_part::<S, F, N>(simd, bytes, 2 * pair + 1, &each_at(&tokens, index + 1), &mut totals);
             }
         }
     }
     totals
+}
+
+/// The compiler does not always inline an array's `map`, and a call would push every total out to memory.
+#[inline(always)]
+fn each_at<'a, const N: usize>(tokens: &[&'a [Activations]; N], index: usize) -> [&'a Activations; N] {
+    let mut parts = [&tokens[0][index]; N];
+    for (part, token) in parts.iter_mut().zip(tokens) {
+        *part = &token[index];
+    }
+    parts
 }
 
 /// Adds the products of 32 weights of each row.
