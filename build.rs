@@ -10,8 +10,12 @@ fn main() {
 }
 
 fn compile_shim() {
-    let files =
-        ["src/worker/llama/shim.cpp", "src/worker/llama/drafter.cpp", "src/worker/llama/hook/hook.cpp"];
+    let files = [
+        "src/worker/llama/shim.cpp",
+        "src/worker/llama/drafter.cpp",
+        "src/worker/llama/hook/hook.cpp",
+        "src/worker/llama/hook/positions.cpp",
+    ];
     for file in files.iter().chain(&["src/worker/llama/guarded.h"]) {
         println!("cargo::rerun-if-changed={file}");
     }

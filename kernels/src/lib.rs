@@ -12,8 +12,8 @@
 //! The kernels' entry points, such as [`Matmul::compute`], are not generic, so all of their loops are
 //! compiled here, with this crate's optimisation level.
 
-// Only x86 has a matmul, so its code is unused elsewhere.
-#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code, unused_variables))]
+// Other CPUs have no kernels.
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(dead_code, unused_variables))]
 
 mod executor;
 mod formats;
@@ -22,8 +22,11 @@ mod ops;
 pub mod sample;
 
 pub use self::{
-    executor::{Shared, Team},
+    executor::{Executor, with_scratch},
     formats::{CacheType, Grid, Quant},
     isa::Isa,
-    ops::{Attention, Convolution, DeltaInputs, DeltaNet, Kernel, Matmul, Packing, TAPS, weigh_rows},
+    ops::{
+        Attention, Convolution, DeltaInputs, DeltaNet, Kernel, Matmul, Packing, RowOperation, Shortlist,
+        TAPS, Visibility,
+    },
 };

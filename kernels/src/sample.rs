@@ -171,7 +171,12 @@ impl AttentionShape {
         let earlier = pick(&[random.random_range(0..40), random.random_range(0..700)], random);
         let empty_cells = random.random_range(0..70);
         let kv_heads = random.random_range(1..3);
-        let (key_size, value_size) = pick(&[(64, 64), (64, 64), (128, 128), (256, 256), (192, 128)], random);
+        let cache_type = pick(&CacheType::ALL, random);
+        let size = match cache_type {
+            CacheType::F16 => pick(&[32, 64, 72, 80, 96, 128, 256], random),
+            CacheType::Q8_0 => pick(&[32, 64, 96, 128, 256], random),
+        };
+        let (key_size, value_size) = if random.random_bool(0.1) { (192, 128) } else { (size, size) };
         let masking = match random.random_range(0..6) {
             0 => Masking::None,
             1 => Masking::Random,
@@ -187,7 +192,7 @@ impl AttentionShape {
             kv_heads,
             key_size,
             value_size,
-            cache_type: pick(&CacheType::ALL, random),
+            cache_type,
             masking,
             scale: pick(&[0.125, 0.125, 30.0], random),
             softcap: pick(&[0.0, 0.0, 2.0], random),

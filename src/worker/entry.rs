@@ -75,6 +75,6 @@ fn run_engine(channel: &Channel, spec: &EngineSpec) -> Result<()> {
     match startup.engine {
         LoadedEngine::LlamaCpp(decoder) => generate::serve(channel, decoder, model, spec, &lock),
         LoadedEngine::Qairt(decoder) => generate::serve(channel, decoder, model, spec, &lock),
-        LoadedEngine::Encoder(encoder) => embed::serve(channel, encoder, &lock),
+        LoadedEngine::Encoder(encoder) => embed::serve(channel, *encoder, &lock),
     }
 }

@@ -21,8 +21,8 @@ def engine_of(server):
     return engine
 
 
-def logprobs(server):
-    reply = server.json("/v1/completions", {"prompt": TEXTS, "echo": True, "logprobs": 0, "max_tokens": 1})
+def logprobs(server, texts=TEXTS):
+    reply = server.json("/v1/completions", {"prompt": texts, "echo": True, "logprobs": 0, "max_tokens": 1})
     return np.concatenate([choice["logprobs"]["token_logprobs"][1:-1] for choice in reply["choices"]])
 
 
@@ -53,6 +53,18 @@ def test_perplexity_is_at_most_half_a_percent_above_ggmls(user, granite, model):
     # that adds v to its square adds about v / 2 to the perplexity, so this notices a quarter of a percent.
     if model != "granite":
         assert np.std(theirs - ours) < 0.13
+
+
+def test_a_real_mixture_is_imported_answers_and_scores_a_text_as_with_ggml(user):
+    checkpoints.real(checkpoints.MIXTURE)
+    arguments = [f"{checkpoints.MIXTURE}:Q4_0", "--nctx", 2048, "--kernels"]
+    env = {"HF_HUB_CACHE": str(checkpoints.HUB_CACHE)}
+    servers = [user.serve(*arguments, kernels, env=env) for kernels in (best_instructions(user), "off")]
+    assert "Paris" in servers[0].say("What is the capital of France?")
+    ours, theirs = (logprobs(server, TEXTS[:2]) for server in servers)
+    # Rounding changes which experts some tokens get, so this sample's ratio has a deviation of 0.6%.
+    assert 0 < np.std(theirs - ours) < 0.35 and 0.98 < np.exp(np.mean(theirs - ours)) < 1.02
+    assert np.exp(-np.mean(ours)) < 10
 
 
 @pytest.mark.parametrize("build", ["user", "machine"])
@@ -104,6 +116,53 @@ def test_a_reply_is_the_same_to_the_last_bit_whether_it_is_cached_or_drafted(use
     assert fresh.timings["cache_n"] < cached.timings["cache_n"]
     assert drafted[-1].timings["draft_n_accepted"] > 30
     assert all(reply.choices == fresh.choices for reply in [cached, *drafted])
+
+
+@pytest.mark.parametrize("architecture", ["qwen3", "gemma3", "qwen35"])
+def test_logits_are_the_same_to_the_last_bit_on_any_threads_and_among_other_requests(
+    user, monkeypatch, architecture
+):
+    monkeypatch.setattr(tiny_gguf, "WIDTH", 256)
+    monkeypatch.setattr(tiny_gguf, "HEAD", 128)
+    model = tiny_gguf.write(user.home / "m.gguf", architecture, quant=gguf.GGMLQuantizationType.Q8_0)
+    prompts = ["".join(chr(97 + index * n % 26) for index in range(n)) for n in range(20, 140, 11)]
+
+    def replies(threads, clients):
+        server = user.serve(model, "--threads", threads, "--nctx", 512, "--kernels", best_instructions(user))
+        bodies = [
+            {"prompt": text, "max_tokens": len(text) // 2, "temperature": 0, "logprobs": 2}
+            for text in prompts
+        ]
+        with ThreadPoolExecutor(clients) as pool:
+            return [
+                reply["choices"]
+                for reply in pool.map(lambda body: server.json("/v1/completions", body), bodies)
+            ]
+
+    # The cache is small, so the crowd's cells are reused, and lie in no order.
+    assert replies(1, 1) == replies(3, 4)
+
+
+def test_a_greedy_reply_from_a_shortlist_is_that_of_the_whole_output_layer(user, granite):
+    server = user.serve(
+        granite, "--nctx", 512, "--kernels", best_instructions(user), env={"SNAPSERVE_LOG": "debug"}
+    )
+    questions = [
+        "Explain at length how tides work.",
+        "Write a long story about a lighthouse.",
+        "Who was Ada Lovelace?",
+    ]
+    # A request for log-probabilities needs every logit.
+    whole = [
+        server.say(question, max_tokens=96, logprobs=True, extra={"spec_type": "none"})
+        for question in questions
+    ]
+    assert "shortlist" not in server.alive_log()
+    for spec_type in ("none", "auto"):
+        assert [
+            server.say(question, max_tokens=96, extra={"spec_type": spec_type}) for question in questions
+        ] == whole
+        assert "now read a shortlist" in server.alive_log()
 
 
 def test_a_q8_0_cache_takes_less_memory_and_answers_as_well(user, smol):

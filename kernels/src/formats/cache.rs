@@ -1,10 +1,10 @@
-//! How attention's keys and values lie in memory, and how they are read, 64 numbers at a time.
+//! How attention's keys and values lie in memory, and how they are read.
 
 use serde::{Deserialize, Serialize};
 
 use crate::isa::Floats;
 
-/// The numbers in a strip. A head is a whole number of them.
+/// The numbers of a head that are read together.
 pub(crate) const STRIP: usize = 64;
 
 /// The format of cached keys and values. The `Debug` text of a variant is part of the names of stored files.
@@ -48,20 +48,22 @@ impl<T> Grid<'_, T> {
 
 /// Reads one [`CacheType`].
 pub(crate) trait Cache {
-    const STRIP_BYTES: usize;
+    /// The bytes of so many numbers.
+    fn bytes(numbers: usize) -> usize;
 
-    /// The vector that begins at a strip's `index`th number.
-    fn load<S: Floats>(simd: S, strip: &[u8], index: usize) -> S::F;
+    /// The vector that begins at the `index`th of these numbers.
+    fn load<S: Floats>(simd: S, numbers: &[u8], index: usize) -> S::F;
 
+    /// `count` numbers of a head, from its `first` on.
     #[inline(always)]
-    fn strip<'a>(grid: &Grid<'a, u8>, cell: u32, head: usize, strip: usize) -> &'a [u8] {
-        &grid.data[grid.offset(cell as usize, head) + strip * Self::STRIP_BYTES..][..Self::STRIP_BYTES]
+    fn numbers<'a>(grid: &Grid<'a, u8>, cell: u32, head: usize, first: usize, count: usize) -> &'a [u8] {
+        &grid.data[grid.offset(cell as usize, head) + Self::bytes(first)..][..Self::bytes(count)]
     }
 
+    /// Fetches the strip that begins at a head's `first` number.
     #[inline(always)]
-    fn prefetch<S: Floats>(simd: S, grid: &Grid<u8>, cell: u32, head: usize, strip: usize) {
-        let start =
-            grid.data.as_ptr().wrapping_add(grid.offset(cell as usize, head) + strip * Self::STRIP_BYTES);
+    fn prefetch<S: Floats>(simd: S, grid: &Grid<u8>, cell: u32, head: usize, first: usize) {
+        let start = grid.data.as_ptr().wrapping_add(grid.offset(cell as usize, head) + Self::bytes(first));
         simd.prefetch(start);
         simd.prefetch(start.wrapping_add(64));
     }
@@ -70,11 +72,14 @@ pub(crate) trait Cache {
 pub(crate) struct F16;
 
 impl Cache for F16 {
-    const STRIP_BYTES: usize = 2 * STRIP;
+    #[inline(always)]
+    fn bytes(numbers: usize) -> usize {
+        2 * numbers
+    }
 
     #[inline(always)]
-    fn load<S: Floats>(simd: S, strip: &[u8], index: usize) -> S::F {
-        simd.load_halves(&strip[2 * index..])
+    fn load<S: Floats>(simd: S, numbers: &[u8], index: usize) -> S::F {
+        simd.load_halves(&numbers[2 * index..])
     }
 }
 
@@ -82,11 +87,14 @@ impl Cache for F16 {
 pub(crate) struct Q8_0;
 
 impl Cache for Q8_0 {
-    const STRIP_BYTES: usize = 2 * 34;
+    #[inline(always)]
+    fn bytes(numbers: usize) -> usize {
+        numbers / 32 * 34
+    }
 
     #[inline(always)]
-    fn load<S: Floats>(simd: S, strip: &[u8], index: usize) -> S::F {
-        let block = &strip[index / 32 * 34..];
+    fn load<S: Floats>(simd: S, numbers: &[u8], index: usize) -> S::F {
+        let block = &numbers[Self::bytes(index)..];
         let scale = simd.splat_half(u16::from_le_bytes([block[0], block[1]]));
         simd.mul(scale, simd.load_signed_bytes(&block[2 + index % 32..]))
     }

@@ -5,28 +5,29 @@ use std::{
     mem::transmute,
 };
 
-use super::{Floats, Integers, Quantized, Width};
+use super::vector::{Entry, Floats, Integers, Quantized, Width};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Avx2<const VNNI: bool>(());
+pub struct Avx2<const VNNI: bool> {
+    pub(super) is_intel: bool,
+}
 
 impl<const VNNI: bool> Avx2<VNNI> {
     pub(super) fn detect() -> Option<Self> {
         let has_avx2 = is_x86_feature_detected!("avx2")
             && is_x86_feature_detected!("fma")
             && is_x86_feature_detected!("f16c");
-        (has_avx2 && (!VNNI || is_x86_feature_detected!("avxvnni"))).then_some(Self(()))
+        // The vendor's name is "GenuineIntel". Rust 1.93 still has this function as unsafe.
+        #[allow(unused_unsafe)]
+        // SAFETY: every x86-64 CPU has the instruction.
+        let is_intel = unsafe { __cpuid(0) }.ebx.to_le_bytes() == *b"Genu";
+        (has_avx2 && (!VNNI || is_x86_feature_detected!("avxvnni"))).then_some(Self { is_intel })
     }
 
     /// For code that has no use for VNNI, so that it is compiled once.
     pub(crate) fn plain(self) -> Avx2<false> {
-        Avx2(())
+        Avx2 { is_intel: self.is_intel }
     }
-}
-
-/// One function cannot have its features chosen by a parameter.
-trait Entry: Copy {
-    fn enter<R>(self, kernel: impl FnOnce() -> R) -> R;
 }
 
 impl Entry for Avx2<false> {
@@ -44,7 +45,11 @@ impl<const VNNI: bool> Floats for Avx2<VNNI> {
 
     #[inline(always)]
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R {
-        if VNNI { Entry::enter(Avx2::<true>(()), kernel) } else { Entry::enter(self.plain(), kernel) }
+        if VNNI {
+            Entry::enter(Avx2::<true> { is_intel: self.is_intel }, kernel)
+        } else {
+            Entry::enter(self.plain(), kernel)
+        }
     }
 
     intrinsics! {
@@ -57,12 +62,17 @@ impl<const VNNI: bool> Floats for Avx2<VNNI> {
             _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(from[..8].as_ptr().cast())))
         }
         fn store(to: &mut [f32], a: __m256) { _mm256_storeu_ps(to[..8].as_mut_ptr(), a) }
+        fn store_shorts(to: &mut [u8], a: __m256) {
+            let [low, high]: [__m128i; 2] = transmute(_mm256_cvtps_epi32(a));
+            _mm_storeu_si128(to[..16].as_mut_ptr().cast(), _mm_packs_epi32(low, high))
+        }
         fn add(a: __m256, b: __m256) -> __m256 { _mm256_add_ps(a, b) }
         fn sub(a: __m256, b: __m256) -> __m256 { _mm256_sub_ps(a, b) }
         fn mul(a: __m256, b: __m256) -> __m256 { _mm256_mul_ps(a, b) }
         fn div(a: __m256, b: __m256) -> __m256 { _mm256_div_ps(a, b) }
         fn fma(a: __m256, b: __m256, c: __m256) -> __m256 { _mm256_fmadd_ps(a, b, c) }
         fn max(a: __m256, b: __m256) -> __m256 { _mm256_max_ps(a, b) }
+        fn round(a: __m256) -> __m256 { _mm256_round_ps::<{ _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC }>(a) }
         fn to_exponent(a: __m256) -> __m256 {
             _mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(a)))
         }
@@ -70,6 +80,21 @@ impl<const VNNI: bool> Floats for Avx2<VNNI> {
             let [a, b, c, d] = vectors;
             let halves = _mm256_hadd_ps(_mm256_hadd_ps(a, b), _mm256_hadd_ps(c, d));
             transmute(_mm_add_ps(_mm256_castps256_ps128(halves), _mm256_extractf128_ps::<1>(halves)))
+        }
+        fn splat_four(four: &[f32; 4]) -> __m256 { _mm256_loadu2_m128(four.as_ptr(), four.as_ptr()) }
+        fn transpose_fours(vectors: [__m256; 4]) -> [__m256; 4] {
+            let [a, b, c, d] = vectors;
+            [
+                _mm256_permute2f128_ps::<0x20>(a, b),
+                _mm256_permute2f128_ps::<0x31>(a, b),
+                _mm256_permute2f128_ps::<0x20>(c, d),
+                _mm256_permute2f128_ps::<0x31>(c, d),
+            ]
+        }
+        fn sums_of_fours(vectors: [__m256; 4]) -> [f32; 4] {
+            let pairs = _mm256_hadd_ps(vectors[0], vectors[1]);
+            let fours = _mm256_hadd_ps(pairs, pairs);
+            transmute(_mm_unpacklo_ps(_mm256_castps256_ps128(fours), _mm256_extractf128_ps::<1>(fours)))
         }
         fn greatest(a: __m256) -> f32 {
             let four = _mm_max_ps(_mm256_castps256_ps128(a), _mm256_extractf128_ps::<1>(a));
@@ -81,8 +106,13 @@ impl<const VNNI: bool> Floats for Avx2<VNNI> {
 
 impl<const VNNI: bool> Integers for Avx2<VNNI> {
     const TOKENS: usize = 4;
-    const STREAMS_UNAIDED: bool = false;
+    const STREAMS_UNAIDED: usize = 0;
     type I = __m256i;
+
+    #[inline(always)]
+    fn streams_by_page(self) -> bool {
+        self.is_intel
+    }
 
     intrinsics! {
         fn splat_word(word: i32) -> __m256i { _mm256_set1_epi32(word) }
@@ -96,6 +126,7 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
         fn to_floats(a: __m256i) -> __m256 { _mm256_cvtepi32_ps(a) }
         fn as_floats(a: __m256i) -> __m256 { _mm256_castsi256_ps(a) }
         fn as_words(a: __m256) -> __m256i { _mm256_castps_si256(a) }
+        fn settle(a: __m256) -> __m256 { _mm256_castsi256_ps(pin(_mm256_castps_si256(a))) }
         fn table(bytes: &[i8; 16]) -> __m256i { _mm256_broadcastsi128_si256(_mm_loadu_si128(bytes.as_ptr().cast())) }
         fn look_up(table: __m256i, indices: __m256i) -> __m256i { _mm256_shuffle_epi8(table, indices) }
         fn signed(bytes: __m256i) -> __m256i {
@@ -103,9 +134,12 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
         }
         fn quantize(values: &[f32; 32]) -> Quantized { quantize(values) }
 
-        fn begin_dot(correction: i32) -> __m256i { _mm256_set1_epi32(if VNNI { correction } else { 0 }) }
-        fn dot(width: Width, sum: __m256i, weights: __m256i, activations: __m256i) -> __m256i {
+        fn begin_dot(_width: Width, correction: i32) -> __m256i { _mm256_set1_epi32(if VNNI { correction } else { 0 }) }
+        fn dot(width: Width, sum: __m256i, weights: __m256i, words: &[i32; 8], word: usize) -> __m256i {
+            let activations = _mm256_set1_epi32(words[word]);
             let pairs = match (VNNI, width) {
+                (true, Width::Wide) => return _mm256_dpwssd_avx_epi32(sum, weights, activations),
+                (_, Width::Wide) => return pin(_mm256_add_epi32(sum, _mm256_madd_epi16(weights, activations))),
                 (true, _) => return _mm256_dpbusd_avx_epi32(sum, weights, activations),
                 // Sixteen products of a nibble fit in 16 bits.
                 (_, Width::Nibble) => return pin(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations))),
@@ -119,7 +153,7 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
         }
         fn end_dot(width: Width, sum: __m256i, correction: i32) -> __m256i {
             let uncorrected = match (VNNI, width) {
-                (true, _) | (_, Width::Signed) => return sum,
+                (true, _) | (_, Width::Signed | Width::Wide) => return sum,
                 (_, Width::Nibble) => _mm256_madd_epi16(sum, _mm256_set1_epi16(1)),
                 (_, Width::Small) => sum,
             };

@@ -8,9 +8,19 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 #[cfg(target_arch = "aarch64")]
+mod dotprod;
+#[cfg(target_arch = "aarch64")]
+mod i8mm;
+#[cfg(target_arch = "aarch64")]
 mod neon;
 
-pub(crate) use self::vector::{Floats, Integers, Quantized, Width};
+pub(crate) use self::vector::{Floats, Integers, MAX_LANES, Quantized, Width};
+#[cfg(target_arch = "aarch64")]
+pub(crate) use self::{
+    i8mm::I8mm,
+    neon::{Dotprod, Neon},
+    vector::Entry,
+};
 
 /// An instruction set that this CPU has.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -22,7 +32,11 @@ pub enum Isa {
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2<false>),
     #[cfg(target_arch = "aarch64")]
-    Neon(neon::Neon),
+    I8mm(I8mm),
+    #[cfg(target_arch = "aarch64")]
+    Dotprod(Dotprod),
+    #[cfg(target_arch = "aarch64")]
+    Neon(Neon),
 }
 
 impl Isa {
@@ -36,7 +50,11 @@ impl Isa {
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "aarch64")]
-            Some(Self::Neon(neon::Neon)),
+            I8mm::detect().map(Self::I8mm),
+            #[cfg(target_arch = "aarch64")]
+            Dotprod::detect().map(Self::Dotprod),
+            #[cfg(target_arch = "aarch64")]
+            Some(Self::Neon(Neon::PLAIN)),
         ];
         candidates.iter().flatten().copied().collect()
     }
@@ -50,6 +68,10 @@ impl Isa {
             Self::AvxVnni(_) => "avx-vnni",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Self::I8mm(_) => "i8mm",
+            #[cfg(target_arch = "aarch64")]
+            Self::Dotprod(_) => "dotprod",
             #[cfg(target_arch = "aarch64")]
             Self::Neon(_) => "neon",
         }
@@ -70,7 +92,10 @@ macro_rules! with_floats {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2($simd) => $body,
             #[cfg(target_arch = "aarch64")]
-            Isa::Neon($simd) => $body,
+            Isa::I8mm(_) | Isa::Dotprod(_) | Isa::Neon(_) => {
+                let $simd = $crate::isa::Neon::PLAIN;
+                $body
+            }
         }
     };
 }
@@ -86,6 +111,13 @@ macro_rules! with_integers {
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2($simd) => Some($body),
             #[cfg(target_arch = "aarch64")]
+            Isa::I8mm(i8mm) => {
+                let $simd = i8mm.dotprod();
+                Some($body)
+            }
+            #[cfg(target_arch = "aarch64")]
+            Isa::Dotprod($simd) => Some($body),
+            #[cfg(target_arch = "aarch64")]
             Isa::Neon(_) => None,
         }
     };
@@ -99,7 +131,7 @@ mod tests {
     #[test]
     #[cfg(target_arch = "aarch64")]
     fn every_arm_cpu_has_neon() {
-        assert_eq!(Vec::from_iter(Isa::available().into_iter().map(Isa::name)), ["neon"]);
+        assert_eq!(Isa::available().pop().map(Isa::name), Some("neon"));
     }
 
     #[test]

@@ -6,9 +6,9 @@
 
 /// Implements methods that are one expression of intrinsics each.
 macro_rules! intrinsics {
-    ($(fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
+    ($($visibility:vis fn $name:ident($($parameter:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {$(
         #[inline(always)]
-        fn $name(self, $($parameter: $type),*) $(-> $result)? {
+        $visibility fn $name(self, $($parameter: $type),*) $(-> $result)? {
             // SAFETY: `self` proves the instructions, and each pointer is of a slice that was cut to
             // the length that is read or written.
             unsafe { $body }
@@ -32,11 +32,21 @@ macro_rules! entry {
     };
 }
 
+/// Runs code with the features of one type. A function cannot have them chosen by a parameter.
+pub(crate) trait Entry: Copy {
+    fn enter<R>(self, kernel: impl FnOnce() -> R) -> R;
+}
+
+pub(crate) const MAX_LANES: usize = 16;
+/// Adding this rounds to an integer, and leaves that in the lowest bits with an exponent's bias.
+const ROUNDER: f32 = 12_582_912.0 + 127.0;
+
 /// Loads and stores take the first lanes of a slice.
-pub(crate) trait Floats: Copy {
+pub(crate) trait Floats: Copy + Sync {
     const LANES: usize;
     /// The most vectors of which four rows fit in the registers, beside their operands.
     const BREADTH: usize;
+    /// It is `LANES` floats.
     type F: Copy;
 
     fn enter<R>(self, kernel: impl FnOnce() -> R) -> R;
@@ -48,6 +58,8 @@ pub(crate) trait Floats: Copy {
     fn load_halves(self, from: &[u8]) -> Self::F;
     fn load_signed_bytes(self, from: &[u8]) -> Self::F;
     fn store(self, to: &mut [f32], a: Self::F);
+    /// Rounds each lane to an integer of two bytes.
+    fn store_shorts(self, to: &mut [u8], a: Self::F);
 
     fn add(self, a: Self::F, b: Self::F) -> Self::F;
     fn sub(self, a: Self::F, b: Self::F) -> Self::F;
@@ -57,6 +69,8 @@ pub(crate) trait Floats: Copy {
     fn fma(self, a: Self::F, b: Self::F, c: Self::F) -> Self::F;
     /// NaN if `b` is.
     fn max(self, a: Self::F, b: Self::F) -> Self::F;
+    /// To the nearest whole number, or the even one of two.
+    fn round(self, a: Self::F) -> Self::F;
     /// The lowest bits of each lane, as the exponent of a float.
     fn to_exponent(self, a: Self::F) -> Self::F;
 
@@ -64,11 +78,45 @@ pub(crate) trait Floats: Copy {
     fn sums(self, vectors: [Self::F; 4]) -> [f32; 4];
     fn greatest(self, a: Self::F) -> f32;
 
+    /// The same four floats in each four lanes.
+    fn splat_four(self, four: &[f32; 4]) -> Self::F;
+    /// Takes the vectors in groups of `LANES / 4`. A group's `n`th result has the `n`th four lanes of each of its vectors.
+    fn transpose_fours(self, vectors: [Self::F; 4]) -> [Self::F; 4];
+    /// `(a + b) + (c + d)` of each four of the first sixteen lanes, counted through the vectors.
+    fn sums_of_fours(self, vectors: [Self::F; 4]) -> [f32; 4];
+
+    #[inline(always)]
+    fn lanes(vector: &Self::F) -> &[f32] {
+        // SAFETY: a vector is that many floats.
+        unsafe { std::slice::from_raw_parts(std::ptr::from_ref(vector).cast(), Self::LANES) }
+    }
+
+    #[inline(always)]
+    fn lanes_mut(vector: &mut Self::F) -> &mut [f32] {
+        // SAFETY: a vector is that many floats.
+        unsafe { std::slice::from_raw_parts_mut(std::ptr::from_mut(vector).cast(), Self::LANES) }
+    }
+
+    /// Two to the power of a whole number up to 127. It is 0 below -126.
+    #[inline(always)]
+    fn exp2_whole(self, x: Self::F) -> Self::F {
+        self.to_exponent(self.add(self.max(self.splat(-127.0), x), self.splat(ROUNDER)))
+    }
+
+    /// Two to the power of a number from -0.5 to 0.5, within 3e-7.
+    #[inline(always)]
+    fn exp2_fraction(self, x: Self::F) -> Self::F {
+        // The terms are those of Taylor's series: the nth power of the logarithm of 2, over n factorial.
+        let mut series = self.splat(1.540_353e-4);
+        for term in [1.333_355_8e-3, 9.618_129e-3, 5.550_411e-2, 0.240_226_5, std::f32::consts::LN_2, 1.0] {
+            series = self.fma(series, x, self.splat(term));
+        }
+        series
+    }
+
     /// Within 3e-7 of the result, for `x` up to 88. It is exactly 0 below -88.
     #[inline(always)]
     fn exp(self, x: Self::F) -> Self::F {
-        // Adding this rounds to an integer, and leaves that in the lowest bits with an exponent's bias.
-        const ROUNDER: f32 = 12_582_912.0 + 127.0;
         let x = self.max(self.splat(-88.0), x);
         let shifted = self.fma(x, self.splat(std::f32::consts::LOG2_E), self.splat(ROUNDER));
         let twos = self.sub(shifted, self.splat(ROUNDER));
@@ -98,6 +146,8 @@ pub(crate) enum Width {
     Small,
     /// -128 to 127, after [`Integers::signed`]. They count as 128 more.
     Signed,
+    /// Each two are a signed number of 14 bits.
+    Wide,
 }
 
 /// 32 activations, as bytes from -127 to 127.
@@ -112,9 +162,23 @@ pub(crate) struct Quantized {
 pub(crate) trait Integers: Floats {
     /// The tokens for which two vectors of sums fit in the registers.
     const TOKENS: usize;
-    /// Whether a plain stream of whole cache lines is faster when left to the hardware's prefetcher.
-    const STREAMS_UNAIDED: bool;
+    /// For one token, weights in blocks of up to so many are left to the hardware's prefetcher.
+    const STREAMS_UNAIDED: usize;
+    /// Whether it multiplies [`Width::Wide`] numbers faster than floats.
+    const HAS_WIDE: bool = true;
     type I: Copy;
+
+    /// Whether the CPU reads memory fastest from many pages at once. Intel's prefetcher follows a stream in each.
+    #[inline(always)]
+    fn streams_by_page(self) -> bool {
+        false
+    }
+
+    /// Fetches into the first-level cache, where [`Floats::prefetch`] may not.
+    #[inline(always)]
+    fn prefetch_near(self, address: *const u8) {
+        self.prefetch(address);
+    }
 
     fn splat_word(self, word: i32) -> Self::I;
     fn load_words(self, from: &[u8]) -> Self::I;
@@ -130,6 +194,27 @@ pub(crate) trait Integers: Floats {
     fn as_floats(self, a: Self::I) -> Self::F;
     fn as_words(self, a: Self::F) -> Self::I;
 
+    /// The lower four bits of each byte, or with `upper` 1 the others.
+    #[inline(always)]
+    fn nibbles(self, a: Self::I, upper: usize) -> Self::I {
+        self.and(self.shift_right(a, 4 * upper), 0x0f0f_0f0f)
+    }
+
+    /// `low` with the masked bits of `high`, where it has none of its own.
+    #[inline(always)]
+    fn merge(self, low: Self::I, high: Self::I, mask: u32) -> Self::I {
+        self.or(low, self.and(high, mask))
+    }
+
+    /// The value of one of each lane's bytes, which are below 128.
+    #[inline(always)]
+    fn byte_to_floats(self, a: Self::I, index: usize) -> Self::F {
+        self.to_floats(self.and(self.shift_right(a, 8 * index), 0xff))
+    }
+
+    /// Has a value computed at this point, where the compiler would put that off until registers run out.
+    fn settle(self, a: Self::F) -> Self::F;
+
     fn table(self, bytes: &[i8; 16]) -> Self::I;
     /// The entry of a [table](Self::table) for each byte, which is below 16.
     fn look_up(self, table: Self::I, indices: Self::I) -> Self::I;
@@ -139,15 +224,15 @@ pub(crate) trait Integers: Floats {
     /// The scale is NaN if a value is.
     fn quantize(self, values: &[f32; 32]) -> Quantized;
 
-    /// A sum of products is begun, [added to](Self::dot) up to eight times, and [ended](Self::end_dot).
+    /// A sum of products is begun, [added to](Self::dot) up to eight times, or sixteen if wide, and [ended](Self::end_dot).
     /// `correction` is what the offset of the weights adds to it, negated.
     #[inline(always)]
-    fn begin_dot(self, correction: i32) -> Self::I {
+    fn begin_dot(self, _width: Width, correction: i32) -> Self::I {
         self.splat_word(correction)
     }
 
-    /// Adds to each lane the four products of its bytes.
-    fn dot(self, width: Width, sum: Self::I, weights: Self::I, activations: Self::I) -> Self::I;
+    /// Adds to each lane the products of its quants with those in one word of the activations.
+    fn dot(self, width: Width, sum: Self::I, weights: Self::I, words: &[i32; 8], word: usize) -> Self::I;
 
     #[inline(always)]
     fn end_dot(self, _width: Width, sum: Self::I, _correction: i32) -> Self::I {

@@ -3,7 +3,7 @@
 //! ggml keeps a channel's window together, and elsewhere a token's channels. Both operations here turn one
 //! layout into the other, so they take a strip of channels at a time.
 
-use crate::executor::{Shared, Team};
+use crate::executor::{Executor, Shared};
 
 const STRIP: usize = 64;
 /// The tokens whose results for a strip are kept at once.
@@ -27,14 +27,11 @@ impl Convolution {
     }
 
     /// Makes the window of each sequence and channel: its `earlier` values, and then its tokens'.
-    ///
-    /// # Safety
-    ///
-    /// The whole team makes this call, each member once.
-    pub unsafe fn windows(self, earlier: &[f32], inputs: &[f32], output: Shared<f32>, team: &Team) {
+    pub fn windows(self, earlier: &[f32], inputs: &[f32], executor: &Executor, output: &mut [f32]) {
+        let output = Shared::new(output);
         let width = TAPS - 1 + self.tokens;
-        for first in self.share(team) {
-            // SAFETY: the strip is this member's.
+        self.each_strip(executor, |first| {
+            // SAFETY: the strip is this task's.
             let windows = unsafe { output.part(first * width, STRIP * width) };
             for (window, earlier) in
                 windows.chunks_exact_mut(width).zip(&earlier.as_chunks::<{ TAPS - 1 }>().0[first..])
@@ -46,18 +43,15 @@ impl Convolution {
                     windows[channel * width + TAPS - 1 + token] = input;
                 }
             }
-        }
+        });
     }
 
     /// Gives a result for each sequence, token and channel.
-    ///
-    /// # Safety
-    ///
-    /// The whole team makes this call, each member once.
-    pub unsafe fn convolve(self, windows: &[f32], weights: &[f32], output: Shared<f32>, team: &Team) {
+    pub fn convolve(self, windows: &[f32], weights: &[f32], executor: &Executor, output: &mut [f32]) {
+        let output = Shared::new(output);
         let width = TAPS - 1 + self.tokens;
-        let mut runs = [[0.0; RUN]; STRIP];
-        for first in self.share(team) {
+        self.each_strip(executor, |first| {
+            let mut runs = [[0.0; RUN]; STRIP];
             let windows = &windows[first * width..][..STRIP * width];
             let weights = &weights.as_chunks::<TAPS>().0[first % self.channels..][..STRIP];
             for start in (0..self.tokens).step_by(RUN) {
@@ -70,19 +64,20 @@ impl Convolution {
                     }
                 }
                 for token in 0..count {
-                    // SAFETY: the strip is this member's.
+                    // SAFETY: the strip is this task's.
                     let results = unsafe { output.part(self.place(first, start + token), STRIP) };
                     for (result, run) in results.iter_mut().zip(&runs) {
                         *result = run[token];
                     }
                 }
             }
-        }
+        });
     }
 
-    /// The first channel of each of the member's strips, counted through all sequences.
-    fn share(self, team: &Team) -> impl Iterator<Item = usize> {
-        team.share(self.sequences * self.channels / STRIP).map(|strip| strip * STRIP)
+    /// Calls `task` with the first channel of each strip, counted through all sequences.
+    fn each_strip(self, executor: &Executor, task: impl Fn(usize) + Sync) {
+        let strips = self.sequences * self.channels / STRIP;
+        executor.run(strips, strips, |claim| claim.for_each(|strip| task(strip * STRIP)));
     }
 
     /// Where a token has such a channel.
@@ -95,5 +90,42 @@ impl Convolution {
 fn slide(window: &[f32], weights: [f32; TAPS], results: &mut [f32; RUN]) {
     for (result, values) in results.iter_mut().zip(window.windows(TAPS)) {
         *result = values.iter().zip(weights).map(|(value, weight)| value * weight).sum();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        executor,
+        sample::{RecurrentSample, RecurrentShape},
+    };
+
+    #[test]
+    fn each_result_is_the_weighted_sum_of_its_channels_last_four_values() {
+        let (sequences, channels) = (2, 128);
+        for tokens in [1, 3, 37] {
+            let shape =
+                RecurrentShape { sequences, tokens, heads: 2, key_heads: 1, head_size: 64, snapshots: 1 };
+            let RecurrentSample { earlier, values, taps, .. } = RecurrentSample::new(shape, 0);
+            let convolution = Convolution::new(channels, tokens, sequences).unwrap();
+            let windows = executor::compute(3, earlier.len() + values.len(), |executor, output| {
+                convolution.windows(&earlier, &values, executor, output)
+            });
+            let results = executor::compute(3, values.len(), |executor, output| {
+                convolution.convolve(&windows, &taps, executor, output)
+            });
+            for (index, result) in results.into_iter().enumerate() {
+                let (sequence, token, channel) =
+                    (index / channels / tokens, index / channels % tokens, index % channels);
+                let value = |place: usize| match place.checked_sub(TAPS - 1) {
+                    Some(token) => values[(sequence * tokens + token) * channels + channel],
+                    None => earlier[(sequence * channels + channel) * (TAPS - 1) + place],
+                };
+                let expected: f32 =
+                    (0..TAPS).map(|tap| value(token + tap) * taps[channel * TAPS + tap]).sum();
+                assert_eq!(result, expected);
+            }
+        }
     }
 }

@@ -5,7 +5,7 @@
 //! stays in the first-level cache while every token passes.
 
 use crate::{
-    executor::{Claims, Shared, Team},
+    executor::{Executor, Shared},
     formats::Grid,
     isa::{Floats, Isa, with_floats},
 };
@@ -25,8 +25,6 @@ pub struct DeltaNet<'a> {
     pub head_size: usize,
     /// How many states of each sequence are kept: that after the last token, that before it, and so on.
     pub snapshots: usize,
-    /// The result of each sequence, token and head. Then the state of each snapshot, sequence and head.
-    pub output: Shared<'a, f32>,
 }
 
 /// One sequence's operands. A row of each grid is a token.
@@ -49,47 +47,47 @@ impl DeltaNet<'_> {
         matches!(head_size, 64 | 128)
     }
 
-    /// The bytes of [`Team::work`].
-    #[inline]
-    pub fn work(threads: usize) -> usize {
-        Claims::room(threads)
-    }
-
-    /// # Safety
-    ///
-    /// The whole team makes this call, each member once.
-    pub unsafe fn compute(&self, isa: Isa, team: &Team) {
+    /// Gives the result of each sequence, token and head, and then the state of each snapshot, sequence and head.
+    pub fn compute(&self, isa: Isa, executor: &Executor, output: &mut [f32]) {
+        let output = Shared::new(output);
         with_floats!(isa, simd => match self.head_size {
-            64 => self.divide::<_, 64>(simd, team),
-            128 => self.divide::<_, 128>(simd, team),
+            64 => self.divide::<_, 64>(simd, executor, output),
+            128 => self.divide::<_, 128>(simd, executor, output),
             size => unreachable!("a head of {size}"),
         });
     }
 
-    fn divide<S: Floats, const SIZE: usize>(&self, simd: S, team: &Team) {
+    fn divide<S: Floats, const SIZE: usize>(&self, simd: S, executor: &Executor, output: Shared<f32>) {
         let strips = SIZE / STRIP;
-        // SAFETY: by the contract of `compute`, and the barrier follows.
-        let (claims, _) = unsafe { Claims::new(team, self.sequences.len() * self.heads * strips) };
-        (team.barrier)();
-        for piece in claims.take(strips).flatten() {
-            let head = piece / strips;
-            simd.enter(
-                #[inline(always)]
-                || {
-                    self.advance::<S, SIZE>(
-                        simd,
-                        head / self.heads,
-                        head % self.heads,
-                        piece % strips * STRIP,
-                    )
-                },
-            );
-        }
+        executor.run(self.sequences.len() * self.heads * strips, strips, |claim| {
+            for piece in claim {
+                let head = piece / strips;
+                simd.enter(
+                    #[inline(always)]
+                    || {
+                        self.advance::<S, SIZE>(
+                            simd,
+                            head / self.heads,
+                            head % self.heads,
+                            piece % strips * STRIP,
+                            output,
+                        )
+                    },
+                );
+            }
+        });
     }
 
-    /// Takes one strip through all the tokens. No other member may have it.
+    /// Takes one strip through all the tokens. No other task may have it.
     #[inline(always)]
-    fn advance<S: Floats, const SIZE: usize>(&self, simd: S, sequence: usize, head: usize, first_row: usize) {
+    fn advance<S: Floats, const SIZE: usize>(
+        &self,
+        simd: S,
+        sequence: usize,
+        head: usize,
+        first_row: usize,
+        output: Shared<f32>,
+    ) {
         let Self { tokens, heads, .. } = *self;
         let inputs = &self.sequences[sequence];
         let count = self.sequences.len();
@@ -97,8 +95,8 @@ impl DeltaNet<'_> {
             let start =
                 (count * tokens * heads + ((index * count + sequence) * heads + head) * SIZE + first_row)
                     * SIZE;
-            // SAFETY: the strip is this member's.
-            unsafe { self.output.part(start, STRIP * SIZE) }
+            // SAFETY: the strip is this task's.
+            unsafe { output.part(start, STRIP * SIZE) }
         };
         let state = snapshot(0);
         state.copy_from_slice(&inputs.states[(head * SIZE + first_row) * SIZE..][..STRIP * SIZE]);
@@ -123,7 +121,7 @@ impl DeltaNet<'_> {
             }
             // SAFETY: so are its rows of each result.
             let results = unsafe {
-                self.output.part(((sequence * tokens + index) * heads + head) * SIZE + first_row, STRIP)
+                output.part(((sequence * tokens + index) * heads + head) * SIZE + first_row, STRIP)
             };
             simd.prefetch(results.as_ptr().wrapping_add(AHEAD * heads * SIZE).cast());
 
@@ -138,7 +136,8 @@ impl DeltaNet<'_> {
             }
             let places = deltas.as_chunks().0.iter().zip(results.as_chunks_mut().0);
             for (rows, (&deltas, results)) in fours.iter_mut().zip(places) {
-                *results = token.correct(simd, rows, deltas).map(|sum| sum * scale);
+                let [a, b, c, d] = token.correct(simd, rows, deltas);
+                *results = [a * scale, b * scale, c * scale, d * scale];
             }
 
             let age = tokens - 1 - index;
@@ -225,14 +224,10 @@ mod tests {
             states,
         }];
         let length = tokens * heads * head_size;
-        let mut results =
-            executor::compute(threads, DeltaNet::work(threads), length + states.len(), |team, output| {
-                // SAFETY: every member makes this call.
-                unsafe {
-                    DeltaNet { sequences, tokens, heads, key_heads, head_size, snapshots: 1, output }
-                        .compute(isa, team)
-                }
-            });
+        let mut results = executor::compute(threads, length + states.len(), |executor, output| {
+            DeltaNet { sequences, tokens, heads, key_heads, head_size, snapshots: 1 }
+                .compute(isa, executor, output)
+        });
         let states = results.split_off(length);
         (results, states)
     }
@@ -266,7 +261,7 @@ mod tests {
     }
 
     #[test]
-    fn neither_the_batch_nor_the_team_changes_a_bit() {
+    fn neither_the_batch_nor_the_threads_change_a_bit() {
         let sample = RecurrentSample::new(SHAPE, 1);
         for isa in Isa::available() {
             let (first, middle) = run(isa, &sample, 0, 1, &sample.states, 1);

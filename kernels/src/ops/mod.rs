@@ -4,16 +4,18 @@ mod attention;
 mod convolution;
 mod delta_net;
 mod matmul;
-mod weighting;
+mod rows;
+mod shortlist;
 
 use std::fmt;
 
 pub use self::{
-    attention::Attention,
+    attention::{Attention, Visibility},
     convolution::{Convolution, TAPS},
     delta_net::{DeltaInputs, DeltaNet},
     matmul::{Matmul, Packing},
-    weighting::weigh_rows,
+    rows::RowOperation,
+    shortlist::Shortlist,
 };
 use crate::{formats::Quant, isa::Isa};
 
@@ -21,21 +23,30 @@ use crate::{formats::Quant, isa::Isa};
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kernel {
     Matmul(Quant),
-    /// The matmul of a mixture's experts, in any [`Quant`], and the weighting of their results.
+    /// The matmul of a mixture's experts, in any [`Quant`].
     Experts,
     DecodeAttention,
     PromptAttention,
     Convolution,
     DeltaNet,
+    /// Every [`RowOperation`].
+    Rows,
 }
 
 impl Kernel {
     /// Every kernel that this instruction set has.
     pub fn all(isa: Isa) -> Vec<Self> {
-        let matmuls = Quant::ALL.map(Self::Matmul).into_iter().chain([Self::Experts]);
+        let matmuls = Quant::ALL.into_iter().filter(|&quant| matmul::height(isa, quant).is_some());
         matmuls
-            .filter(|_| matmul::lanes(isa).is_some())
-            .chain([Self::DecodeAttention, Self::PromptAttention, Self::Convolution, Self::DeltaNet])
+            .map(Self::Matmul)
+            .chain(matmul::height(isa, Quant::Q4_0).map(|_| Self::Experts))
+            .chain([
+                Self::DecodeAttention,
+                Self::PromptAttention,
+                Self::Convolution,
+                Self::DeltaNet,
+                Self::Rows,
+            ])
             .collect()
     }
 
@@ -55,6 +66,7 @@ impl fmt::Display for Kernel {
             Self::PromptAttention => formatter.write_str("attention prompt"),
             Self::Convolution => formatter.write_str("convolution"),
             Self::DeltaNet => formatter.write_str("delta net"),
+            Self::Rows => formatter.write_str("rows"),
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     shared::{
         config::{Config, WorkerSettings},
         device::{Cpu, Lane, Runtime},
-        ipc::{Assignment, EngineSpec, ModelInfo, ModelKind},
+        ipc::{Assignment, EngineSpec, ModelInfo, ModelKind, PackedCopies},
         job::{DraftKind, DraftModel, EmbedJob, GenerateJob, Job, PrefixFolder, Purpose},
         os,
         store::{self, Calibration, LocalModel},
@@ -145,6 +145,8 @@ impl Model {
             slots: info.slots,
             cache_memory: info.cache_memory,
             prefix_folder: None,
+            packed_copies: (config.packed_disk > 0 && key.lane.is_cpu())
+                .then(|| PackedCopies::new(&config.data_dir, config.packed_disk, file)),
             draft_model: key.draft_model.clone(),
             threads,
             has_fixed_threads: key.threads.or(config.threads).is_some(),

@@ -156,6 +156,10 @@ pub struct Config {
     /// The disk space in which reused prompts outlast an unload or a restart. 0 keeps them off the disk.
     #[arg(long, help_heading = RESOURCES, value_name = "SIZE", value_parser = bytes, default_value = "4GiB")]
     pub cache_disk: u64,
+    /// The disk space for copies of weights in the layout of the CPU's kernels, from which a model loads at once.
+    /// 0 keeps none.
+    #[arg(long, help_heading = RESOURCES, value_name = "SIZE", value_parser = bytes, default_value = "16GiB")]
+    pub packed_disk: u64,
     /// ggml-rpc servers whose devices may be used.
     #[arg(long, help_heading = RESOURCES, value_name = "HOST:PORT", list = ())]
     pub rpc: Vec<String>,
@@ -176,7 +180,7 @@ pub struct Config {
     #[arg(long, help_heading = MODEL, value_name = "N")]
     pub threads: Option<usize>,
     /// Our CPU kernels: auto (except where ggml's are known to be faster), off, or all of them with one of
-    /// avx512, avx-vnni, avx2 and neon.
+    /// avx512, avx-vnni, avx2, i8mm, dotprod and neon.
     #[arg(long, help_heading = MODEL, value_name = "CHOICE", default_value = "auto")]
     pub kernels: String,
     /// How a GGUF model's keys and values are kept: f16, or q8_0 in about half the memory.

@@ -124,6 +124,17 @@ impl ModelInfo {
     }
 }
 
+/// Where the copies of one model's packed weights are kept.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct PackedCopies {
+    pub data_dir: PathBuf,
+    /// For the copies of all models.
+    pub budget: u64,
+    pub model: PathBuf,
+    /// A digest of the model's size and time.
+    pub edition: String,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct EngineSpec {
     pub runtime: Runtime,
@@ -135,6 +146,7 @@ pub(crate) struct EngineSpec {
     pub settings: WorkerSettings,
     pub cache_memory: u64,
     pub prefix_folder: Option<PrefixFolder>,
+    pub packed_copies: Option<PackedCopies>,
     pub draft_model: Option<DraftModel>,
 
     pub threads: usize,

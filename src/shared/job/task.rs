@@ -84,6 +84,18 @@ pub(crate) struct GenerateJob {
 }
 
 impl GenerateJob {
+    /// Whether each token is the one with the model's highest logit, and nothing else is asked of the logits.
+    pub(crate) fn takes_highest_logit(&self) -> bool {
+        let Sampling { temperature, top_k, presence_penalty, frequency_penalty, repetition_penalty, .. } =
+            self.sampling;
+        (temperature == 0.0 || top_k == 1)
+            && [presence_penalty, frequency_penalty, repetition_penalty] == [0.0, 0.0, 1.0]
+            && self.sampling.bias.is_empty()
+            && !self.ignore_eos
+            && self.format.constraint.is_none()
+            && self.outputs == OutputRequest::Text
+    }
+
     /// A client's job, with free text, the default sampling and no speculation.
     pub(crate) fn new(prompt: Vec<Token>, max_tokens: usize) -> Self {
         Self {

@@ -1,6 +1,7 @@
 //! Models on disk: finding and removing them, and the files that are kept beside them. All of it blocks.
 
 pub(crate) mod bundle;
+mod cache_folder;
 mod calibration;
 pub(crate) mod defaults;
 pub(crate) mod digest;
@@ -11,6 +12,7 @@ pub(crate) mod header;
 pub(crate) mod local_store;
 pub(crate) mod manifest;
 mod model;
+mod packed;
 pub(crate) mod precision;
 mod prefixes;
 pub(crate) mod projector;
@@ -82,7 +84,7 @@ impl Store {
     }
 
     /// Removes one quantisation, or a whole repository with its unfinished downloads, and the
-    /// sequences that were saved for it. Gives the ids removed.
+    /// sequences and packed weights that were saved for it. Gives the ids removed.
     pub(crate) fn remove(&self, wanted: &HubModel) -> Result<Vec<String>, StoreError> {
         let matching = Vec::from_iter(self.matching(wanted));
         // With no plain form stored, a quantisation names the dynamic one, as it did when that was pulled.
@@ -93,6 +95,7 @@ impl Store {
         let paths = Vec::from_iter(matching.into_iter().map(|stored| stored.model.path));
         for path in paths.iter().filter(|path| !path.exists()) {
             prefixes::forget(&self.data_dir, path);
+            packed::forget(&self.data_dir, path);
         }
         match self.matching(wanted).next() {
             _ if !removed.is_empty() => Ok(removed),
@@ -103,14 +106,15 @@ impl Store {
         }
     }
 
-    /// Removes every model and unfinished download in our own cache, and every saved sequence. Gives what
-    /// was removed.
+    /// Removes every model and unfinished download in our own cache, and all saved sequences and packed
+    /// weights. Gives what was removed.
     pub(crate) fn clean(&self) -> Result<Vec<String>, StoreError> {
         let mut removed = Vec::new();
         for repository in self.local_store.all_repositories() {
             removed.extend(self.local_store.lock(&repository)?.remove(None)?);
         }
         prefixes::forget_all(&self.data_dir);
+        packed::forget_all(&self.data_dir);
         Ok(removed)
     }
 

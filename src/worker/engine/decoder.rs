@@ -64,12 +64,14 @@ pub(crate) struct Chunk {
     pub outputs: usize,
     /// Whether it ends with tokens that may be undone.
     pub has_draft: bool,
+    /// Whether only the highest of each row of its logits has to be exact.
+    pub is_greedy: bool,
 }
 
 impl Chunk {
     /// A chunk that asks for the logits after its last token.
     pub(crate) fn new(slot: Slot, position: usize, tokens: Vec<Token>) -> Self {
-        Self { slot, position, tokens, outputs: 1, has_draft: false }
+        Self { slot, position, tokens, outputs: 1, has_draft: false, is_greedy: false }
     }
 }
 

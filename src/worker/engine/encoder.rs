@@ -11,7 +11,7 @@ use crate::{
         ipc::EngineSpec,
         job::Token,
     },
-    worker::llama::{Context, ContextShape, GgufModel, Pooling, Row, ThreadPool},
+    worker::llama::{Context, ContextShape, GgufModel, Logits, Pooling, Row, ThreadPool},
 };
 
 fn shape(context: usize, pooling: Pooling, lane: &Lane) -> ContextShape {
@@ -81,7 +81,7 @@ impl<'model> Encoder<'model> {
             rows.extend(text.iter().take(self.longest).enumerate().map(row));
         }
         for rows in rows.chunks(self.rows) {
-            self.context.decode(rows, 0)?;
+            self.context.decode(rows, Logits::All)?;
         }
         let mut vectors = Vec::new();
         for sequence in 0..texts.len() {

@@ -14,7 +14,7 @@ use crate::shared::job::Token;
 pub(crate) enum LoadedEngine<'model> {
     LlamaCpp(Box<LlamaDecoder<'model>>),
     Qairt(Box<QairtDecoder<'model>>),
-    Encoder(Encoder<'model>),
+    Encoder(Box<Encoder<'model>>),
 }
 
 impl<'model> LoadedEngine<'model> {

@@ -52,7 +52,10 @@ impl LoadedModel {
     /// Reads the weights onto the spec's devices, and those of any draft model.
     pub(super) fn for_engine(spec: &EngineSpec) -> Result<Self, EngineError> {
         let has_own_head = spec.draft_model.as_ref().is_some_and(|draft| draft.path.is_none());
-        let mut model = Self::open(&spec.path, |path| GgufModel::load(path, &spec.lane, has_own_head))?;
+        let mut model = Self::open(&spec.path, |path| match &spec.packed_copies {
+            Some(copies) => GgufModel::load_packed(path, copies, has_own_head),
+            None => GgufModel::load(path, &spec.lane, has_own_head),
+        })?;
         if let Some(draft) = &spec.draft_model
             && let Some(path) = &draft.path
         {
@@ -206,7 +209,7 @@ impl LoadedModel {
             (None, Some(pooling)) => {
                 // Its jobs have no mode of their own, so the model's is set once.
                 NpuPower::new(spec);
-                LoadedEngine::Encoder(Encoder::new(model, pooling, spec)?)
+                LoadedEngine::Encoder(Encoder::new(model, pooling, spec)?.into())
             }
             (None, None) => LoadedEngine::LlamaCpp(
                 LlamaDecoder::new(model, self.vocabulary(), self.draft_model.as_ref(), spec)?.into(),

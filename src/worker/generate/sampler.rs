@@ -106,19 +106,25 @@ pub(super) fn highest(logits: &[f32], count: usize) -> Vec<(Token, f32)> {
 
 /// The `keep` highest logits that are numbers, in no order. Of equal ones, the lower token wins.
 fn best(logits: &[f32], keep: usize) -> Vec<Candidate> {
+    const GROUP: usize = 64;
     let cut = |candidates: &mut Vec<Candidate>| {
         let lowest = candidates.select_nth_unstable_by(keep - 1, highest_first).1.score;
         candidates.truncate(keep);
         lowest
     };
-    // After the first few cuts nearly every logit fails the one comparison.
+    // After the first few cuts nearly every group fails the one comparison, which is made on whole vectors.
     let mut floor = f32::NEG_INFINITY;
     let mut candidates = Vec::new();
-    for (token, &score) in (0..).zip(logits) {
-        if score > floor {
-            candidates.push(Candidate { token, score });
-            if candidates.len() == 2 * keep {
-                floor = cut(&mut candidates);
+    for (first, group) in (0..).step_by(GROUP).zip(logits.chunks(GROUP)) {
+        if !group.iter().fold(false, |any, &score| any | (score > floor)) {
+            continue;
+        }
+        for (token, &score) in (first..).zip(group) {
+            if score > floor {
+                candidates.push(Candidate { token, score });
+                if candidates.len() == 2 * keep {
+                    floor = cut(&mut candidates);
+                }
             }
         }
     }

@@ -4,7 +4,13 @@ use std::{ptr, ptr::NonNull, rc::Rc, slice};
 
 use llama_cpp_sys_2 as sys;
 
-use super::{GgufModel, LlamaError, Pooling, ThreadPool, hook, log, model::Contents, shim};
+use super::{
+    GgufModel, LlamaError, Pooling, ThreadPool,
+    hook::{self, Computation, OutputLayer},
+    log,
+    model::Contents,
+    shim,
+};
 use crate::shared::{device::CacheType, job::DraftKind};
 
 /// The most rows that a draft model computes at once, which is more than any draft has. With its
@@ -33,6 +39,13 @@ pub(crate) struct Row {
     pub sequence: usize,
     pub position: usize,
     pub wants_logits: bool,
+}
+
+/// Which logits of a row must be exact. The others are below the highest.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Logits {
+    All,
+    Highest,
 }
 
 /// Owns one of llama.cpp's contexts, and keeps alive all that it points to but its model.
@@ -64,6 +77,7 @@ pub(crate) struct Context<'model> {
     pub(super) last_batch: Vec<Row>,
     /// The rows of the last batch that have logits.
     outputs: Vec<i32>,
+    output_layer: Option<OutputLayer>,
 }
 
 impl<'model> Context<'model> {
@@ -145,26 +159,29 @@ impl<'model> Context<'model> {
         if let Some(pool) = &thread_pool {
             // SAFETY: the context keeps the pool until it has freed itself.
             unsafe {
-                sys::llama_attach_threadpool(pointer.as_ptr(), pool.raw.as_ptr(), pool.raw.as_ptr());
-                sys::llama_set_n_threads(pointer.as_ptr(), pool.threads, pool.threads);
+                sys::llama_attach_threadpool(pointer.as_ptr(), pool.ggml(), pool.ggml());
+                sys::llama_set_n_threads(pointer.as_ptr(), pool.count, pool.count);
             }
         }
         let target = drafts_for.map(|(target, _)| target.raw.clone());
         let raw = Rc::new(RawContext { pointer, thread_pool, target });
-        Ok(Self { raw, shape, model, last_batch: Vec::new(), outputs: Vec::new() })
+        Ok(Self { raw, shape, model, last_batch: Vec::new(), outputs: Vec::new(), output_layer: None })
     }
 
     pub(super) fn drafts_for(&self, other: &Context) -> bool {
         self.raw.target.as_ref().is_some_and(|target| Rc::ptr_eq(target, &other.raw))
     }
 
+    /// Lets steps that want only the [highest](Logits::Highest) logits read a shortlist of the output layer.
+    pub(crate) fn allow_shortlist(&mut self) {
+        self.output_layer = self.model.output_layer();
+    }
+
     /// How many of its pool's threads compute a batch of one row.
     pub(crate) fn set_decode_threads(&mut self, threads: usize) {
         let Some(pool) = &self.raw.thread_pool else { return };
         // SAFETY: the context is alive, and the pool has that many.
-        unsafe {
-            sys::llama_set_n_threads(self.raw.as_ptr(), pool.threads.min(threads as i32), pool.threads)
-        };
+        unsafe { sys::llama_set_n_threads(self.raw.as_ptr(), pool.count.min(threads as i32), pool.count) };
     }
 
     fn bytes(&self) -> Result<u64, LlamaError> {
@@ -181,9 +198,8 @@ impl<'model> Context<'model> {
         Ok(lines.lines().map(String::from).collect())
     }
 
-    /// Evaluates the rows, and returns when the result is ready. The last `tail` tokens of each sequence
-    /// are rounded as if each came alone.
-    pub(crate) fn decode(&mut self, rows: &[Row], tail: usize) -> Result<(), LlamaError> {
+    /// Evaluates the rows, and returns when the result is ready.
+    pub(crate) fn decode(&mut self, rows: &[Row], wanted: Logits) -> Result<(), LlamaError> {
         self.last_batch.clear();
         self.outputs = (0..).zip(rows).filter(|(_, row)| row.wants_logits).map(|(index, _)| index).collect();
         assert!(rows.len() <= self.shape.batch && self.outputs.len() <= self.shape.outputs);
@@ -206,7 +222,7 @@ impl<'model> Context<'model> {
         // SAFETY: every array has `n_tokens` entries and outlives the calls. llama.cpp checks the
         // tokens and positions itself.
         log::explained(|| unsafe {
-            hook::computing(tail, || {
+            self.computing_logits(wanted, || {
                 let status = sys::llama_decode(self.raw.as_ptr(), batch);
                 sys::llama_synchronize(self.raw.as_ptr());
                 (status == 0).then_some(())
@@ -214,6 +230,23 @@ impl<'model> Context<'model> {
         })?;
         self.last_batch.extend(rows);
         Ok(())
+    }
+
+    /// Wraps every call that has llama.cpp compute with this context.
+    pub(super) fn computing<T>(&self, compute: impl FnOnce() -> T) -> T {
+        self.computing_logits(Logits::All, compute)
+    }
+
+    fn computing_logits<T>(&self, wanted: Logits, compute: impl FnOnce() -> T) -> T {
+        let pool = self.raw.thread_pool.as_ref().expect("only a context that is measured has no threads");
+        let shortlisted = self.output_layer.as_ref().filter(|_| wanted == Logits::Highest);
+        // SAFETY: the context is alive.
+        unsafe {
+            hook::computing(
+                &Computation { threads: &pool.threads, context: self.raw.as_ptr(), shortlisted },
+                compute,
+            )
+        }
     }
 
     /// The logits of the `output`th row that wanted them in the last batch.

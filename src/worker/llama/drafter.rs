@@ -12,7 +12,6 @@ use super::{
     Context, GgufModel, LlamaError, Row,
     context::RawContext,
     error::c_string,
-    hook,
     shim::{Sink, call},
 };
 use crate::shared::job::{DraftKind, DraftModel, HeadLimits, Token};
@@ -188,7 +187,7 @@ impl<'model> Head<'model> {
         // SAFETY: the rows are the target's last batch.
         let follow =
             |sink| unsafe { snapserve_drafter_follow(self.drafter.raw, raw.as_ptr(), raw.len(), sink) };
-        if hook::computing(0, || call(follow)).is_err() {
+        if self.context.computing(|| call(follow)).is_err() {
             // There was a gap or no room, and an empty sequence may begin anywhere.
             for row in rows {
                 _ = self.context.truncate(row.sequence, 0);
@@ -200,7 +199,7 @@ impl<'model> Head<'model> {
     pub(crate) fn draft(&mut self, wanted: &[(Row, usize)]) -> Vec<Vec<Token>> {
         let asked = wanted.iter().map(|(row, count)| (*row, std::slice::from_ref(&row.token), *count));
         assert!(wanted.iter().all(|(row, _)| row.sequence < self.has_drafted.len()));
-        let drafts = hook::computing(0, || self.drafter.draft(&Vec::from_iter(asked)));
+        let drafts = self.context.computing(|| self.drafter.draft(&Vec::from_iter(asked)));
         for ((row, _), draft) in wanted.iter().zip(&drafts) {
             self.has_drafted[row.sequence] |= !draft.is_empty();
             _ = self.context.truncate(row.sequence, row.position);

@@ -24,7 +24,6 @@ pub(crate) fn choose_kernels(choice: &KernelChoice) -> Result<Vec<String>, Llama
     Ok(names)
 }
 
-/// ARM needs no rule here: NEON has no matmul of ours, so ggml's repacked one stays.
 fn selection(choice: &KernelChoice, has_amx: bool) -> Option<Selection> {
     let mut available = Isa::available().into_iter();
     match choice {

@@ -8,6 +8,7 @@ pub(crate) mod cpu_features;
 mod device;
 mod drafter;
 mod error;
+mod ggml_pool;
 mod grammar;
 mod hook;
 mod init;
@@ -16,6 +17,7 @@ mod layout;
 mod log;
 mod model;
 mod operation;
+mod packed;
 mod projector;
 mod quantize;
 mod sequences;
@@ -25,7 +27,7 @@ mod thread_pool;
 
 pub(crate) use self::{
     cells::Cells,
-    context::{Context, ContextShape, DRAFT_BATCH, Row},
+    context::{Context, ContextShape, DRAFT_BATCH, Logits, Row},
     device::{accelerators, set_power_mode},
     drafter::{Head, Ngrams, check_pair},
     error::LlamaError,

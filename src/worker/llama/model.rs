@@ -2,7 +2,7 @@
 
 use std::{
     ffi::CStr,
-    mem,
+    io, mem,
     ops::Deref,
     path::Path,
     ptr::{self, NonNull},
@@ -11,8 +11,16 @@ use std::{
 use llama_cpp_2::model::LlamaModel;
 use llama_cpp_sys_2 as sys;
 
-use super::{LlamaError, device, error::c_string, init::init, log, shim};
-use crate::shared::{device::Lane, job::DraftKind};
+use super::{
+    LlamaError, device,
+    error::c_string,
+    hook::OutputLayer,
+    init::init,
+    log,
+    packed::{Layout, Mapping},
+    shim,
+};
+use crate::shared::{device::Lane, ipc::PackedCopies, job::DraftKind};
 
 #[derive(Debug)]
 pub(crate) struct GgufModel {
@@ -20,6 +28,8 @@ pub(crate) struct GgufModel {
     pub(super) contents: Contents,
     /// The list ends in a null. llama.cpp keeps a pointer to it.
     _devices: Vec<sys::ggml_backend_dev_t>,
+    /// Its weights, if they are those of a packed copy. This is dropped after the model.
+    mapping: Option<Mapping>,
 }
 
 /// How much of its file a model has read.
@@ -44,6 +54,41 @@ impl GgufModel {
     /// twice, and beyond the budget. An MTP head in the file is read only if it is asked for.
     pub(crate) fn load(path: &Path, lane: &Lane, with_head: bool) -> Result<Self, LlamaError> {
         Self::open(path, lane, |params| params.load_mtp = with_head)
+    }
+
+    /// For the CPU: maps a copy of the weights that is packed for the selected kernels, and first makes it if
+    /// there is none. A model that can have no copy is [loaded](Self::load).
+    pub(crate) fn load_packed(
+        path: &Path,
+        copies: &PackedCopies,
+        with_head: bool,
+    ) -> Result<Self, LlamaError> {
+        let load = || Self::load(path, &Lane::default(), with_head);
+        let warn = |error| tracing::warn!("{}: its packed weights are not kept: {error}", path.display());
+        let mut model = Self::describe(path, with_head)?;
+        // SAFETY: the model is kept for as long as its layout is used.
+        let Some(layout) = (unsafe { Layout::of(model.as_ptr()) }) else { return load() };
+        let Ok(copy) = copies.copy(&layout.description, layout.bytes as u64).map_err(warn) else {
+            return load();
+        };
+        if copy.open().is_none() {
+            let loaded = load()?;
+            // SAFETY: the model is alive, and has its weights.
+            let written = copy.write(|file| unsafe {
+                let same = Layout::of(loaded.as_ptr()).filter(|own| own.description == layout.description);
+                same.ok_or_else(|| io::Error::other("the model changed while it was read"))?.write(file)
+            });
+            if written.map_err(warn).is_err() {
+                return Ok(loaded);
+            }
+        }
+        // SAFETY: a copy is replaced or removed, but never changed.
+        let Some(Ok(mapping)) = copy.open().map(|file| unsafe { layout.map(&file) }.map_err(warn)) else {
+            return load();
+        };
+        model.mapping = Some(mapping);
+        model.contents = Contents::Weights;
+        Ok(model)
     }
 
     /// Maps the weights, for a few steps on the CPU. That is quick to open, and slow to run.
@@ -94,7 +139,7 @@ impl GgufModel {
             sys::llama_model_params { no_alloc: true, .. } => Contents::Shapes,
             _ => Contents::Weights,
         };
-        Ok(Self { model, contents, _devices: devices })
+        Ok(Self { model, contents, _devices: devices, mapping: None })
     }
 
     /// Whether it is an encoder-decoder model or a reranker, which nothing here can run.
@@ -143,6 +188,16 @@ impl GgufModel {
     pub(crate) fn step_bytes(&self) -> u64 {
         // SAFETY: the model is alive.
         unsafe { shim::snapserve_step_bytes(self.as_ptr()) as u64 }
+    }
+
+    pub(super) fn output_layer(&self) -> Option<OutputLayer> {
+        // SAFETY: the model is alive.
+        unsafe { OutputLayer::of(self.as_ptr()) }
+    }
+
+    /// The memory that a shortlist of its output layer may take.
+    pub(crate) fn shortlist_bytes(&self) -> u64 {
+        self.output_layer().map_or(0, |layer| layer.bytes as u64)
     }
 
     /// Whether a sequence can be cut back to any length. A recurrent state cannot, and a sliding

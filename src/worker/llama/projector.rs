@@ -4,13 +4,14 @@ use std::{
     path::Path,
     ptr::{self, NonNull},
     slice,
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
 use llama_cpp_2::gguf::GgufContext;
 use llama_cpp_sys_2 as sys;
 
-use super::{Context, GgufModel, LlamaError, device, error::c_string, hook, init::init, log, shim};
+use super::{Context, GgufModel, LlamaError, device, error::c_string, init::init, log, shim};
 use crate::shared::{
     device::Lane,
     job::{Projection, Token},
@@ -119,16 +120,16 @@ impl<'model> Projector<'model> {
         // The warm-up allocates the buffers now, and finds out whether the device has flash attention.
         let params =
             sys::mtmd_context_params { device, n_threads: threads as i32, warmup: true, ..cpu_params() };
-        hook::computing(0, || Self::open(model, projection, params, true))
+        Self::open(model, projection, params, true)
     }
 
     /// Keeps no weights. It can cut media into pieces, but not encode them.
     pub(crate) fn describe(model: &'model GgufModel, projection: &Projection) -> Result<Self, LlamaError> {
-        hook::computing(0, || {
-            // SAFETY: a model is open, so ggml has its CPU. The lock keeps other threads from the device's statics.
-            let device = unsafe { shim::snapserve_hollow_device() };
-            Self::open(model, projection, sys::mtmd_context_params { device, ..cpu_params() }, false)
-        })
+        static DEVICE: Mutex<()> = Mutex::new(());
+        let _guard = DEVICE.lock();
+        // SAFETY: a model is open, so ggml has its CPU. The lock keeps other threads from the device's statics.
+        let device = unsafe { shim::snapserve_hollow_device() };
+        Self::open(model, projection, sys::mtmd_context_params { device, ..cpu_params() }, false)
     }
 
     fn open(
@@ -211,7 +212,7 @@ impl<'model> Projector<'model> {
             sys::llama_synchronize(context.raw.as_ptr());
             (status == 0).then_some((next as usize, encoding))
         };
-        hook::computing(0, || log::explained(encode))
+        context.computing(|| log::explained(encode))
     }
 }
 

@@ -198,6 +198,21 @@ size_t snapserve_step_bytes(const llama_model * model) noexcept {
     return bytes;
 }
 
+// Null if the model has none.
+const ggml_tensor * snapserve_output_layer(const llama_model * model) noexcept {
+    return model->output;
+}
+
+// Null after the last.
+ggml_tensor * snapserve_model_tensor(const llama_model * model, size_t index) noexcept {
+    return index < model->tensors_by_name.size() ? model->tensors_by_name[index].second : nullptr;
+}
+
+// Tells a model that was opened without its weights that each tensor has been given them.
+void snapserve_model_has_weights(llama_model * model) noexcept {
+    model->hparams.no_alloc = false;
+}
+
 // A line for each kind of operation that none of the model's devices supports, with its count.
 bool snapserve_fallbacks(llama_context * context, snapserve_sink sink) {
     return guarded(sink, [&] {

@@ -55,6 +55,8 @@ class User:
         self.data = home / "data"
         kept = {k: v for k, v in os.environ.items() if k == "PATH" or k.startswith("SSL_CERT")}
         self.env = kept | {"HOME": str(home), "SNAPSERVE_DATA_DIR": str(self.data), "HF_ENDPOINT": NO_HUB}
+        # A packed copy of its models for every test would fill the disk.
+        self.env["SNAPSERVE_PACKED_DISK"] = "0"
         self.processes = []
 
     def start(self, *arguments, env=None, **options):

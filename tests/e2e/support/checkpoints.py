@@ -13,6 +13,7 @@ from support.needs import CACHE
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GRANITE = "ibm-granite/granite-4.0-350m"
+MIXTURE = "ibm-granite/granite-3.1-1b-a400m-instruct"
 VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
@@ -20,6 +21,7 @@ HUB_CACHE = CACHE / "huggingface"
 REVISIONS = {
     SMOL: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
     GRANITE: "bd8a1497065c0d6ba1ef19af6b0d2b14bacf71c2",
+    MIXTURE: "0da7a48b0276d500ce5922fd2b33944091fc6c09",
     VLM: "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
     MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MINILM_ONNX: "751bff37182d3f1213fa05d7196b954e230abad9",

@@ -2,23 +2,46 @@
 
 use std::ops::Range;
 
-use crate::isa::{Integers, Width};
+use crate::isa::{Floats, Integers, Width};
 
-/// A weight is `scale * (quant - OFFSET) - minimum`.
-pub(crate) trait Format {
-    const WEIGHTS: usize;
-    const BYTES: usize;
-    /// Where ggml's block has its floats.
+/// How one of ggml's blocks is packed.
+pub(crate) trait Source {
+    type Packed: Format;
+    /// The bytes of ggml's block.
+    const SIZE: usize = Self::Packed::BYTES;
+    /// Where that has its floats.
     const FLOATS: Range<usize>;
     /// The widths of the fields with which a rearranged block begins. The rest of it is words.
     const HEAD: &[usize] = &[2];
+
+    /// Moves a block's bits to their packed places, or `back`.
+    fn rearrange(_block: &mut [u8], _back: bool) {}
+
+    #[inline(always)]
+    fn pack<S: Floats>(_simd: S, from: &[u8], block: &mut [u8]) {
+        block[..Self::SIZE].copy_from_slice(from);
+        Self::rearrange(block, false);
+    }
+
+    /// Makes ggml's block at the start of a packed one.
+    fn restore(block: &mut [u8]) {
+        Self::rearrange(block, true);
+    }
+}
+
+/// How a packed block is read. A weight is `scale * (quant - OFFSET) - minimum`.
+pub(crate) trait Format {
+    const WEIGHTS: usize;
+    /// The weights whose quants fill eight words.
+    const PART: usize = 32;
+    const BYTES: usize;
     const WIDTH: Width;
     const OFFSET: i32;
     /// The scales that 32 weights have.
     const SCALES: usize = 1;
     const HAS_MINIMUM: bool = false;
 
-    /// Four of the 32 quants of a `part` of the block.
+    /// One of the eight words of quants of a `part` of the block.
     fn quants<S: Integers>(block: Blocks<S>, part: usize, word: usize) -> S::I;
 
     #[inline(always)]
@@ -30,9 +53,6 @@ pub(crate) trait Format {
     fn minimum<S: Integers>(block: Blocks<S>, _part: usize) -> S::F {
         block.simd.splat(0.0)
     }
-
-    /// Changes a block as it is packed, or `back`.
-    fn rearrange(_block: &mut [u8], _back: bool) {}
 }
 
 /// A block of each row in one side of a panel.
@@ -60,19 +80,19 @@ impl<S: Integers> Blocks<'_, S> {
         self.simd.load_words(&self.bytes[(2 * offset + 4 * self.side) * S::LANES..])
     }
 
-    /// The bits of a word that begin at `from`, moved to `to`, and masked there.
+    /// A word, shifted so that its bit at `from` is at `to`.
     #[inline(always)]
-    pub(super) fn bits(self, offset: usize, from: usize, to: usize, mask: u32) -> S::I {
-        let simd = self.simd;
+    pub(super) fn moved(self, offset: usize, from: usize, to: usize) -> S::I {
         let word = self.word(offset);
-        simd.and(
-            if from >= to { simd.shift_right(word, from - to) } else { simd.shift_left(word, to - from) },
-            mask,
-        )
+        if from >= to {
+            self.simd.shift_right(word, from - to)
+        } else {
+            self.simd.shift_left(word, to - from)
+        }
     }
 
     #[inline(always)]
     pub(super) fn nibbles(self, offset: usize, upper: usize) -> S::I {
-        self.simd.and(self.simd.shift_right(self.word(offset), 4 * upper), 0x0f0f_0f0f)
+        self.simd.nibbles(self.word(offset), upper)
     }
 }

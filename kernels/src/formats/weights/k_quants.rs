@@ -2,20 +2,21 @@
 
 use std::ops::Range;
 
-use super::format::{Blocks, Format};
+use super::format::{Blocks, Format, Source};
 use crate::isa::{Integers, Width};
 
 /// The six bits of a part's scale (`which` 0) or minimum (1) in Q4_K and Q5_K, times the block's own.
 #[inline(always)]
 fn factor<S: Integers>(block: Blocks<S>, part: usize, which: usize) -> S::F {
     let simd = block.simd;
-    let low = block.bits(4 + 4 * which, 4 * part, 0, 0x0f);
-    let high = simd.shift_left(block.bits(12, 16 * which + 2 * part, 0, 0x03), 4);
-    simd.mul(block.half(2 * which), simd.to_floats(simd.or(low, high)))
+    let high = simd.shift_left(block.moved(12, 4 * which + 2 * (part / 4), 0), 4);
+    let four = simd.merge(block.nibbles(4 + 4 * which, part / 4), high, 0x3030_3030);
+    simd.mul(block.half(2 * which), simd.byte_to_floats(four, part % 4))
 }
 
 /// ggml keeps the last four factors of each kind in another way than the first four, which would need a
 /// branch. Here one word has the low nibbles of the scales, one those of the minimums, and one all high bits.
+/// A factor has the same byte in each.
 #[inline]
 fn rearrange_factors(block: &mut [u8], back: bool) {
     let bytes = &mut block[4..16];
@@ -27,7 +28,7 @@ fn rearrange_factors(block: &mut [u8], back: bool) {
         for part in 0..8 {
             let byte = 32 * which + 8 * (part % 4);
             let ggml = if part < 4 { [byte, byte + 4] } else { [64 + 8 * (part % 4) + 4 * which, byte + 6] };
-            let ours = [32 * which + 4 * part, 64 + 16 * which + 2 * part];
+            let ours = [byte + 4 * (part / 4), 64 + 8 * (part % 4) + 4 * which + 2 * (part / 4)];
             let (from, to) = if back { (ours, ggml) } else { (ggml, ours) };
             new |= (old >> from[0] & 0x0f) << to[0] | (old >> from[1] & 0x03) << to[1];
         }
@@ -40,8 +41,6 @@ pub(crate) struct Q4K;
 impl Format for Q4K {
     const WEIGHTS: usize = 256;
     const BYTES: usize = 144;
-    const FLOATS: Range<usize> = 0..4;
-    const HEAD: &[usize] = &[2, 2];
     const WIDTH: Width = Width::Nibble;
     const OFFSET: i32 = 0;
     const HAS_MINIMUM: bool = true;
@@ -60,6 +59,12 @@ impl Format for Q4K {
     fn minimum<S: Integers>(block: Blocks<S>, part: usize) -> S::F {
         factor(block, part, 1)
     }
+}
+
+impl Source for Q4K {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 0..4;
+    const HEAD: &[usize] = &[2, 2];
 
     fn rearrange(block: &mut [u8], back: bool) {
         rearrange_factors(block, back);
@@ -83,8 +88,6 @@ impl Q5K {
 impl Format for Q5K {
     const WEIGHTS: usize = 256;
     const BYTES: usize = 176;
-    const FLOATS: Range<usize> = 0..4;
-    const HEAD: &[usize] = &[2, 2];
     const WIDTH: Width = Width::Small;
     const OFFSET: i32 = 0;
     const HAS_MINIMUM: bool = true;
@@ -92,7 +95,7 @@ impl Format for Q5K {
     #[inline(always)]
     fn quants<S: Integers>(block: Blocks<S>, part: usize, word: usize) -> S::I {
         let low = block.nibbles(Self::nibbles_at(part / 2) + 4 * word, part % 2);
-        block.simd.or(low, block.bits(Self::fifth_bits_at(part), word, 4, 0x1010_1010))
+        block.simd.merge(low, block.moved(Self::fifth_bits_at(part), word, 4), 0x1010_1010)
     }
 
     #[inline(always)]
@@ -104,6 +107,12 @@ impl Format for Q5K {
     fn minimum<S: Integers>(block: Blocks<S>, part: usize) -> S::F {
         factor(block, part, 1)
     }
+}
+
+impl Source for Q5K {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 0..4;
+    const HEAD: &[usize] = &[2, 2];
 
     /// ggml has the fifth bits of all parts in each byte. Here a byte has those of all words of one part.
     fn rearrange(block: &mut [u8], back: bool) {
@@ -146,7 +155,6 @@ impl Q6K {
 impl Format for Q6K {
     const WEIGHTS: usize = 256;
     const BYTES: usize = 210;
-    const FLOATS: Range<usize> = 208..210;
     const WIDTH: Width = Width::Small;
     const OFFSET: i32 = 32;
     const SCALES: usize = 2;
@@ -160,7 +168,7 @@ impl Format for Q6K {
             half + if quarter.is_multiple_of(2) { 8 + 8 * word } else { 72 + 4 * word },
             quarter / 2,
         );
-        simd.or(low, block.bits(half + 12 + 8 * word, 2 * quarter, 4, 0x3030_3030))
+        simd.merge(low, block.moved(half + 12 + 8 * word, 2 * quarter, 4), 0x3030_3030)
     }
 
     /// A signed byte keeps its sign at the top of a lane.
@@ -168,9 +176,14 @@ impl Format for Q6K {
     fn scale<S: Integers>(block: Blocks<S>, index: usize) -> S::F {
         let simd = block.simd;
         let offset = 2 + index / 8 * Self::HALF_BYTES + index % 8 / 4 * 4;
-        let byte = simd.to_floats(block.bits(offset, 8 * (index % 4), 24, 0xff00_0000));
+        let byte = simd.to_floats(simd.and(block.moved(offset, 8 * (index % 4), 24), 0xff00_0000));
         simd.mul(byte, simd.mul(block.half(0), simd.splat(1.0 / (1 << 24) as f32)))
     }
+}
+
+impl Source for Q6K {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 208..210;
 
     fn rearrange(block: &mut [u8], back: bool) {
         let old: [u8; Self::BYTES] = std::array::from_fn(|offset| block[offset]);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::format::{Blocks, Format};
+use super::format::{Blocks, Format, Source};
 use crate::isa::{Integers, Width};
 
 pub(crate) struct Q4_0;
@@ -10,7 +10,6 @@ pub(crate) struct Q4_0;
 impl Format for Q4_0 {
     const WEIGHTS: usize = 32;
     const BYTES: usize = 18;
-    const FLOATS: Range<usize> = 0..2;
     const WIDTH: Width = Width::Nibble;
     const OFFSET: i32 = 8;
 
@@ -20,14 +19,17 @@ impl Format for Q4_0 {
     }
 }
 
+impl Source for Q4_0 {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 0..2;
+}
+
 /// A Q4_0 file that was made with an importance matrix has it in some layers.
 pub(crate) struct Q4_1;
 
 impl Format for Q4_1 {
     const WEIGHTS: usize = 32;
     const BYTES: usize = 20;
-    const FLOATS: Range<usize> = 0..4;
-    const HEAD: &[usize] = &[2, 2];
     const WIDTH: Width = Width::Nibble;
     const OFFSET: i32 = 0;
     const HAS_MINIMUM: bool = true;
@@ -44,20 +46,30 @@ impl Format for Q4_1 {
     }
 }
 
+impl Source for Q4_1 {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 0..4;
+    const HEAD: &[usize] = &[2, 2];
+}
+
 /// Q4_K_M has it in place of Q4_K wherever rows are no multiple of 256 long.
 pub(crate) struct Q5_0;
 
 impl Format for Q5_0 {
     const WEIGHTS: usize = 32;
     const BYTES: usize = 22;
-    const FLOATS: Range<usize> = 0..2;
     const WIDTH: Width = Width::Small;
     const OFFSET: i32 = 16;
 
     #[inline(always)]
     fn quants<S: Integers>(block: Blocks<S>, _: usize, word: usize) -> S::I {
-        block.simd.or(block.nibbles(6 + 4 * (word % 4), word / 4), block.bits(2, word, 4, 0x1010_1010))
+        block.simd.merge(block.nibbles(6 + 4 * (word % 4), word / 4), block.moved(2, word, 4), 0x1010_1010)
     }
+}
+
+impl Source for Q5_0 {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 0..2;
 
     /// Each fifth bit goes to the byte that its weight has in a word.
     fn rearrange(block: &mut [u8], back: bool) {
@@ -74,7 +86,6 @@ pub(crate) struct Q8_0;
 impl Format for Q8_0 {
     const WEIGHTS: usize = 32;
     const BYTES: usize = 34;
-    const FLOATS: Range<usize> = 0..2;
     const WIDTH: Width = Width::Signed;
     const OFFSET: i32 = 128;
 
@@ -82,4 +93,9 @@ impl Format for Q8_0 {
     fn quants<S: Integers>(block: Blocks<S>, _: usize, word: usize) -> S::I {
         block.simd.signed(block.word(2 + 4 * word))
     }
+}
+
+impl Source for Q8_0 {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 0..2;
 }

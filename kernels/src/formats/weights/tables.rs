@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::format::{Blocks, Format};
+use super::format::{Blocks, Format, Source};
 use crate::isa::{Integers, Width};
 
 /// Looks up four of the 32 nibbles that begin at `offset` in the table of IQ4_NL and IQ4_XS.
@@ -18,7 +18,6 @@ pub(crate) struct Iq4Nl;
 impl Format for Iq4Nl {
     const WEIGHTS: usize = 32;
     const BYTES: usize = 18;
-    const FLOATS: Range<usize> = 0..2;
     const WIDTH: Width = Width::Signed;
     const OFFSET: i32 = 128;
 
@@ -28,13 +27,16 @@ impl Format for Iq4Nl {
     }
 }
 
+impl Source for Iq4Nl {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 0..2;
+}
+
 pub(crate) struct Iq4Xs;
 
 impl Format for Iq4Xs {
     const WEIGHTS: usize = 256;
     const BYTES: usize = 136;
-    const FLOATS: Range<usize> = 0..2;
-    const HEAD: &[usize] = &[2, 1, 1];
     const WIDTH: Width = Width::Signed;
     const OFFSET: i32 = 128;
 
@@ -48,9 +50,15 @@ impl Format for Iq4Xs {
     fn scale<S: Integers>(block: Blocks<S>, part: usize) -> S::F {
         let simd = block.simd;
         let high = simd.shift_right(simd.shift_left(block.byte(2 + part / 4), 4), 2 * (part % 4));
-        let bits = simd.or(block.bits(4, 4 * part, 0, 0x0f), simd.and(high, 0x30));
+        let bits = simd.merge(simd.and(block.moved(4, 4 * part, 0), 0x0f), high, 0x30);
         simd.mul(block.half(0), simd.sub(simd.to_floats(bits), simd.splat(32.0)))
     }
+}
+
+impl Source for Iq4Xs {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 0..2;
+    const HEAD: &[usize] = &[2, 1, 1];
 }
 
 /// Floats of four bits, with a power of two as their scale. The quants are twice those floats.
@@ -59,8 +67,6 @@ pub(crate) struct Mxfp4;
 impl Format for Mxfp4 {
     const WEIGHTS: usize = 32;
     const BYTES: usize = 17;
-    const FLOATS: Range<usize> = 0..1;
-    const HEAD: &[usize] = &[1];
     const WIDTH: Width = Width::Small;
     const OFFSET: i32 = 12;
 
@@ -75,4 +81,10 @@ impl Format for Mxfp4 {
         let simd = block.simd;
         simd.mul(simd.as_floats(simd.shift_left(block.byte(0), 23)), simd.splat(0.5))
     }
+}
+
+impl Source for Mxfp4 {
+    type Packed = Self;
+    const FLOATS: Range<usize> = 0..1;
+    const HEAD: &[usize] = &[1];
 }

@@ -1,6 +1,6 @@
 //! Weights with a byte for each quant and a float for each scale, so that the matmul has nothing to decode.
 
-use std::{marker::PhantomData, ops::Range};
+use std::marker::PhantomData;
 
 use super::format::{Blocks, Format};
 use crate::isa::{Integers, Width};
@@ -32,8 +32,6 @@ impl<F: Format> Unpacked<F> {
 impl<F: Format> Format for Unpacked<F> {
     const WEIGHTS: usize = 32;
     const BYTES: usize = 32 + 4 * (F::SCALES + F::HAS_MINIMUM as usize);
-    const FLOATS: Range<usize> = 32..Self::BYTES;
-    const HEAD: &[usize] = &[];
     const WIDTH: Width = F::WIDTH;
     const OFFSET: i32 = F::OFFSET;
     const SCALES: usize = F::SCALES;

@@ -1,4 +1,13 @@
 //! Attention, in 32-bit floats. A cell's key and value are read once for all the heads that share them.
+//!
+//! There are two ways, for tokens on their own and for runs of them, and they round alike:
+//!
+//! - The product of a query and a key has four partial sums, of every fourth number. Those are added in pairs.
+//! - Weights are relative to a power of two, so a change of that reference rounds nothing. The one exception
+//!   is a weight that underflows, at 2^-126 of the greatest.
+//! - Weights and weighted values are added one cell at a time, in the order of the cells' positions.
+//!
+//! So a token's result depends neither on its batch, nor on the threads, nor on where its cells lie.
 
 mod operands;
 mod single;
@@ -7,66 +16,48 @@ mod tests;
 mod tiled;
 mod visibility;
 
-pub use self::operands::Attention;
-use self::visibility::VisibilityMask;
+pub(super) use self::visibility::SHORTEST_RUN;
+pub use self::{operands::Attention, visibility::Visibility};
 use crate::{
-    executor::{Shared, Team},
+    executor::{Executor, Shared},
     formats::{
         CacheType,
-        cache::{self, Cache},
+        cache::{self, Cache, STRIP},
     },
-    isa::{Floats, Isa, with_floats},
+    isa::{Floats, Isa, MAX_LANES, with_floats},
 };
 
-/// A shorter run of tokens would leave too many lanes empty to be tiled.
-pub(super) const SHORTEST_RUN: usize = 8;
-
 impl Attention<'_> {
-    /// Whether the kernel takes keys or values of this size.
+    /// Whether the kernel takes a batch of so many tokens, with keys and values of these sizes.
     #[inline]
-    pub fn covers(head_size: usize) -> bool {
-        head_size.is_multiple_of(cache::STRIP)
+    pub fn covers(tokens: usize, key_size: usize, value_size: usize) -> bool {
+        let can_tile = |size: usize| size.is_multiple_of(if size < STRIP { MAX_LANES } else { 8 });
+        can_tile(key_size)
+            && can_tile(value_size)
+            && (tokens >= SHORTEST_RUN || suits_single_tokens(key_size, value_size))
     }
 
-    /// The bytes of [`Team::work`].
-    #[inline]
-    pub fn work(tokens: usize, heads: usize, value_size: usize, threads: usize) -> usize {
-        Shared::room_for::<f32>(tokens.min(single::ROUND) * threads * single::partial_size(heads, value_size))
-    }
-
-    /// # Safety
-    ///
-    /// The whole team makes this call, each member once.
-    pub unsafe fn compute(&self, isa: Isa, team: &Team) {
+    /// Gives a value for each head, token after token. It is zero for a token that sees no cell.
+    pub fn compute(&self, isa: Isa, executor: &Executor, output: &mut [f32]) {
+        let output = Shared::new(output);
         with_floats!(isa, simd => match self.cache_type {
-            CacheType::F16 => self.divide::<_, cache::F16>(simd, team),
-            CacheType::Q8_0 => self.divide::<_, cache::Q8_0>(simd, team),
+            CacheType::F16 => self.divide::<_, cache::F16>(simd, executor, output),
+            CacheType::Q8_0 => self.divide::<_, cache::Q8_0>(simd, executor, output),
         });
     }
 
     /// A batch mixes prompts with other sequences' single tokens. Each kind goes its own way.
-    fn divide<S: Floats, C: Cache>(&self, simd: S, team: &Team) {
-        let mut runs = Vec::new();
-        let mut singles = Vec::new();
-        let mut start = 0;
-        let visibility = simd.enter(
-            #[inline(always)]
-            || {
-                let visibility = VisibilityMask::of(self);
-                for end in 1..=self.tokens {
-                    if end == self.tokens || !visibility.follows(end) {
-                        if end - start >= SHORTEST_RUN + self.tail {
-                            runs.push(start..end - self.tail);
-                            start = end - self.tail;
-                        }
-                        singles.extend(start..end);
-                        start = end;
-                    }
-                }
-                visibility
-            },
-        );
-        single::attend::<S, C>(simd, self, &visibility, &singles, team);
-        tiled::attend::<S, C>(simd, self, &visibility, &runs, team);
+    fn divide<S: Floats, C: Cache>(&self, simd: S, executor: &Executor, output: Shared<f32>) {
+        let mut runs = self.visibility.runs.clone();
+        if suits_single_tokens(self.key_size, self.value_size) {
+            single::attend::<S, C>(simd, self, executor, output);
+        } else {
+            runs.extend(self.visibility.singles.iter().map(|single| single.token..single.token + 1));
+        }
+        tiled::attend::<S, C>(simd, self, &runs, executor, output);
     }
+}
+
+fn suits_single_tokens(key_size: usize, value_size: usize) -> bool {
+    key_size.is_multiple_of(MAX_LANES) && value_size >= STRIP
 }

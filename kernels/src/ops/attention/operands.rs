@@ -1,21 +1,20 @@
 //! The operands of one attention, and the arithmetic that its single and tiled paths share.
 
-use half::f16;
+use std::f32::consts::LOG2_E;
 
+use super::visibility::Visibility;
 use crate::{
     executor::Shared,
-    formats::{CacheType, Grid},
+    formats::{CacheType, Grid, cache::STRIP},
     isa::Floats,
 };
+
+/// The reference of a query that has seen no cell yet.
+pub(super) const LOWEST_REFERENCE: f32 = -1e29;
 
 /// The operands of one attention over a batch of tokens.
 #[derive(Clone, Copy)]
 pub struct Attention<'a> {
-    pub tokens: usize,
-    /// So many tokens at the end of each run are never tiled. They get the very bits that they would
-    /// get in a batch of one, from a team of the same size.
-    pub tail: usize,
-    pub cells: usize,
     pub heads: usize,
     /// The heads of keys and values. Their number divides `heads`.
     pub kv_heads: usize,
@@ -25,65 +24,75 @@ pub struct Attention<'a> {
     pub cache_type: CacheType,
     pub keys: Grid<'a, u8>,
     pub values: Grid<'a, u8>,
-    /// A 16-bit float for each token and cell, the same for every head, to add to the score.
-    pub mask: Option<Grid<'a, u16>>,
+    pub visibility: &'a Visibility<'a>,
     pub scale: f32,
     /// What scores approach and never pass, or 0.
     pub softcap: f32,
     /// For each head, the score of a further cell whose value is zero.
     pub sinks: Option<&'a [f32]>,
-    /// A value for each head, token after token. It is zero for a token that sees no cell.
-    pub output: Shared<'a, f32>,
 }
 
-impl<'a> Attention<'a> {
+impl Attention<'_> {
     #[inline(always)]
     pub(super) fn group(&self) -> usize {
         self.heads / self.kv_heads
     }
 
+    /// The base-2 logarithm of a weight, from the product of a query and a key, and from the mask.
     #[inline(always)]
-    pub(super) fn mask_of(&self, token: usize) -> Option<&'a [u16]> {
-        self.mask.map(|mask| &mask.data[mask.offset(token, 0)..][..self.cells])
-    }
-
-    #[inline(always)]
-    pub(super) fn mask_at(&self, token: usize, cell: u32) -> u16 {
-        self.mask.map_or(0, |mask| mask.data[mask.offset(token, 0) + cell as usize])
-    }
-
-    pub(super) fn bias(&self, token: usize, cell: u32) -> f32 {
-        f16::from_bits(self.mask_at(token, cell)).to_f32()
-    }
-
-    /// Scales and caps the product of a query and a key.
-    #[inline(always)]
-    pub(super) fn score<S: Floats>(&self, simd: S, product: S::F) -> S::F {
-        if self.softcap == 0.0 {
-            return simd.mul(product, simd.splat(self.scale));
+    pub(super) fn score<S: Floats>(&self, simd: S, product: S::F, bias: Option<S::F>) -> S::F {
+        let score = if self.softcap == 0.0 {
+            simd.mul(product, simd.splat(self.scale * LOG2_E))
+        } else {
+            let capped = simd.tanh(simd.mul(product, simd.splat(self.scale / self.softcap)));
+            simd.mul(capped, simd.splat(self.softcap * LOG2_E))
+        };
+        match bias {
+            // A hidden cell's score is finite, and far below any reference.
+            Some(bias) => {
+                simd.max(simd.splat(10.0 * LOWEST_REFERENCE), simd.fma(bias, simd.splat(LOG2_E), score))
+            }
+            None => score,
         }
-        simd.mul(
-            simd.tanh(simd.mul(product, simd.splat(self.scale / self.softcap))),
-            simd.splat(self.softcap),
-        )
     }
 
-    /// What turns a weighted sum into the result. Weights are relative to that of the `highest` score.
+    /// What turns a weighted sum into the result. `total` is the sum of the weights.
     #[inline(always)]
-    pub(super) fn normalizer(&self, head: usize, highest: f32, weights: f32) -> f32 {
-        if weights == 0.0 {
+    pub(super) fn normalizer(&self, head: usize, reference: f32, total: f32) -> f32 {
+        if total == 0.0 {
             0.0
         } else {
-            1.0 / (weights + self.sinks.map_or(0.0, |sinks| (sinks[head] - highest).exp()))
+            1.0 / (total + self.sinks.map_or(0.0, |sinks| (sinks[head] * LOG2_E - reference).exp2()))
         }
     }
 
+    /// The part of `output` that holds a head's result, from its `first` number on.
+    ///
     /// # Safety
     ///
-    /// No other member of the team takes the output of this token and head.
+    /// No other task takes that part.
     #[inline(always)]
-    pub(super) unsafe fn output_of(&self, token: usize, head: usize) -> &'a mut [f32] {
+    pub(super) unsafe fn result<'a>(
+        &self,
+        output: Shared<'a, f32>,
+        (token, head): (usize, usize),
+        first: usize,
+        count: usize,
+    ) -> &'a mut [f32] {
         // SAFETY: by the contract.
-        unsafe { self.output.part((token * self.heads + head) * self.value_size, self.value_size) }
+        unsafe { output.part((token * self.heads + head) * self.value_size + first, count) }
     }
+}
+
+/// Two to the power of `score - reference`. The reference is a whole number, and changes only the exponent.
+#[inline(always)]
+pub(super) fn weight<S: Floats>(simd: S, score: S::F, reference: S::F) -> S::F {
+    let whole = simd.round(score);
+    simd.mul(simd.exp2_fraction(simd.sub(score, whole)), simd.exp2_whole(simd.sub(whole, reference)))
+}
+
+/// The first number of a strip of a head of this size. The last strip overlaps the one before it, if it has to.
+#[inline(always)]
+pub(super) fn strip_start(strip: usize, size: usize) -> usize {
+    (strip * STRIP).min(size.saturating_sub(STRIP))
 }

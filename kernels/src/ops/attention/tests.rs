@@ -1,5 +1,6 @@
 use half::f16;
 use proptest::{prelude::*, test_runner::RngSeed};
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 
 use super::*;
 use crate::{
@@ -51,7 +52,7 @@ fn by_definition(sample: &AttentionSample) -> Vec<f64> {
     output
 }
 
-fn by_kernel(sample: &AttentionSample, isa: Isa, threads: usize, tail: usize) -> Vec<f32> {
+fn by_kernel(sample: &AttentionSample, isa: Isa, threads: usize, positions: Option<&[u64]>) -> Vec<f32> {
     fn grid<T>(data: &[T], rows: usize, heads: usize) -> Grid<'_, T> {
         Grid { data, row_stride: data.len() / rows, head_stride: data.len() / rows / heads }
     }
@@ -67,38 +68,41 @@ fn by_kernel(sample: &AttentionSample, isa: Isa, threads: usize, tail: usize) ->
         softcap,
         ..
     } = sample.shape;
-    let queries = grid(&sample.queries, tokens, heads);
-    let keys = grid(&sample.keys, cells, kv_heads);
-    let values = grid(&sample.values, cells, kv_heads);
     let mask = sample.mask.as_ref().map(|mask| grid(mask, tokens, 1));
-    let sinks = sample.sinks.as_deref();
-    executor::compute(
-        threads,
-        Attention::work(tokens, heads, value_size, threads),
-        tokens * heads * value_size,
-        |team, output| {
-            let attention = Attention {
-                tokens,
-                tail,
-                cells,
-                heads,
-                kv_heads,
-                key_size,
-                value_size,
-                queries,
-                cache_type,
-                keys,
-                values,
-                mask,
-                scale,
-                softcap,
-                sinks,
-                output,
-            };
-            // SAFETY: every member makes this call.
-            unsafe { attention.compute(isa, team) }
-        },
-    )
+    let attention = Attention {
+        heads,
+        kv_heads,
+        key_size,
+        value_size,
+        queries: grid(&sample.queries, tokens, heads),
+        cache_type,
+        keys: grid(&sample.keys, cells, kv_heads),
+        values: grid(&sample.values, cells, kv_heads),
+        visibility: &Visibility::new(tokens, cells, mask, positions),
+        scale,
+        softcap,
+        sinks: sample.sinks.as_deref(),
+    };
+    executor::compute(threads, tokens * heads * value_size, |executor, output| {
+        attention.compute(isa, executor, output)
+    })
+}
+
+/// One token of a sample, in a cache that has the sample's cells in this order.
+fn alone(sample: &AttentionSample, token: usize, order: &[u64]) -> AttentionSample {
+    fn arrange<T: Copy>(rows: &[T], order: &[u64]) -> Vec<T> {
+        let width = rows.len() / order.len();
+        order.iter().flat_map(|&cell| &rows[cell as usize * width..][..width]).copied().collect()
+    }
+    let AttentionShape { cells, heads, key_size, .. } = sample.shape;
+    AttentionSample {
+        shape: AttentionShape { tokens: 1, ..sample.shape },
+        queries: sample.queries[token * heads * key_size..][..heads * key_size].into(),
+        keys: arrange(&sample.keys, order),
+        values: arrange(&sample.values, order),
+        mask: sample.mask.as_ref().map(|mask| arrange(&mask[token * cells..][..cells], order)),
+        sinks: sample.sinks.clone(),
+    }
 }
 
 /// Fills with NaNs each cell that no token sees.
@@ -121,39 +125,37 @@ proptest! {
     fn attention_is_the_scalar_one_and_reads_no_cell_that_is_hidden_from_all(
         shape in any::<u64>().prop_map(AttentionShape::random),
         threads in 1..5_usize,
-        tail in prop_oneof![0..2_usize, 0..33_usize],
         seed: u64,
     ) {
         let mut sample = AttentionSample::new(shape, seed);
         let expected = by_definition(&sample);
         poison(&mut sample);
         for isa in Isa::available() {
-            for (result, expected) in by_kernel(&sample, isa, threads, tail).into_iter().zip(&expected) {
+            for (result, expected) in by_kernel(&sample, isa, threads, None).into_iter().zip(&expected) {
                 let tolerance = 2e-5 * f64::from(shape.scale.max(1.0));
                 prop_assert!((f64::from(result) - expected).abs() < tolerance, "{isa:?}: {result} for {expected}");
             }
         }
     }
-}
 
-#[test]
-fn a_token_of_the_tail_gets_the_bits_that_it_would_get_alone() {
-    let tokens = 30;
-    let cells = 300;
-    let tail = 12;
-    let shape = AttentionShape::causal(tokens, cells, [6, 2, 64], CacheType::F16);
-    let sample = AttentionSample::new(shape, 1);
-    let width = 6 * 64;
-    for isa in Isa::available() {
-        let together = by_kernel(&sample, isa, 2, tail);
-        for token in tokens - tail..tokens {
-            let alone = AttentionSample {
-                shape: AttentionShape { tokens: 1, ..shape },
-                queries: sample.queries[token * width..][..width].into(),
-                mask: sample.mask.as_ref().map(|mask| mask[token * cells..][..cells].into()),
-                ..AttentionSample::new(shape, 1)
-            };
-            assert_eq!(by_kernel(&alone, isa, 2, 0), together[token * width..][..width], "{isa:?}");
+    #[test]
+    fn neither_the_batch_nor_the_threads_nor_the_places_of_its_cells_change_a_tokens_bits(
+        mut shape in any::<u64>().prop_map(AttentionShape::random),
+        threads in 1..5_usize,
+        seed: u64,
+    ) {
+        // Scores are steep, but no weight underflows.
+        shape.scale = shape.scale.min(0.5);
+        let sample = AttentionSample::new(shape, seed);
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let token = random.random_range(0..shape.tokens);
+        let mut order = Vec::from_iter(0..shape.cells as u64);
+        order.shuffle(&mut random);
+        let width = shape.heads * shape.value_size;
+        for isa in Isa::available() {
+            let together = by_kernel(&sample, isa, threads, None);
+            let alone = by_kernel(&alone(&sample, token, &order), isa, 5 - threads, Some(&order));
+            prop_assert_eq!(alone, &together[token * width..][..width], "{:?}", isa);
         }
     }
 }

@@ -1,32 +1,40 @@
-//! Multiplies quantised weights by activations, which are rounded to eight bits in blocks of 32 as ggml's are.
+//! Multiplies packed weights by activations, which are rounded in blocks of 32: to eight bits as ggml's are,
+//! or to fourteen for weights that are floats.
 //!
-//! This file divides the work among a team. A member's piece of it is a [`Chunk`].
+//! This file divides the work into tasks. Each is a [`Chunk`].
 
 mod chunk;
 mod packing;
+mod prefetch;
+#[cfg(target_arch = "aarch64")]
+mod quad;
 mod tile;
 
-use std::ops::Range;
-
 pub use self::packing::Packing;
-pub(super) use self::packing::lanes;
+pub(super) use self::packing::height;
 use self::{
     chunk::{Chunk, Product},
     tile::Activations,
 };
 use crate::{
-    executor::{Claims, Shared, Team},
+    executor::{Executor, Shared, with_scratch},
     formats::{
-        weights::{Format, Unpacked},
+        weights::{Format, Source},
         with_format,
     },
-    isa::{Integers, Isa, with_integers},
+    isa::{Integers, Isa, Width, with_integers},
 };
 
-/// Up to this many inputs, each thread rounds them all: that is quicker than to read the others' work.
+/// So many inputs are rounded in one task: for fewer, a job would cost more than it saves.
 const FEW: usize = 4;
-/// The unpacked weights that stay in the second-level cache while every token passes.
-const CHUNK_BYTES: usize = 192 << 10;
+/// The products of one matrix are divided no further than into groups of this size.
+const SMALLEST_GROUP: usize = 64;
+/// With fewer, a thread would spend its time fetching all the activations from other cores. So the tokens are divided too.
+const PANELS_A_THREAD: usize = 6;
+/// Fetching ahead in a shorter share of the weights would mostly fetch those of other threads.
+const SHORTEST_STREAM: usize = 96 << 10;
+/// Wide weights need no unpacking, so their groups are small enough for the activations to stay in the cache.
+const LARGEST_WIDE_GROUP: usize = 96;
 
 /// The operands of the products of packed weights and the activations of some tokens.
 pub struct Matmul<'a> {
@@ -37,61 +45,82 @@ pub struct Matmul<'a> {
     /// In a mixture, the expert of each product. Each input has the same number of products, one after
     /// another. Otherwise each input has one product.
     pub experts: Option<&'a [usize]>,
-    /// A float for each row, product after product.
-    pub output: Shared<'a, f32>,
+    /// A float to add for each row.
+    pub biases: Option<&'a [f32]>,
 }
 
 impl Matmul<'_> {
-    /// The bytes of [`Team::work`] for so many inputs.
-    #[inline]
-    pub fn work(packing: Packing, inputs: usize, threads: usize) -> usize {
-        Claims::room(threads)
-            + Shared::room_for::<u8>(threads * scratch_bytes(packing))
-            + Shared::room_for::<Activations>(inputs * packing.columns / 32)
+    /// Gives a float for each row, product after product.
+    pub fn compute(&self, executor: &Executor, output: &mut [f32]) {
+        self.dispatch(None, executor, output);
     }
 
-    /// # Safety
-    ///
-    /// The whole team makes this call, each member once.
-    pub unsafe fn compute(&self, team: &Team) {
+    /// Gives the results of only these panels' rows, and leaves the rest of `output` as it is.
+    pub(super) fn compute_panels(&self, panels: &[usize], executor: &Executor, output: &mut [f32]) {
+        assert!(panels.is_sorted_by(|a, b| a < b));
+        self.dispatch(Some(panels), executor, output);
+    }
+
+    fn dispatch(&self, chosen: Option<&[usize]>, executor: &Executor, output: &mut [f32]) {
         let Packing { isa, quant, .. } = self.packing;
-        let _: Option<()> =
-            with_integers!(isa, simd => with_format!(quant, F => self.divide::<_, F>(simd, team)));
+        let output = Shared::new(output);
+        let _: Option<()> = with_integers!(isa, simd => {
+            with_format!(quant, F => self.divide::<_, <F as Source>::Packed>(simd, chosen, executor, output))
+        });
     }
 
-    fn divide<S: Integers, F: Format>(&self, simd: S, team: &Team) {
+    fn divide<S: Integers, F: Format>(
+        &self,
+        simd: S,
+        chosen: Option<&[usize]>,
+        executor: &Executor,
+        output: Shared<f32>,
+    ) {
+        if const { matches!(F::WIDTH, Width::Wide) && !S::HAS_WIDE } {
+            unreachable!("there is no such packing");
+        }
         let packing = self.packing;
+        let panels = packing.panels();
         let products = self.products();
-        let groups = Vec::from_iter(products.chunk_by(|a, b| a.expert == b.expert));
-        let panels = packing.rows / packing.height;
-        // SAFETY: by the contract of `compute`. There is a barrier before the first claim.
-        let (claims, rest) = unsafe { Claims::new(team, groups.len() * panels) };
-        let (scratch, rest) = rest.split(Shared::room_for::<u8>(team.size * scratch_bytes(packing)));
-        // SAFETY: each member has its own part.
-        let scratch =
-            unsafe { scratch.cast().part(team.index * scratch_bytes(packing), scratch_bytes(packing)) };
-        let mut own = Vec::new();
-        let activations = self.round_all::<S, F>(simd, team, &mut own, rest);
+        let parts = (PANELS_A_THREAD * (executor.threads() - 1)).div_ceil(panels).max(1);
+        let size = products.len().div_ceil(parts).max(SMALLEST_GROUP);
+        let size = if F::WIDTH == Width::Wide { size.min(LARGEST_WIDE_GROUP) } else { size };
+        let groups =
+            products.chunk_by(|a, b| a.expert == b.expert).flat_map(|products| products.chunks(size));
+        let groups = Vec::from_iter(groups);
 
-        let panel_bytes = packing.height * packing.row_bytes;
-        for claim in claims.take(chunk_panels(packing)) {
-            for (index, products) in
-                groups.iter().enumerate().take(claim.end.div_ceil(panels)).skip(claim.start / panels)
-            {
-                let first = claim.start.saturating_sub(index * panels);
-                let count = (claim.end - index * panels).min(panels) - first;
-                let start = (products[0].expert * panels + first) * panel_bytes;
+        let is_in_stream =
+            chosen.is_none() && groups.len() * packing.bytes() / executor.threads() >= SHORTEST_STREAM;
+
+        with_scratch(self.inputs.len() * packing.columns / F::PART, |activations| {
+            self.round::<S, F>(simd, executor, activations);
+            let multiply = |products: &[Product], first: usize, count: usize| {
+                let start = (products[0].expert * panels + first) * packing.panel_bytes;
                 let chunk = Chunk {
-                    weights: &self.weights[start..][..count * panel_bytes],
+                    weights: &self.weights[start..][..count * packing.panel_bytes],
                     first_row: first * packing.height,
+                    is_in_stream,
                     packing,
                     activations,
-                    output: self.output,
+                    biases: self.biases,
+                    output,
                 };
-                // SAFETY: these panels of this expert are the member's, and no other expert has its products.
-                unsafe { chunk.multiply::<S, F>(simd, products, scratch) };
+                // SAFETY: a group's panel is one task's, and no other group has its products.
+                unsafe { chunk.multiply::<S, F>(simd, products) };
+            };
+            if let Some(chosen) = chosen {
+                return executor.run(chosen.len(), 1, |task| {
+                    groups.iter().for_each(|products| multiply(products, chosen[task.start], 1));
+                });
             }
-        }
+            executor.run(groups.len() * panels, Chunk::most_panels::<F>(packing), |claim| {
+                let own = claim.start / panels..claim.end.div_ceil(panels);
+                for (index, products) in own.clone().zip(&groups[own]) {
+                    let first = claim.start.saturating_sub(index * panels);
+                    multiply(products, first, (claim.end - index * panels).min(panels) - first);
+                }
+            });
+        });
     }
 
     /// In the order of their experts.
@@ -108,65 +137,29 @@ impl Matmul<'_> {
         products
     }
 
-    /// Rounds every input, into the member's `own` memory or the team's. It passes one barrier.
-    fn round_all<'a, S: Integers, F: Format>(
-        &self,
-        simd: S,
-        team: &Team,
-        own: &'a mut Vec<Activations>,
-        shared: Shared<'a, u8>,
-    ) -> &'a [Activations] {
-        let count = self.inputs.len();
-        let blocks = self.packing.columns / 32;
-        if count <= FEW {
-            own.resize(count * blocks, Activations::default());
-            self.round::<S, F>(simd, 0..count, own);
-            (team.barrier)();
-            return own;
-        }
-        let inputs = team.share(count);
-        // SAFETY: they are plain numbers. Each input is one member's before the barrier, and nothing
-        // writes them after it.
-        unsafe {
-            let shared = shared.cast::<Activations>();
-            self.round::<S, F>(
-                simd,
-                inputs.clone(),
-                shared.part(inputs.start * blocks, inputs.len() * blocks),
-            );
-            (team.barrier)();
-            shared.read(0, count * blocks)
-        }
-    }
-
-    fn round<S: Integers, F: Format>(&self, simd: S, inputs: Range<usize>, to: &mut [Activations]) {
-        simd.enter(
-            #[inline(always)]
-            || {
-                for (input, to) in
-                    self.inputs[inputs].iter().zip(to.chunks_exact_mut(self.packing.columns / 32))
-                {
-                    for (values, to) in input.as_chunks().0.iter().zip(to) {
-                        *to = Activations::new::<S, F>(simd, values);
+    fn round<S: Integers, F: Format>(&self, simd: S, executor: &Executor, activations: &mut [Activations]) {
+        let parts = self.packing.columns / F::PART;
+        let activations = Shared::new(activations);
+        executor.run(self.inputs.len().div_ceil(FEW), self.inputs.len(), |claim| {
+            simd.enter(
+                #[inline(always)]
+                || {
+                    for (index, input) in
+                        self.inputs.iter().enumerate().take(claim.end * FEW).skip(claim.start * FEW)
+                    {
+                        // SAFETY: the input is this task's.
+                        let rounded = unsafe { activations.part(index * parts, parts) };
+                        for (values, to) in
+                            input.as_chunks().0.iter().zip(rounded.chunks_exact_mut(32 / F::PART))
+                        {
+                            Activations::round::<S, F>(simd, values, to);
+                        }
                     }
-                }
-            },
-        );
+                },
+            )
+        });
     }
 }
 
-fn unpacked_panel_bytes(packing: Packing) -> usize {
-    packing.height * packing.columns / 32 * with_format!(packing.quant, F => Unpacked::<F>::BYTES)
-}
-
-fn chunk_panels(packing: Packing) -> usize {
-    (CHUNK_BYTES / unpacked_panel_bytes(packing)).max(1)
-}
-
-/// The memory in which a member unpacks a chunk.
-fn scratch_bytes(packing: Packing) -> usize {
-    chunk_panels(packing) * unpacked_panel_bytes(packing)
-}
-
-#[cfg(all(test, target_arch = "x86_64"))]
+#[cfg(test)]
 mod tests;

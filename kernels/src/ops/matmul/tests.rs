@@ -1,15 +1,15 @@
-use half::f16;
+use half::{bf16, f16};
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::*;
-use crate::{executor, formats::Quant};
+use crate::{executor, formats::Quant, ops::Kernel};
 
 const NON_LINEAR: [i8; 16] = [-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113];
 
 /// The weights of a row, one at a time, as ggml's formats define them.
 fn weights(quant: Quant, row: &[u8]) -> Vec<f64> {
-    let (count, bytes) = with_format!(quant, F => (F::WEIGHTS, F::BYTES));
+    let (count, bytes, _) = quant.block();
     let weight = |block: &[u8], index: usize| {
         let half = |at: usize| f16::from_le_bytes([block[at], block[at + 1]]).to_f64();
         let bits = |at: usize, from: usize, count: usize| f64::from(block[at] >> from & ((1 << count) - 1));
@@ -24,6 +24,8 @@ fn weights(quant: Quant, row: &[u8]) -> Vec<f64> {
         };
         match quant {
             Quant::Q4_0 => half(0) * (bits(2 + index % 16, index / 16 * 4, 4) - 8.0),
+            Quant::F16 => half(2 * index),
+            Quant::Bf16 => bf16::from_le_bytes([block[2 * index], block[2 * index + 1]]).to_f64(),
             Quant::Q4_1 => half(0) * nibble(4) as f64 + half(2),
             Quant::Q5_0 => {
                 half(0)
@@ -69,6 +71,12 @@ fn rounded(values: &[f32]) -> Vec<f64> {
     values.chunks(32).flat_map(block).collect()
 }
 
+/// For every instruction set that has the format.
+fn packings(quant: Quant, rows: usize, columns: usize) -> impl Iterator<Item = Packing> {
+    let has = move |&isa: &Isa| Kernel::all(isa).contains(&Kernel::Matmul(quant));
+    Isa::available().into_iter().filter(has).map(move |isa| Packing::new(isa, quant, rows, columns).unwrap())
+}
+
 fn product(packing: Packing, rows: &[u8], input: &[f32], threads: usize) -> Vec<f32> {
     mixture(packing, rows, input, None, threads)
 }
@@ -80,31 +88,30 @@ fn mixture(
     experts: Option<&[usize]>,
     threads: usize,
 ) -> Vec<f32> {
-    let mut weights = vec![0; rows.len()];
+    let mut weights = vec![0xff; rows.len() / packing.row_bytes / packing.rows * packing.bytes()];
     let tokens = input.len() / packing.columns;
     let inputs = &Vec::from_iter(input.chunks(packing.columns));
-    packing.pack(rows, &mut weights);
-    assert_eq!(
-        Vec::from_iter((0..rows.len() / packing.row_bytes).flat_map(|row| packing.row(&weights, row))),
-        rows
-    );
     let length = experts.map_or(tokens, <[_]>::len) * packing.rows;
-    executor::compute(threads, Matmul::work(packing, tokens, threads), length, |team, output| {
-        // SAFETY: every member makes this call.
-        unsafe { Matmul { packing, weights: &weights, inputs, experts, output }.compute(team) }
+    executor::compute(threads, length, |executor, output| {
+        packing.pack(rows, executor, &mut weights);
+        Matmul { packing, weights: &weights, inputs, experts, biases: None }.compute(executor, output)
     })
 }
 
 fn assert_is_the_product(packing: Packing, rows: &[u8], input: &[f32], threads: usize) {
     let mut results = product(packing, rows, input, threads).into_iter();
     let rows = Vec::from_iter(rows.chunks(packing.row_bytes).map(|row| weights(packing.quant, row)));
-    for token in input.chunks(packing.columns).map(rounded) {
+    // Floats are held against the exact product.
+    let is_float = packing.quant.is_float();
+    let tolerance = if is_float { 5e-4 } else { 2e-6 };
+    for token in input.chunks(packing.columns) {
+        let token = if is_float { token.iter().copied().map(f64::from).collect() } else { rounded(token) };
         for row in &rows {
             let terms = || row.iter().zip(&token).map(|(weight, value)| weight * value);
             let expected = terms().sum::<f64>();
             let size = terms().map(f64::abs).sum::<f64>();
             let result = f64::from(results.next().unwrap());
-            assert!((result - expected).abs() <= 2e-6 * size, "{packing:?}: {result} for {expected}");
+            assert!((result - expected).abs() <= tolerance * size, "{packing:?}: {result} for {expected}");
         }
     }
 }
@@ -115,15 +122,14 @@ proptest! {
     #[test]
     fn a_product_is_the_scalar_one_and_a_token_gets_the_same_in_any_batch(
         quant in select(&Quant::ALL),
-        (panels, blocks, tokens, threads) in (1..6_usize, 1..6_usize, 1..45_usize, 1..5_usize),
+        (rows, blocks, tokens, threads) in (8..130_usize, 1..5_usize, prop_oneof![8 => 1..45_usize, 1 => 45..110_usize], 1..5_usize),
         size in select(&[0.0_f32, 1e-20, 1.0, 1.0, 1e20]),
         seed: u64,
     ) {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let columns = blocks * with_format!(quant, F => F::WEIGHTS);
+        let columns = blocks * quant.block().0;
         let input = Vec::from_iter((0..tokens * columns).map(|_| size * random.random_range(-1.0..1.0)));
-        for isa in Isa::available() {
-            let packing = Packing::new(isa, quant, 32 * panels, columns).unwrap();
+        for packing in packings(quant, rows, columns) {
             let rows = quant.random_weights(packing.rows * columns, &mut random);
             assert_is_the_product(packing, &rows, &input, threads);
             let alone = product(packing, &rows, &input[..columns], 1);
@@ -134,14 +140,13 @@ proptest! {
     #[test]
     fn each_product_of_a_mixture_is_that_of_its_expert_alone(
         quant in select(&Quant::ALL),
-        (panels, count, tokens, used, threads) in (1..5_usize, 1..6_usize, 1..30_usize, 1..4_usize, 1..5_usize),
+        (rows, count, tokens, used, threads) in (8..100_usize, 1..6_usize, 1..30_usize, 1..4_usize, 1..5_usize),
         seed: u64,
     ) {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let input = Vec::from_iter((0..tokens * 256).map(|_| random.random_range(-1.0..1.0)));
         let experts = Vec::from_iter((0..tokens * used).map(|_| random.random_range(0..count)));
-        for isa in Isa::available() {
-            let packing = Packing::new(isa, quant, 32 * panels, 256).unwrap();
+        for packing in packings(quant, rows, 256) {
             let rows = quant.random_weights(count * packing.rows * 256, &mut random);
             let matrices = Vec::from_iter(rows.chunks(rows.len() / count));
             let results = mixture(packing, &rows, &input, Some(&experts), threads);
@@ -155,11 +160,13 @@ proptest! {
 
 #[test]
 fn the_greatest_quants_overflow_nothing_and_a_nan_is_not_lost() {
-    for (isa, quant) in Isa::available().into_iter().flat_map(|isa| Quant::ALL.map(|quant| (isa, quant))) {
-        let packing = Packing::new(isa, quant, 32, 256).unwrap();
+    for packing in Quant::ALL.into_iter().flat_map(|quant| packings(quant, 32, 256)) {
         for byte in [0x00, 0x7f, 0x80, 0xff] {
-            let (bytes, floats) = with_format!(quant, F => (F::BYTES, F::FLOATS));
-            let block = (0..bytes).map(|offset| if floats.contains(&offset) { 0x3c } else { byte });
+            let (bytes, floats) = with_format!(packing.quant, F => (F::SIZE, F::FLOATS));
+            // The floats of a format that has nothing else are just below a power of two.
+            let float =
+                |offset: usize| if packing.quant.is_float() { [0xff, 0x3f][offset % 2] } else { 0x3c };
+            let block = (0..bytes).map(|offset| if floats.contains(&offset) { float(offset) } else { byte });
             let rows = Vec::from_iter(block.cycle().take(32 * packing.row_bytes));
             assert_is_the_product(packing, &rows, &[[1.0; 256], [-1.0; 256]].concat(), 1);
             let mut input = [1.0; 256];
@@ -170,11 +177,31 @@ fn the_greatest_quants_overflow_nothing_and_a_nan_is_not_lost() {
 }
 
 #[test]
-fn a_shape_that_is_no_whole_panels_or_blocks_is_not_taken() {
+fn a_packed_row_reads_back_as_it_was_but_for_the_rounding_of_floats() {
+    let executor = Executor::new(2, || {}).unwrap();
+    for packing in Quant::ALL.into_iter().flat_map(|quant| packings(quant, 41, 512)) {
+        let quant = packing.quant;
+        let rows = quant.random_weights(2 * 41 * 512, &mut Xoshiro256PlusPlus::seed_from_u64(0));
+        let mut packed = vec![0; 2 * packing.bytes()];
+        packing.pack(&rows, &executor, &mut packed);
+        for (index, row) in rows.chunks(packing.row_bytes).enumerate() {
+            let read = packing.row(&packed, index);
+            assert!(quant.is_float() || read == row, "{packing:?}");
+            for (read, block) in weights(quant, &read).chunks(32).zip(weights(quant, row).chunks(32)) {
+                let greatest = block.iter().fold(0.0, |greatest, weight| weight.abs().max(greatest));
+                assert!(
+                    read.iter().zip(block).all(|(a, b)| (a - b).abs() <= greatest / 8192.0),
+                    "{packing:?}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_shape_of_a_few_rows_or_of_no_whole_blocks_is_not_taken() {
     for isa in Isa::available() {
-        assert!(
-            Packing::new(isa, Quant::Q4_0, 40, 64).is_none()
-                && Packing::new(isa, Quant::Q6K, 32, 64).is_none()
-        );
+        assert!(Packing::new(isa, Quant::Q4_0, 7, 64).is_none());
+        assert!(Packing::new(isa, Quant::Q6K, 32, 64).is_none());
     }
 }

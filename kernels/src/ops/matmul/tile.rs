@@ -1,25 +1,47 @@
 //! The inner loop: a panel of weights by a few tokens.
 
 use crate::{
-    formats::weights::{Blocks, Format},
-    isa::{Integers, Quantized},
+    executor::Plain,
+    formats::weights::{Blocks, Format, GREATEST_WIDE, greatest_size, store_wide},
+    isa::{Integers, Quantized, Width},
 };
 
-/// 32 of a token's activations, ready for one format.
-#[derive(Clone, Copy, Default)]
+/// The activations of a token that meet one part of a block, ready for one format.
+#[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub(super) struct Activations {
-    words: [i32; 8],
-    scale: f32,
+    pub words: [i32; 8],
+    pub scale: f32,
     /// The sum of their values, negated.
-    sum: f32,
+    pub sum: f32,
     /// For each of the weights' scales, what takes the format's offset out of the products.
     corrections: [i32; 2],
 }
 
+// SAFETY: it is twelve numbers of four bytes.
+unsafe impl Plain for Activations {}
+
 impl Activations {
+    /// Rounds 32 values, which make one part or two.
     #[inline(always)]
-    pub(super) fn new<S: Integers, F: Format>(simd: S, values: &[f32; 32]) -> Self {
+    pub(super) fn round<S: Integers, F: Format>(simd: S, values: &[f32; 32], parts: &mut [Self]) {
+        if F::WIDTH != Width::Wide {
+            parts[0] = Self::bytes::<S, F>(simd, values);
+            return;
+        }
+        let greatest = greatest_size(simd, values);
+        let mut quants = [0; 64];
+        store_wide(simd, values, if greatest > 1e-30 { GREATEST_WIDE / greatest } else { 0.0 }, &mut quants);
+        for (part, bytes) in parts[..2].iter_mut().zip(quants.as_chunks::<32>().0) {
+            for (word, &bytes) in part.words.iter_mut().zip(bytes.as_chunks().0) {
+                *word = i32::from_le_bytes(bytes);
+            }
+            part.scale = greatest * (1.0 / GREATEST_WIDE);
+        }
+    }
+
+    #[inline(always)]
+    fn bytes<S: Integers, F: Format>(simd: S, values: &[f32; 32]) -> Self {
         let Quantized { words, scale, sums: [first, second] } = simd.quantize(values);
         let sums = if F::SCALES == 1 { [first + second, 0] } else { [first, second] };
         Self {
@@ -29,10 +51,15 @@ impl Activations {
             corrections: [-F::OFFSET * sums[0], -F::OFFSET * sums[1]],
         }
     }
+
+    #[inline(always)]
+    fn correction<F: Format>(&self, group: usize) -> i32 {
+        if F::OFFSET == 0 { 0 } else { self.corrections[group] }
+    }
 }
 
 /// Each token's products with the panel's rows. A token's result depends neither on `N` nor on whether the
-/// panel was unpacked. `prefetch` is called with the index of each 32 columns.
+/// panel was unpacked. `prefetch` is called with the index of each part.
 #[inline(always)]
 pub(super) fn multiply<S: Integers, F: Format, const N: usize>(
     simd: S,
@@ -40,7 +67,7 @@ pub(super) fn multiply<S: Integers, F: Format, const N: usize>(
     mut tokens: [&[Activations]; N],
     prefetch: impl Fn(usize),
 ) -> [[S::F; 2]; N] {
-    let parts = F::WEIGHTS / 32;
+    let parts = F::WEIGHTS / F::PART;
     let blocks = panel.chunks_exact(2 * S::LANES * F::BYTES);
     // With one length for all, one check of an index serves all.
     for token in &mut tokens {
@@ -48,18 +75,50 @@ pub(super) fn multiply<S: Integers, F: Format, const N: usize>(
     }
     let mut totals = [[simd.splat(0.0); 2]; N];
     for (block, bytes) in blocks.enumerate() {
-        // By pairs, it is known which nibbles are meant. Written out further, it would overflow the registers.
-        for pair in 0..parts.div_ceil(2) {
-            let index = block * parts + 2 * pair;
-            prefetch(index);
-            add_part::<S, F, N>(simd, bytes, 2 * pair, &each_at(&tokens, index), &mut totals);
-            if parts > 1 {
-                prefetch(index + 1);
-                add_part::<S, F, N>(simd, bytes, 2 * pair + 1, &each_at(&tokens, index + 1), &mut totals);
+        let first = block * parts;
+        let mut own = tokens;
+        for token in &mut own {
+            *token = &token[first..][..parts];
+        }
+        if F::WIDTH == Width::Wide {
+            prefetch(first);
+            prefetch(first + 1);
+            add_wide_block::<S, F, N>(simd, bytes, [&each_at(&own, 0), &each_at(&own, 1)], &mut totals);
+        } else if parts == 1 {
+            prefetch(first);
+            add_part::<S, F, N>(simd, bytes, 0, &each_at(&own, 0), &mut totals);
+        } else if N == 1 {
+            add_half::<S, F, N>(simd, bytes, [first, 0], &own, &prefetch, &mut totals);
+            add_half::<S, F, N>(simd, bytes, [first, 1], &own, &prefetch, &mut totals);
+        } else {
+            for half in 0..2 {
+                add_half::<S, F, N>(simd, bytes, [first, half], &own, &prefetch, &mut totals);
             }
         }
     }
     totals
+}
+
+/// Adds four of the eight parts of the block whose parts are counted from `first`. They are written out,
+/// so that it is known which bits each has.
+#[inline(always)]
+fn add_half<S: Integers, F: Format, const N: usize>(
+    simd: S,
+    bytes: &[u8],
+    [first, half]: [usize; 2],
+    tokens: &[&[Activations]; N],
+    prefetch: &impl Fn(usize),
+    totals: &mut [[S::F; 2]; N],
+) {
+    let part = 4 * half;
+    prefetch(first + part);
+    add_part::<S, F, N>(simd, bytes, part, &each_at(tokens, part), totals);
+    prefetch(first + part + 1);
+    add_part::<S, F, N>(simd, bytes, part + 1, &each_at(tokens, part + 1), totals);
+    prefetch(first + part + 2);
+    add_part::<S, F, N>(simd, bytes, part + 2, &each_at(tokens, part + 2), totals);
+    prefetch(first + part + 3);
+    add_part::<S, F, N>(simd, bytes, part + 3, &each_at(tokens, part + 3), totals);
 }
 
 /// The compiler does not always inline an array's `map`, and a call would push every total out to memory.
@@ -72,6 +131,23 @@ fn each_at<'a, const N: usize>(tokens: &[&'a [Activations]; N], index: usize) ->
     parts
 }
 
+/// Adds the products of a block whose two parts share a scale.
+#[inline(always)]
+fn add_wide_block<S: Integers, F: Format, const N: usize>(
+    simd: S,
+    bytes: &[u8],
+    [first, second]: [&[&Activations; N]; 2],
+    totals: &mut [[S::F; 2]; N],
+) {
+    let blocks = [Blocks { simd, bytes, side: 0 }, Blocks { simd, bytes, side: 1 }];
+    let mut sums = [[simd.splat_word(0); 2]; N];
+    add_words::<S, F, N>(blocks, 0, 0, first, &mut sums);
+    add_words::<S, F, N>(blocks, 0, 4, first, &mut sums);
+    add_words::<S, F, N>(blocks, 1, 0, second, &mut sums);
+    add_words::<S, F, N>(blocks, 1, 4, second, &mut sums);
+    add_scaled::<S, F, N>(blocks, 0, 0, first, sums, totals);
+}
+
 /// Adds the products of 32 weights of each row.
 #[inline(always)]
 fn add_part<S: Integers, F: Format, const N: usize>(
@@ -82,8 +158,9 @@ fn add_part<S: Integers, F: Format, const N: usize>(
     totals: &mut [[S::F; 2]; N],
 ) {
     let blocks = [Blocks { simd, bytes, side: 0 }, Blocks { simd, bytes, side: 1 }];
-    for group in 0..F::SCALES {
-        add_group::<S, F, N>(blocks, part, group, tokens, totals);
+    add_group::<S, F, N>(blocks, part, 0, tokens, totals);
+    if F::SCALES == 2 {
+        add_group::<S, F, N>(blocks, part, 1, tokens, totals);
     }
     if F::HAS_MINIMUM {
         for (side, block) in blocks.into_iter().enumerate() {
@@ -92,6 +169,9 @@ fn add_part<S: Integers, F: Format, const N: usize>(
                 totals[side] = simd.fma(minimum, simd.splat(token.sum), totals[side]);
             }
         }
+    }
+    if F::WEIGHTS > F::PART {
+        totals.as_flattened_mut().iter_mut().for_each(|total| *total = simd.settle(*total));
     }
 }
 
@@ -105,30 +185,53 @@ fn add_group<S: Integers, F: Format, const N: usize>(
     totals: &mut [[S::F; 2]; N],
 ) {
     let simd = blocks[0].simd;
-    let words = 8 / F::SCALES;
     let mut sums = [[simd.splat_word(0); 2]; N];
     for (sums, token) in sums.iter_mut().zip(tokens) {
-        *sums = [simd.begin_dot(token.corrections[group]); 2];
+        *sums = [simd.begin_dot(F::WIDTH, token.correction::<F>(group)); 2];
     }
-    // The compiler leaves a loop over the words rolled if a format is costly, and the sums then lie in memory.
-    let first = group * words;
-    add_words::<S, F, N>(blocks, part, first, tokens, &mut sums);
-    add_words::<S, F, N>(blocks, part, first + 2, tokens, &mut sums);
-    if words == 8 {
-        add_words::<S, F, N>(blocks, part, 4, tokens, &mut sums);
-        add_words::<S, F, N>(blocks, part, 6, tokens, &mut sums);
+    // Parts share words. Reading those again is cheaper than keeping them, for which there are too few registers.
+    let bytes = if F::WEIGHTS > F::PART { unrecognisable(blocks[0].bytes) } else { blocks[0].bytes };
+    let quants = [Blocks { simd, bytes, side: 0 }, Blocks { simd, bytes, side: 1 }];
+    add_words::<S, F, N>(quants, part, 4 * group, tokens, &mut sums);
+    if F::SCALES == 1 {
+        add_words::<S, F, N>(quants, part, 4, tokens, &mut sums);
     }
+    add_scaled::<S, F, N>(blocks, part, group, tokens, sums, totals);
+}
+
+#[inline(always)]
+fn add_scaled<S: Integers, F: Format, const N: usize>(
+    blocks: [Blocks<S>; 2],
+    part: usize,
+    group: usize,
+    tokens: &[&Activations; N],
+    sums: [[S::I; 2]; N],
+    totals: &mut [[S::F; 2]; N],
+) {
+    let simd = blocks[0].simd;
     let scales =
         [F::scale(blocks[0], part * F::SCALES + group), F::scale(blocks[1], part * F::SCALES + group)];
     for ((totals, sums), token) in totals.iter_mut().zip(sums).zip(tokens) {
         for side in 0..2 {
-            let sum = simd.to_floats(simd.end_dot(F::WIDTH, sums[side], token.corrections[group]));
+            let sum = simd.to_floats(simd.end_dot(F::WIDTH, sums[side], token.correction::<F>(group)));
             totals[side] = simd.fma(sum, simd.mul(scales[side], simd.splat(token.scale)), totals[side]);
         }
     }
 }
 
-/// Adds the products of two words of quants.
+/// The same bytes, but the compiler cannot tell.
+#[inline(always)]
+fn unrecognisable(bytes: &[u8]) -> &[u8] {
+    let mut start = bytes.as_ptr();
+    // SAFETY: there is no instruction, so the pointer is unchanged.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) start, options(readonly, nostack, preserves_flags));
+        std::slice::from_raw_parts(start, bytes.len())
+    }
+}
+
+/// Adds the products of four words of quants. As a loop, the compiler leaves it rolled if a format is costly,
+/// and the sums then lie in memory.
 #[inline(always)]
 fn add_words<S: Integers, F: Format, const N: usize>(
     blocks: [Blocks<S>; 2],
@@ -137,15 +240,24 @@ fn add_words<S: Integers, F: Format, const N: usize>(
     tokens: &[&Activations; N],
     sums: &mut [[S::I; 2]; N],
 ) {
-    let simd = blocks[0].simd;
-    for word in 0..2 {
-        let word = first + word;
-        let quants = [F::quants(blocks[0], part, word), F::quants(blocks[1], part, word)];
-        for (sums, token) in sums.iter_mut().zip(tokens) {
-            let activations = simd.splat_word(token.words[word]);
-            for side in 0..2 {
-                sums[side] = simd.dot(F::WIDTH, sums[side], quants[side], activations);
-            }
+    add_word::<S, F, N>(blocks, part, first, tokens, sums);
+    add_word::<S, F, N>(blocks, part, first + 1, tokens, sums);
+    add_word::<S, F, N>(blocks, part, first + 2, tokens, sums);
+    add_word::<S, F, N>(blocks, part, first + 3, tokens, sums);
+}
+
+#[inline(always)]
+fn add_word<S: Integers, F: Format, const N: usize>(
+    blocks: [Blocks<S>; 2],
+    part: usize,
+    word: usize,
+    tokens: &[&Activations; N],
+    sums: &mut [[S::I; 2]; N],
+) {
+    let quants = [F::quants(blocks[0], part, word), F::quants(blocks[1], part, word)];
+    for (sums, token) in sums.iter_mut().zip(tokens) {
+        for side in 0..2 {
+            sums[side] = blocks[0].simd.dot(F::WIDTH, sums[side], quants[side], &token.words, word);
         }
     }
 }

@@ -6,22 +6,22 @@ mod plain;
 mod sealed;
 
 use std::{
-    fs::{self, File},
-    io,
+    fs, io,
     path::{Path, PathBuf},
-    time::SystemTime,
 };
 
-use self::files::{EXTENSION, FOLDER, files, lock, replace, short_digest};
+use self::files::{EXTENSION, folder, folder_at};
 pub(crate) use self::{
     plain::PlainFile,
     sealed::{SealedFile, Sealing, Segment},
 };
-use super::LocalModel;
+use super::{
+    LocalModel,
+    cache_folder::{self, short_digest},
+};
 use crate::shared::{
     ipc::EngineSpec,
     job::{Prefix, PrefixFolder},
-    os,
 };
 
 /// The states of a file's segments, as they are read.
@@ -29,17 +29,11 @@ type States<'a> = dyn Iterator<Item = io::Result<Vec<u8>>> + 'a;
 
 /// Removes what was saved for the model at this path.
 pub(super) fn forget(data_dir: &Path, model: &Path) {
-    remove(data_dir, &short_digest(model));
+    folder(data_dir).remove(&short_digest(model));
 }
 
 pub(super) fn forget_all(data_dir: &Path) {
-    remove(data_dir, "");
-}
-
-fn remove(data_dir: &Path, key: &str) {
-    for path in files(&data_dir.join(FOLDER), key) {
-        _ = fs::remove_file(path);
-    }
+    folder(data_dir).remove("");
 }
 
 impl PrefixFolder {
@@ -58,7 +52,7 @@ impl PrefixFolder {
         // Some models scale their positions by the context.
         let layout = (spec.context, spec.settings.cache_type, llama, std::env::consts::ARCH);
         let key = format!("{}-{}", short_digest(&file.path), short_digest((weights, layout)));
-        Self { dir: data_dir.join(FOLDER), key, budget }
+        Self { dir: folder(data_dir).dir, key, budget }
     }
 
     /// Each file that has a whole label. The least recently used is first.
@@ -69,7 +63,7 @@ impl PrefixFolder {
                 |error: &io::Error| tracing::warn!("{}: {error}, so it is passed over", path.display());
             opened.inspect_err(warn).ok().map(|(sealed, _)| sealed)
         };
-        self.by_age(&self.key).into_iter().filter_map(open).collect()
+        folder_at(&self.dir).by_age(&self.key).into_iter().filter_map(open).collect()
     }
 
     /// Opens the segments that a prefix reaches the end of, and has them joined. A damaged file is removed.
@@ -90,7 +84,7 @@ impl PrefixFolder {
 
     /// Notes that a file was of use, so that it is among the last to go.
     pub(crate) fn touch(path: &Path) {
-        _ = File::options().write(true).open(path).and_then(|file| file.set_modified(SystemTime::now()));
+        cache_folder::touch(path);
     }
 
     pub(crate) fn new_path(&self) -> PathBuf {
@@ -107,34 +101,19 @@ impl PrefixFolder {
         let Some(room) = self.budget.checked_sub(sealing.bytes) else {
             return Err(io::Error::other("it is larger than --cache-disk"));
         };
-        os::create_private_dir(&self.dir)?;
-        let _lock = lock(&self.dir)?;
-        self.shrink_to(room)?;
-        replace(path, |file| sealing.write(states, file))
-    }
-
-    fn shrink_to(&self, room: u64) -> io::Result<()> {
-        let mut held = 0;
-        for (path, size) in self.by_age("").into_iter().rev() {
-            held += size;
-            if held > room {
-                fs::remove_file(&path).or_else(|error| if path.exists() { Err(error) } else { Ok(()) })?;
-            }
-        }
-        Ok(())
-    }
-
-    fn by_age(&self, key: &str) -> Vec<(PathBuf, u64)> {
-        let mut found =
-            Vec::from_iter(files(&self.dir, key).filter_map(|path| Some((path.metadata().ok()?, path))));
-        found.sort_by_key(|(metadata, _)| metadata.modified().ok());
-        found.into_iter().map(|(metadata, path)| (path, metadata.len())).collect()
+        let folder = folder_at(&self.dir);
+        let _lock = folder.lock()?;
+        folder.shrink_to(room)?;
+        folder.replace(path, |file| sealing.write(states, file))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
+    use std::{
+        fs::File,
+        time::{Duration, SystemTime},
+    };
 
     use base64::{Engine, prelude::BASE64_STANDARD};
 

@@ -8,10 +8,11 @@ use std::{
 
 use super::{
     Sealing,
-    files::{FOLDER, UNFINISHED, damaged, files, lock, replace, short_digest},
+    files::{damaged, folder, folder_at},
     label,
 };
 use crate::shared::job::Prefix;
+use crate::shared::store::cache_folder::{UNFINISHED, short_digest};
 
 const MAGIC: &[u8; 8] = b"snapkv01";
 
@@ -22,8 +23,8 @@ pub(crate) struct PlainFile {
 impl PlainFile {
     /// The plain files of every model. A file that was being written when its server was killed is among them.
     pub(crate) fn all(data_dir: &Path) -> Vec<Self> {
-        let dir = data_dir.join(FOLDER);
-        let paths = files(&dir, "").chain([dir.join(UNFINISHED)]);
+        let folder = folder(data_dir);
+        let paths = folder.by_age("").into_iter().map(|(path, _)| path).chain([folder.dir.join(UNFINISHED)]);
         paths.filter(|path| label::magic(path) == Some(*MAGIC)).map(|path| Self { path }).collect()
     }
 
@@ -53,17 +54,17 @@ impl PlainFile {
         sealing: Sealing,
         states: impl Iterator<Item = impl AsRef<[u8]>>,
     ) -> io::Result<()> {
-        let dir = self.path.parent().expect("it is in a folder");
+        let folder = folder_at(self.path.parent().expect("it is in a folder"));
         let modified = fs::metadata(&self.path)?.modified()?;
-        let _lock = lock(dir)?;
-        replace(&self.path, |file| sealing.write(states, file))?;
+        let _lock = folder.lock()?;
+        folder.replace(&self.path, |file| sealing.write(states, file))?;
         File::options().write(true).open(&self.path)?.set_modified(modified)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::{super::files::FOLDER, *};
 
     /// Users have this on disk. Never change it.
     fn version_1() -> Vec<u8> {

@@ -8,7 +8,7 @@ use crate::{
     },
     worker::{
         engine::decoder::{CacheEdit, DraftRequest, Slot},
-        llama::{Context, DRAFT_BATCH, GgufModel, Head, LlamaError, Row},
+        llama::{Context, DRAFT_BATCH, GgufModel, Head, LlamaError, Logits, Row},
     },
 };
 
@@ -139,7 +139,7 @@ impl SmallModel<'_> {
     fn evaluate(&mut self, sequence: Slot, start: usize, tokens: &[Token]) -> Result<(), LlamaError> {
         let last = start + tokens.len() - 1;
         let row = |(position, &token)| Row { token, sequence, position, wants_logits: position == last };
-        self.context.decode(&Vec::from_iter((start..).zip(tokens).map(row)), 0)
+        self.context.decode(&Vec::from_iter((start..).zip(tokens).map(row)), Logits::All)
     }
 
     fn cut(&mut self, slot: Slot, length: usize) {

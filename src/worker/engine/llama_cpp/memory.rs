@@ -43,7 +43,7 @@ pub(crate) fn size(
 ) -> Result<(usize, u64), EngineError> {
     fit::context(model.n_ctx_train() as usize, settings, |cells| {
         let shape = shape(cells, settings.parallel, &Lane::default(), settings.cache_type);
-        Ok(Context::measure(model, shape)? + projector + WORKER_OVERHEAD)
+        Ok(Context::measure(model, shape)? + model.shortlist_bytes() + projector + WORKER_OVERHEAD)
     })
 }
 

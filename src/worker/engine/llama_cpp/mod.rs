@@ -25,7 +25,7 @@ use crate::{
         ipc::EngineSpec,
         job::{Attachment, GenerateJob, Span, Token},
     },
-    worker::llama::{Context, GgufModel, Mark, Row, ThreadPool},
+    worker::llama::{Context, GgufModel, Logits, Mark, Row, ThreadPool},
 };
 
 pub(crate) struct LlamaDecoder<'model> {
@@ -48,7 +48,11 @@ impl<'model> LlamaDecoder<'model> {
         spec: &EngineSpec,
     ) -> Result<Self, EngineError> {
         let shape = memory::shape(spec.context, spec.slots, &spec.lane, spec.settings.cache_type);
-        let context = Context::new(model, shape, ThreadPool::new(spec.threads, &spec.cpus)?)?;
+        let mut context = Context::new(model, shape, ThreadPool::new(spec.threads, &spec.cpus)?)?;
+        // Another device may go on with the logits, and a suppressed token may have the highest.
+        if spec.lane.is_cpu() && vocabulary.suppressed_tokens().is_empty() {
+            context.allow_shortlist();
+        }
         let limits = Limits {
             cells: spec.context,
             slots: spec.slots,
@@ -149,10 +153,8 @@ impl Decoder for LlamaDecoder<'_> {
             })
         });
         let rows = Vec::from_iter(rows);
-        // A reply's token may come with a prompt, in a draft or alone, as caches and timing have it. If each
-        // way rounded differently, the same request would get another reply now and then.
-        let sampled = |chunk: &Chunk| if chunk.has_draft { chunk.tokens.len() } else { chunk.outputs.min(1) };
-        self.context.decode(&rows, chunks.iter().map(sampled).max().unwrap_or(0))?;
+        let is_greedy = chunks.iter().all(|chunk| chunk.outputs == 0 || chunk.is_greedy);
+        self.context.decode(&rows, if is_greedy { Logits::Highest } else { Logits::All })?;
         if let Some(DraftEngine::Head { head, is_following: true }) = &mut self.drafter {
             head.follow(&mut self.context);
         }

@@ -60,7 +60,9 @@ impl ModelConfig {
     /// About how many weights the model has. Its output layer is taken to be its embeddings.
     pub(super) fn weights(&self) -> u64 {
         let heads = f64::from(self.num_attention_heads) + f64::from(self.key_value_heads());
-        let layer_rows = 2.0 * heads * f64::from(self.head_size()) + 3.0 * f64::from(self.feed_forward());
+        let experts = self.rest["num_local_experts"].as_f64().unwrap_or(0.0).max(1.0);
+        let layer_rows =
+            2.0 * heads * f64::from(self.head_size()) + 3.0 * experts * f64::from(self.feed_forward());
         let rows = f64::from(self.num_hidden_layers) * layer_rows + f64::from(self.vocab_size);
         (rows * f64::from(self.hidden_size)) as u64
     }

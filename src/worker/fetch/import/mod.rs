@@ -66,7 +66,9 @@ impl Import {
         };
         let (model, projector) = match config::class(checkpoint)?.as_str() {
             "LlamaForCausalLM" | "LLaMAForCausalLM" => (decoder(llama::describe)?, None),
-            "GraniteForCausalLM" | "GraniteMoeHybridForCausalLM" => (decoder(granite::describe)?, None),
+            "GraniteForCausalLM" | "GraniteMoeForCausalLM" | "GraniteMoeHybridForCausalLM" => {
+                (decoder(granite::describe)?, None)
+            }
             "BertModel" => (bert::plan(checkpoint)?, None),
             "Idefics3ForConditionalGeneration" | "SmolVLMForConditionalGeneration" => {
                 let (model, projector) = smolvlm::plan(checkpoint)?;
@@ -74,7 +76,7 @@ impl Import {
             }
             other => {
                 return Err(cannot_import(format!(
-                    "the architecture `{other}`; only Llama, dense Granite, SmolVLM and BERT can"
+                    "the architecture `{other}`; only Llama, Granite, SmolVLM and BERT can"
                 )));
             }
         };

@@ -96,24 +96,29 @@ impl Weights {
             other => return Err(cannot_import(format!("the tensor `{source}` of type {other}"))),
         };
         let mut shape: Vec<u64> = info.shape.iter().map(|&size| size as u64).collect();
-        let runs = shape.first().and_then(|&count| rows.runs(count));
+        // A mixture's experts are matrices, one after another.
+        let (matrices, axis) = if shape.len() == 3 { (shape[0], 1) } else { (1, 0) };
+        let runs = shape.get(axis).and_then(|&count| rows.runs(count));
         let runs = runs.ok_or(format!("`{source}` has the wrong shape, {shape:?}")).at(&self.path)?;
-        shape[0] = runs.iter().map(|run| run.end - run.start).sum();
+        let count = shape[axis];
+        shape[axis] = runs.iter().map(|run| run.end - run.start).sum();
 
         let element = if shape.len() == 1 { Element::F32 } else { element.unwrap_or(stored) };
-        let row_bytes = shape[1..].iter().product::<u64>() * stored.bytes();
+        let row_bytes = shape[axis + 1..].iter().product::<u64>() * stored.bytes();
         let file = self.file.clone();
         let start = self.data_start + info.data_offsets.0 as u64;
         let write_data = Box::new(move |out: &mut dyn Write| {
-            runs.into_iter().try_for_each(|run| {
-                (&*file).seek(SeekFrom::Start(start + run.start * row_bytes))?;
-                let mut data = (&*file).take((run.end - run.start) * row_bytes);
-                if element == stored {
-                    io::copy(&mut data, out).map(drop)
-                } else {
-                    convert(data, stored, element, out)
-                }
-            })
+            (0..matrices).flat_map(|matrix| runs.iter().map(move |run| (matrix, run))).try_for_each(
+                |(matrix, run)| {
+                    (&*file).seek(SeekFrom::Start(start + (matrix * count + run.start) * row_bytes))?;
+                    let mut data = (&*file).take((run.end - run.start) * row_bytes);
+                    if element == stored {
+                        io::copy(&mut data, out).map(drop)
+                    } else {
+                        convert(data, stored, element, out)
+                    }
+                },
+            )
         });
         Ok(Tensor { name, shape, element, write_data })
     }

@@ -170,7 +170,14 @@ impl Batcher {
             let has_draft = !draft.is_empty();
             sequence.draft_start = has_draft.then_some(position);
             self.slots.append(slot, &tokens);
-            step.chunks.push(Chunk { slot, position, tokens, outputs: outputs.len(), has_draft });
+            step.chunks.push(Chunk {
+                slot,
+                position,
+                tokens,
+                outputs: outputs.len(),
+                has_draft,
+                is_greedy: sequence.is_greedy,
+            });
             step.rows.extend(outputs);
         }
     }

@@ -23,6 +23,7 @@ pub(super) struct Sequence {
     /// The first token whose logits are still wanted. For most jobs it is the prompt's last.
     pub next_wanted: usize,
     pub purpose: Purpose,
+    pub is_greedy: bool,
     pub started: bool,
     /// A decode stage is whole from its admission on: if preempted, it computes its prompt again.
     pub stage: Stage,
@@ -51,6 +52,7 @@ impl Sequence {
             spans: job.media.spans.clone(),
             next_wanted: if job.outputs.reads_prompt() { 0 } else { prompt_length - 1 },
             purpose: job.purpose,
+            is_greedy: job.takes_highest_logit(),
             started: false,
             stage,
             stops: BTreeSet::new(),

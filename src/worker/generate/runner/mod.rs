@@ -178,6 +178,13 @@ impl<E: Decoder + ?Sized> Runner<E> {
         // The token that was sampled from the row before, if its job goes on.
         let mut pushed = None;
         for (index, &output) in rows.iter().enumerate() {
+            match output {
+                RowUse::Sample(id) => self.speculator.recycle(id, None, self.engine.logits(index)),
+                RowUse::Drafted(id, token) => {
+                    self.speculator.recycle(id, Some(token), self.engine.logits(index))
+                }
+                RowUse::Prompt(..) => {}
+            }
             let (id, events) = match output {
                 RowUse::Prompt(id, token) => {
                     let outputs = self.started[&id].prompt_outputs(&mut *self.engine, index, token);

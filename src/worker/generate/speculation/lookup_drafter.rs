@@ -1,11 +1,12 @@
-//! Drafts for one reply without a model, from forced text and from text seen before. Each guess is scored against what the reply goes on
-//! with, whether or not it was worth a place in the step.
+//! Drafts for one reply without a model, from forced text, text seen before and recycled logits. Each guess
+//! is scored against what the reply goes on with, whether or not it was worth a place in the step.
 
 use std::collections::{HashMap, VecDeque};
 
 use super::{
     lookup::{self, Replies},
     rate::Rate,
+    recycling::Successors,
 };
 use crate::{
     shared::job::{GenerateJob, Scope, Speculation, Token, is_stand_in},
@@ -21,6 +22,8 @@ enum Evidence {
     LastForced,
     /// It has followed the same tokens before: their number, as a place in [`MATCHES`].
     Seen(usize),
+    /// The model has expected it after the last token: how surely, in tenths.
+    Recycled(u8),
 }
 
 /// Lengths of a match, each with the chance that is believed at first of a match up to that long.
@@ -29,10 +32,16 @@ const MATCHES: [(usize, f32); 7] =
 /// What the length of a match is taken to be where llama.cpp does not tell, and what a reply that
 /// has kept to its prediction from the start is credited with.
 const STRONG_MATCH: usize = 6;
+/// A match up to this long tells less than recycled logits do.
+const WEAK_MATCH: usize = 1;
 
 impl Evidence {
     fn seen(length: usize) -> Self {
         Self::Seen(MATCHES.partition_point(|&(longest, _)| longest < length))
+    }
+
+    fn recycled(sureness: f32) -> Self {
+        Self::Recycled((10.0 * sureness) as u8)
     }
 
     fn belief(self) -> f32 {
@@ -40,6 +49,7 @@ impl Evidence {
             Self::Forced => 0.95,
             Self::LastForced => 0.5,
             Self::Seen(place) => MATCHES[place].1,
+            Self::Recycled(tenths) => 0.05 + 0.08 * f32::from(tenths),
         }
     }
 }
@@ -85,14 +95,18 @@ impl LookupDrafter {
         tokens: &[Token],
         forced: Vec<Token>,
         replies: &Replies,
+        successors: &Successors,
         most: usize,
     ) -> Vec<f32> {
         self.guess = if forced.is_empty() {
             let (length, seen) = self.look_up(tokens, replies, most).unwrap_or_default();
-            seen.into_iter()
-                .take_while(|&token| !is_stand_in(token))
-                .zip((length..).map(Evidence::seen))
-                .collect()
+            let seen = seen.into_iter().take_while(|&token| !is_stand_in(token));
+            let seen = VecDeque::from_iter(seen.zip((length..).map(Evidence::seen)));
+            let last = tokens.last().filter(|_| self.settings.sources.auto && length <= WEAK_MATCH);
+            let recycled = last.into_iter().flat_map(|&last| successors.chain(self.scope, last)).take(most);
+            let recycled =
+                VecDeque::from_iter(recycled.map(|(token, sureness)| (token, Evidence::recycled(sureness))));
+            if recycled.is_empty() { seen } else { recycled }
         } else {
             let evidence = |left| if left == 0 { Evidence::LastForced } else { Evidence::Forced };
             forced.iter().copied().zip((0..forced.len()).rev().map(evidence)).take(most).collect()

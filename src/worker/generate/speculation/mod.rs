@@ -8,13 +8,17 @@ mod lookup;
 mod lookup_drafter;
 mod rate;
 mod record;
+mod recycling;
 
 use std::{
     collections::{HashMap, VecDeque},
     time::Instant,
 };
 
-use self::{lengths::Offer, lookup::Replies, lookup_drafter::LookupDrafter, record::DraftModelRecord};
+use self::{
+    lengths::Offer, lookup::Replies, lookup_drafter::LookupDrafter, record::DraftModelRecord,
+    recycling::Successors,
+};
 use super::batcher::Stream;
 use crate::shared::{
     device::Costs,
@@ -26,6 +30,7 @@ use crate::worker::engine::{Decoder, DraftRequest};
 pub(super) struct Speculator {
     lookup_drafters: HashMap<JobId, LookupDrafter>,
     replies: Replies,
+    successors: Successors,
     record: DraftModelRecord,
     /// The jobs that use the draft model, each with what is left of its last draft.
     model_drafts: HashMap<JobId, VecDeque<Token>>,
@@ -50,6 +55,15 @@ impl Speculator {
             Some(is_hit)
         });
         self.record.observe_token(is_hit);
+    }
+
+    /// Takes in a job's row of logits, which follows a `drafted` token or else the job's last.
+    pub(super) fn recycle(&mut self, id: JobId, drafted: Option<Token>, logits: &[f32]) {
+        if let Some(drafter) = self.lookup_drafters.get(&id).filter(|drafter| drafter.settings.sources.auto)
+            && let Some(token) = drafted.or(drafter.reply.last().copied())
+        {
+            self.successors.learn(drafter.scope, token, logits);
+        }
     }
 
     pub(super) fn end(&mut self, id: JobId) {
@@ -113,7 +127,7 @@ impl Speculator {
         };
         let shortest = drafter.settings.draft_min;
         let most = stream.room.min(drafter.settings.draft_tokens);
-        let chances = drafter.guess(stream.tokens, forced(stream.job), &self.replies, most);
+        let chances = drafter.guess(stream.tokens, forced(stream.job), &self.replies, &self.successors, most);
         let model = self.model_drafts.contains_key(&stream.job).then(|| self.record.offer(shortest, most));
         match model.filter(|model| model.chances.first() > chances.first()) {
             Some(model) => (model, true),

@@ -10,9 +10,8 @@ use snapserve_kernels::{
 };
 
 use super::{
-    LlamaError, cpu,
-    hook::{self, cache_type_id, quant_id},
-    init::init,
+    LlamaError, ThreadPool, cpu,
+    hook::{self, Computation, cache_type_id, quant_id},
 };
 
 type Tensor = *mut sys::ggml_tensor;
@@ -23,6 +22,7 @@ pub(crate) struct Operation {
     context: *mut sys::ggml_context,
     buffers: Vec<sys::ggml_backend_buffer_t>,
     graph: *mut sys::ggml_cgraph,
+    pool: ThreadPool,
 }
 
 impl Operation {
@@ -125,7 +125,9 @@ impl Operation {
     pub(crate) fn run(&mut self) -> &[f32] {
         // SAFETY: the graph is whole and allocated, and its result is floats in host memory.
         unsafe {
-            let status = hook::computing(0, || sys::ggml_backend_graph_compute(self.backend, self.graph));
+            let status = hook::computing(&Computation::on(&self.pool.threads), || {
+                sys::ggml_backend_graph_compute(self.backend, self.graph)
+            });
             assert_eq!(status, sys::GGML_STATUS_SUCCESS);
             let result = sys::ggml_graph_node(self.graph, -1);
             slice::from_raw_parts((*result).data.cast(), sys::ggml_nelements(result) as usize)
@@ -134,7 +136,7 @@ impl Operation {
 
     fn new(threads: usize) -> Result<Self, LlamaError> {
         const NODES: usize = 16;
-        init()?;
+        let pool = ThreadPool::new(threads, &[])?;
         // SAFETY: plain constructors. The type is that of ggml-backend.h.
         unsafe {
             let set_threads: SetThreads = cpu::function(cpu::registry(), c"ggml_backend_set_n_threads")?;
@@ -150,6 +152,7 @@ impl Operation {
             Ok(Self {
                 backend,
                 context,
+                pool,
                 buffers: Vec::new(),
                 graph: sys::ggml_new_graph_custom(context, NODES, false),
             })
