@@ -61,6 +61,7 @@ def stocked(user, hub, tiny):
 
 def test_clean_removes_models_downloads_and_prompts_and_nothing_else(user, stocked, tiny):
     removed = [user.data / "partial/org/other/downloads/a.part", user.data / "prefixes/a.kv"]
+    removed.append(user.data / "packed/a.v1.weights")
     kept = [
         user.data / "notes.txt",
         user.home / ".cache/huggingface/hub/models--org--x/snapshots/1/x-Q4_0.gguf",

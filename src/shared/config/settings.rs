@@ -179,7 +179,7 @@ pub struct Config {
     /// CPU threads. The default is one for each performance core, within the cgroup's limit.
     #[arg(long, help_heading = MODEL, value_name = "N")]
     pub threads: Option<usize>,
-    /// Our CPU kernels: auto (except where ggml's are known to be faster), off, or all of them with one of
+    /// Our CPU kernels: auto (with the CPU's best instruction set), off, or one of
     /// avx512, avx-vnni, avx2, i8mm, dotprod and neon.
     #[arg(long, help_heading = MODEL, value_name = "CHOICE", default_value = "auto")]
     pub kernels: String,

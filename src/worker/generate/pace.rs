@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::shared::device::Costs;
+use crate::shared::{device::Costs, job::LONGEST_DRAFT};
 
 /// While a client waits on a step, the step is held to this many seconds, or on a slow device to
 /// this many steps of one token. Shorter ones would spend most of their time reading weights.
@@ -24,15 +24,50 @@ pub(super) struct Pace {
     costs: Option<Costs>,
     /// What a drafted token costs beyond a prompt's, as a share of a step. It has a row of logits too.
     surcharge: f64,
+    resizing: Resizing,
+}
+
+/// What a change in the size of the steps costs. On a GPU that is several steps: llama.cpp makes a new
+/// graph for the first, and the driver records the second.
+#[derive(Debug, Default)]
+struct Resizing {
+    tokens: usize,
+    /// The seconds of the first steps of that size.
+    times: Vec<f64>,
+    /// What the last few changes cost, in steps.
+    costs: [f64; 5],
+}
+
+impl Resizing {
+    fn observe(&mut self, tokens: usize, seconds: f64) {
+        if std::mem::replace(&mut self.tokens, tokens) != tokens {
+            self.times.clear();
+        }
+        if self.times.len() < 3 && tokens <= LONGEST_DRAFT + 1 && seconds > 0.0 {
+            self.times.push(seconds);
+            if let [first, second, settled] = self.times[..] {
+                self.costs.rotate_right(1);
+                self.costs[0] = ((first + second) / settled - 2.0).max(0.0);
+            }
+        }
+    }
+
+    fn median(&self) -> f64 {
+        let mut costs = self.costs;
+        costs.sort_by(f64::total_cmp);
+        costs[costs.len() / 2]
+    }
 }
 
 impl Pace {
     /// Takes in the time of a step. The `drafted` tokens are among the step's `tokens`.
     pub(super) fn observe(&mut self, tokens: usize, drafted: usize, time: Duration) {
+        self.resizing.observe(tokens, time.as_secs_f64());
         if let Some(costs) = self.for_drafts().filter(|_| drafted > 0) {
             let count = drafted as f64;
-            let took =
-                ((time.as_secs_f64() - costs.of_step(tokens - drafted)) / count).clamp(0.0, costs.step);
+            let entering = self.resizing.median() / 2.0 * costs.step;
+            let took = ((time.as_secs_f64() - costs.of_step(tokens - drafted) - entering) / count)
+                .clamp(0.0, costs.step);
             let change = (took - costs.token) / costs.step * count / (count + HALF_WEIGHT_DRAFT);
             self.surcharge = (self.surcharge + change).max(0.0);
             return;
@@ -49,6 +84,11 @@ impl Pace {
         // The first steps are slow, and only prompts correct what they said of a token.
         let share = |Costs { step, token, .. }| (token / step).min(FIRST_GUESS) + self.surcharge;
         self.costs.map(|costs| Costs { token: share(costs) * costs.step, ..costs })
+    }
+
+    /// What it costs to draft at all, in steps: the step with the draft has a new size, and so do those after it.
+    pub(super) fn interruption(&self) -> f64 {
+        1.5 * self.resizing.median()
     }
 
     /// The most tokens in a step that keeps streams flowing.
@@ -76,6 +116,22 @@ mod tests {
         assert_eq!(
             shares.map(|(steps, drafted, time)| share_after(steps, drafted, time)),
             [0.2, 0.2, 0.4, 1.0, 0.2]
+        );
+    }
+
+    #[test]
+    fn drafts_are_charged_for_the_slow_steps_after_a_change_of_size_but_not_for_one_stall() {
+        let mut pace = Pace::default();
+        let mut after = |changes, times: [u64; 4]| {
+            for _ in 0..changes {
+                pace.observe(3, 2, Duration::from_millis(30));
+                times.iter().for_each(|&time| pace.observe(1, 0, Duration::from_millis(time)));
+            }
+            (10.0 * pace.interruption()).round() / 10.0
+        };
+        assert_eq!(
+            [after(3, [10; 4]), after(1, [900, 10, 10, 10]), after(3, [20, 20, 10, 10])],
+            [0.0, 0.0, 3.0]
         );
     }
 

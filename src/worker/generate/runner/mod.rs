@@ -85,8 +85,13 @@ impl<E: Decoder + ?Sized> Runner<E> {
     pub(super) fn plan(&mut self, clock: impl Fn() -> Instant) -> (Step, Report) {
         if let Some(costs) = self.pace.for_drafts() {
             let forced = |id| self.started.get_mut(&id).map(ReplyGenerator::forced).unwrap_or_default();
-            let drafts =
-                self.speculator.draft(&mut *self.engine, self.batcher.streams(), costs, forced, &clock);
+            let drafts = self.speculator.draft(
+                &mut *self.engine,
+                self.batcher.streams(),
+                (costs, self.pace.interruption()),
+                forced,
+                &clock,
+            );
             for (id, draft) in drafts {
                 self.batcher.set_draft(id, draft);
             }

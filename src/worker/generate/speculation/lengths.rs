@@ -18,7 +18,8 @@ pub(super) struct Offer {
 }
 
 /// There is an offer for each stream in the step. Together the drafts have at most `room` tokens.
-pub(super) fn choose(offers: &[Offer], costs: Costs, mut room: usize) -> Vec<usize> {
+/// They must also make up for an `interruption` of so many steps.
+pub(super) fn choose(offers: &[Offer], costs: Costs, interruption: f64, mut room: usize) -> Vec<usize> {
     // Each draft's length, and the chance that all of it is right.
     let mut drafts = vec![(0, 1.0); offers.len()];
     let mut tokens = offers.len() as f64;
@@ -43,7 +44,9 @@ pub(super) fn choose(offers: &[Offer], costs: Costs, mut room: usize) -> Vec<usi
         tokens += gain;
         time += cost;
     }
-    drafts.into_iter().map(|(length, _)| length).collect()
+    let plain = costs.of_step(offers.len());
+    let pays = tokens / (time + interruption * plain) > offers.len() as f64 / plain;
+    drafts.into_iter().map(|(length, _)| if pays { length } else { 0 }).collect()
 }
 
 #[cfg(test)]
@@ -56,7 +59,7 @@ mod tests {
             cost,
             shortest: 0,
         }));
-        choose(&offers, Costs { step: 1.0, token, ..Costs::default() }, 16)
+        choose(&offers, Costs { step: 1.0, token, ..Costs::default() }, 0.0, 16)
     }
 
     #[test]
@@ -64,6 +67,14 @@ mod tests {
         assert_eq!([0.07, 0.5, 0.9].map(|chance| lengths(&[chance], 0.33, 0.0)[0]), [0, 1, 5]);
         assert_eq!(lengths(&[0.9], 0.01, 0.0), [16]);
         assert_eq!(lengths(&[0.9], 0.33, 0.5), [0]);
+    }
+
+    #[test]
+    fn where_a_draft_interrupts_only_a_long_one_pays() {
+        let costs = Costs { step: 1.0, token: 0.02, ..Costs::default() };
+        let length =
+            |chance| choose(&[Offer { chances: vec![chance; 15], ..Offer::default() }], costs, 3.0, 16);
+        assert_eq!([length(0.6), length(0.95)], [[0], [15]]);
     }
 
     #[test]

@@ -82,7 +82,7 @@ impl Speculator {
         &mut self,
         engine: &mut (impl Decoder + ?Sized),
         (streams, room): (Vec<Stream>, usize),
-        mut costs: Costs,
+        (mut costs, interruption): (Costs, f64),
         mut forced: impl FnMut(JobId) -> Vec<Token>,
         clock: impl Fn() -> Instant,
     ) -> Vec<(JobId, Vec<Token>)> {
@@ -104,7 +104,7 @@ impl Speculator {
         let mut drafts = Vec::new();
         let mut asked = Vec::new();
         for ((stream, length), from_model) in
-            streams.iter().zip(lengths::choose(&offers, costs, room)).zip(from_model)
+            streams.iter().zip(lengths::choose(&offers, costs, interruption, room)).zip(from_model)
         {
             match self.lookup_drafters.get(&stream.job).filter(|_| length > 0) {
                 Some(drafter) if from_model => {

@@ -57,7 +57,7 @@ impl DraftModelRecord {
 
     /// Sends it to rest if it would not pay even for a lone stream, and tells whether it did.
     pub(super) fn dismiss(&mut self, costs: Costs) -> bool {
-        let fails = self.drafts >= TRIAL && lengths::choose(&[self.offer(0, 1)], costs, 1) == [0];
+        let fails = self.drafts >= TRIAL && lengths::choose(&[self.offer(0, 1)], costs, 0.0, 1) == [0];
         if fails {
             let rest =
                 if self.drafts < PROVEN { 2 * self.last_rest } else { 0 }.clamp(FIRST_REST, LONGEST_REST);
