@@ -173,12 +173,10 @@ def test_a_q8_0_cache_takes_less_memory_and_answers_as_well(user, smol):
 
 
 def test_a_cache_is_not_resident_before_it_is_used(user, smol):
-    # Without huge pages, each of which would hold much of a layer's cache.
-    small, large = (user.serve(smol, "--nctx", n, env={"GLIBC_TUNABLES": ""}) for n in (512, 8192))
+    small, large = (user.serve(smol, "--nctx", n) for n in (512, 8192))
     assert engine_of(large)["memory_bytes"] - engine_of(small)["memory_bytes"] > 160 * 2**20
     assert large.say("Hello", max_tokens=8) == small.say("Hello", max_tokens=8)
-    has_huge_pages = "[always]" in Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
-    assert resident(large) - resident(small) < (140 if has_huge_pages else 30) * 2**20
+    assert resident(large) - resident(small) < 30 * 2**20
 
 
 def test_a_stored_tuning_is_used_and_an_impossible_one_is_found_again(user, smol):

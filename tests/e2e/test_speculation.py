@@ -166,7 +166,8 @@ def test_a_head_drafts_and_changes_nothing(user, kind):
 
 
 def test_a_poor_draft_model_is_switched_off(user, tiny):
-    wrong = tiny_gguf.write(user.home / "wrong.gguf", "qwen3")
+    # All its logits are equal, so it drafts no letter. One that is right now and then may pay for a while.
+    wrong = tiny_gguf.write(user.home / "wrong.gguf", "qwen3", output=0)
     server = user.serve(tiny, "--spec-type", "draft-simple", "--draft-model", wrong)
     server.chat("hi", max_tokens=400)
     assert 0 < server.metric("spec_decode_num_drafts_total") < 30

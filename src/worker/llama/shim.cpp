@@ -274,6 +274,8 @@ void snapserve_clear_lazily() {
                 const auto   page  = static_cast<size_t>(sysconf(_SC_PAGESIZE));
                 const size_t head  = std::min(-reinterpret_cast<uintptr_t>(base) % page, own->size);
                 size_t       pages = (own->size - head) / page * page;
+                // A huge page would hold thousands of a layer's cells, long before they are used.
+                madvise(base + head, pages, MADV_NOHUGEPAGE);
                 if (value != 0 || madvise(base + head, pages, MADV_DONTNEED) != 0) {
                     pages = 0;
                 }

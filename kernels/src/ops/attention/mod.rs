@@ -28,13 +28,11 @@ use crate::{
 };
 
 impl Attention<'_> {
-    /// Whether the kernel takes a batch of so many tokens, with keys and values of these sizes.
+    /// Whether the kernel takes keys and values of these sizes.
     #[inline]
-    pub fn covers(tokens: usize, key_size: usize, value_size: usize) -> bool {
+    pub fn covers(key_size: usize, value_size: usize) -> bool {
         let can_tile = |size: usize| size.is_multiple_of(if size < STRIP { MAX_LANES } else { 8 });
-        can_tile(key_size)
-            && can_tile(value_size)
-            && (tokens >= SHORTEST_RUN || suits_single_tokens(key_size, value_size))
+        can_tile(key_size) && can_tile(value_size)
     }
 
     /// Gives a value for each head, token after token. It is zero for a token that sees no cell.

@@ -89,7 +89,7 @@ fn has_work(op: &Tensor) -> bool {
             | sys::GGML_OP_PERMUTE
             | sys::GGML_OP_TRANSPOSE
     );
-    !is_view && op.flags & sys::GGML_TENSOR_FLAG_COMPUTE as i32 != 0 && elements(op) > 0
+    !is_view && op.flags as sys::ggml_tensor_flag & sys::GGML_TENSOR_FLAG_COMPUTE != 0 && elements(op) > 0
 }
 
 fn is_large(op: &Tensor) -> bool {

@@ -31,6 +31,13 @@ struct snapserve_callbacks {
     bool (*compute)(ggml_cgraph * graph, int threads);
 };
 
+// Some of a graph's nodes, one after another.
+struct snapserve_nodes {
+    const ggml_cgraph * graph;
+    int                 first;
+    int                 count;
+};
+
 // One thread's part of a node, and the pool at whose barrier the parts meet.
 struct snapserve_share {
     int               index;
@@ -137,10 +144,10 @@ ggml_backend_buffer_t make_ours(ggml_backend_buffer_t buffer) {
     return buffer;
 }
 
-ggml_cgraph view_of(const ggml_cgraph * graph, int first, int count) {
-    ggml_cgraph view = *graph;
-    view.nodes += first;
-    view.n_nodes = count;
+ggml_cgraph view_of(const snapserve_nodes * nodes) {
+    ggml_cgraph view = *nodes->graph;
+    view.nodes += nodes->first;
+    view.n_nodes = nodes->count;
     return view;
 }
 
@@ -187,18 +194,14 @@ bool snapserve_only_feeds_next(const ggml_cgraph * graph, int index) noexcept {
 }
 
 // The bytes of scratch memory that ggml's threads need for some nodes.
-size_t snapserve_ggml_work(const ggml_cgraph * graph, int first, int count, int threads) noexcept {
-    const ggml_cgraph view = view_of(graph, first, count);
+size_t snapserve_ggml_work(const snapserve_nodes * nodes, int threads) noexcept {
+    const ggml_cgraph view = view_of(nodes);
     return graph_plan(&view, threads, nullptr).work_size;
 }
 
 // Has ggml compute some nodes with a pool. If there is a `share`, there is one node and one thread.
-void snapserve_ggml_compute(const ggml_cgraph *     graph,
-                            int                     first,
-                            int                     count,
-                            const ggml_cplan *      plan,
-                            const snapserve_share * share) noexcept {
-    ggml_cgraph view = view_of(graph, first, count);
+void snapserve_ggml_compute(const snapserve_nodes * nodes, const ggml_cplan * plan, const snapserve_share * share) noexcept {
+    ggml_cgraph view = view_of(nodes);
     ggml_cplan  own  = *plan;
     current_share    = share;
     graph_compute(&view, &own);

@@ -159,10 +159,12 @@ fn next_vector<'a>(
 }
 
 fn is_gelu(op: &Tensor) -> bool {
-    let function = op.op_params[0];
+    let function = i64::from(op.op_params[0]);
     let is_covered = match source(op, 1) {
-        None => op.op == sys::GGML_OP_UNARY && function == sys::GGML_UNARY_OP_GELU as i32,
-        Some(other) => function == sys::GGML_GLU_OP_GEGLU as i32 && has_rows_of(other, sys::GGML_TYPE_F32),
+        None => op.op == sys::GGML_OP_UNARY && function == i64::from(sys::GGML_UNARY_OP_GELU),
+        Some(other) => {
+            function == i64::from(sys::GGML_GLU_OP_GEGLU) && has_rows_of(other, sys::GGML_TYPE_F32)
+        }
     };
     is_covered && is_on_rows(op)
 }
@@ -181,7 +183,7 @@ fn attention(op: &Tensor) -> Option<Kind> {
     let has_alibi = parameter(op, 1) != 0.0;
     let is_covered = has_rows_of(queries, sys::GGML_TYPE_F32)
         && shape(keys)[2] == kv_heads
-        && Attention::covers(tokens, key_size, value_size)
+        && Attention::covers(key_size, value_size)
         && has_plain_mask
         && !has_alibi;
     selected(Kernel::attention(tokens)).filter(|_| is_covered).map(|_| Kind::Attention(cache_type))

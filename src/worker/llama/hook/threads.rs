@@ -22,20 +22,17 @@ struct Share {
     pool: *mut sys::ggml_threadpool,
 }
 
+/// Some of a graph's nodes, one after another.
+#[repr(C)]
+struct Nodes {
+    graph: *const sys::ggml_cgraph,
+    first: c_int,
+    count: c_int,
+}
+
 unsafe extern "C" {
-    fn snapserve_ggml_work(
-        graph: *const sys::ggml_cgraph,
-        first: c_int,
-        count: c_int,
-        threads: c_int,
-    ) -> usize;
-    fn snapserve_ggml_compute(
-        graph: *const sys::ggml_cgraph,
-        first: c_int,
-        count: c_int,
-        plan: &sys::ggml_cplan,
-        share: Option<&Share>,
-    );
+    fn snapserve_ggml_work(nodes: &Nodes, threads: c_int) -> usize;
+    fn snapserve_ggml_compute(nodes: &Nodes, plan: &sys::ggml_cplan, share: Option<&Share>);
 }
 
 thread_local! {
@@ -59,8 +56,7 @@ pub(in crate::worker::llama) struct Threads {
 
 /// Nodes of a graph and their scratch memory, which are valid for a job.
 struct Job {
-    graph: *const sys::ggml_cgraph,
-    nodes: Range<c_int>,
+    nodes: Nodes,
     work: *mut [u8],
     barrier: *mut sys::ggml_threadpool,
 }
@@ -80,9 +76,7 @@ impl Job {
             use_ref: false,
         };
         // SAFETY: by the caller's contract.
-        unsafe {
-            snapserve_ggml_compute(self.graph, self.nodes.start, self.nodes.len() as c_int, &plan, share)
-        };
+        unsafe { snapserve_ggml_compute(&self.nodes, &plan, share) };
     }
 
     unsafe fn compute_share(&self, index: usize, count: usize) {
@@ -141,9 +135,9 @@ impl Threads {
         threads: usize,
         user: impl FnOnce(&Job),
     ) {
+        let nodes = Nodes { graph, first: nodes.start, count: nodes.len() as c_int };
         // SAFETY: by the caller's contract.
-        let bytes =
-            unsafe { snapserve_ggml_work(graph, nodes.start, nodes.len() as c_int, threads as c_int) };
-        with_scratch(bytes, |work: &mut [u8]| user(&Job { graph, nodes, work, barrier: self.ggml.as_ptr() }));
+        let bytes = unsafe { snapserve_ggml_work(&nodes, threads as c_int) };
+        with_scratch(bytes, |work: &mut [u8]| user(&Job { nodes, work, barrier: self.ggml.as_ptr() }));
     }
 }
