@@ -1,4 +1,4 @@
-//! The kernels, and the names by which a program selects them.
+//! The kernels, and the names by which a program reports them.
 
 mod attention;
 mod convolution;
@@ -19,7 +19,7 @@ pub use self::{
 };
 use crate::{formats::Quant, isa::Isa};
 
-/// A kernel that a program can select, or leave to ggml.
+/// A kernel, as a program names it to its users.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kernel {
     Matmul(Quant),

@@ -1,12 +1,8 @@
-//! Chooses which of our kernels take the place of ggml's.
+//! Chooses whether our kernels take the place of ggml's, and with which instruction set.
 
-use snapserve_kernels::Isa;
+use snapserve_kernels::{Isa, Kernel};
 
-use super::{
-    LlamaError,
-    hook::{self, Selection},
-    init::init,
-};
+use super::{LlamaError, hook, init::init};
 use crate::shared::device::KernelChoice;
 
 /// Selects the kernels for every model that this process loads from now on. Gives their names.
@@ -18,10 +14,7 @@ pub(crate) fn choose_kernels(choice: &KernelChoice) -> Result<Vec<String>, Llama
         KernelChoice::Forced(name) => available.find(|isa| isa.name() == name),
         KernelChoice::Auto => available.next(),
     };
-    let Some(selection) = isa.filter(|_| hook::is_installed()).map(Selection::all) else {
-        return Ok(Vec::new());
-    };
-    let names = selection.kernels.iter().map(|kernel| format!("{kernel} {}", selection.isa.name())).collect();
-    hook::select_kernels(Some(selection));
-    Ok(names)
+    let Some(isa) = isa.filter(|_| hook::is_installed()) else { return Ok(Vec::new()) };
+    hook::select_kernels(Some(isa));
+    Ok(Kernel::all(isa).iter().map(|kernel| format!("{kernel} {}", isa.name())).collect())
 }

@@ -32,7 +32,7 @@ pub(crate) use self::{
     drafter::{Head, Ngrams, check_pair},
     error::LlamaError,
     grammar::Grammar,
-    hook::{Selection, select_kernels},
+    hook::select_kernels,
     init::version,
     kernels::choose_kernels,
     model::{GgufModel, Pooling},

@@ -71,7 +71,8 @@ impl GgufModel {
         let Ok(copy) = copies.copy(&layout.description, layout.bytes as u64).map_err(warn) else {
             return load();
         };
-        if copy.open().is_none() {
+        let existing = copy.open();
+        if existing.is_none() {
             let loaded = load()?;
             // SAFETY: the model is alive, and has its weights.
             let written = copy.write(|file| unsafe {
@@ -82,10 +83,9 @@ impl GgufModel {
                 return Ok(loaded);
             }
         }
+        let Some(file) = existing.or_else(|| copy.open()) else { return load() };
         // SAFETY: a copy is replaced or removed, but never changed.
-        let Some(Ok(mapping)) = copy.open().map(|file| unsafe { layout.map(&file) }.map_err(warn)) else {
-            return load();
-        };
+        let Ok(mapping) = unsafe { layout.map(&file) }.map_err(warn) else { return load() };
         model.mapping = Some(mapping);
         model.contents = Contents::Weights;
         Ok(model)

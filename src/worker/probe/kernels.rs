@@ -7,7 +7,7 @@ use snapserve_kernels::{
     sample::{AttentionSample, AttentionShape, MatmulSample, RecurrentSample, RecurrentShape},
 };
 
-use crate::worker::llama::{LlamaError, Operation, Selection, select_kernels};
+use crate::worker::llama::{LlamaError, Operation, select_kernels};
 
 /// A Markdown table of each kernel's time, and of its speed over ggml's. It is no part of the API.
 ///
@@ -120,13 +120,13 @@ impl Case {
         let mut times = Times { ggml: f64::INFINITY, ours: f64::INFINITY };
         // The sides alternate, because a shared machine's speed changes from one moment to the next.
         for _ in 0..2 {
-            times.ours = times.ours.min(self.shortest(Some(Selection::all(isa)), repetitions)?);
+            times.ours = times.ours.min(self.shortest(Some(isa), repetitions)?);
             times.ggml = times.ggml.min(self.shortest(None, repetitions)?);
         }
         Ok(times)
     }
 
-    fn shortest(&self, selection: Option<Selection>, repetitions: usize) -> Result<f64, LlamaError> {
+    fn shortest(&self, selection: Option<Isa>, repetitions: usize) -> Result<f64, LlamaError> {
         select_kernels(selection);
         let mut operation = match &self.operands {
             Operands::Matmul(sample) => Operation::matmul(sample, 1)?,

@@ -56,68 +56,44 @@ pub(crate) fn store_wide<S: Floats>(simd: S, values: &[f32], factor: f32, to: &m
     }
 }
 
-#[inline(always)]
-fn pack<S: Floats>(simd: S, weights: &[f32; 32], block: &mut [u8]) {
-    let exponent = (greatest_size(simd, weights).to_bits() >> 23) as u8;
-    // A weight that is not finite makes the scale infinite, and so the products too.
-    let exponent = if exponent == u8::MAX { exponent } else { exponent.max(13) - 12 };
-    block[..2].copy_from_slice(&[exponent, 0]);
-    store_wide(
-        simd,
-        weights,
-        f32::from_bits(254_u32.saturating_sub(exponent.into()) << 23),
-        &mut block[2..Wide::BYTES],
-    );
-}
+/// 32 floats of 16 bits, in either of the two formats.
+pub(crate) struct Halves<const IS_BF16: bool>;
+pub(crate) type F16 = Halves<false>;
+pub(crate) type Bf16 = Halves<true>;
 
-fn restore(block: &mut [u8], to_bits: impl Fn(f32) -> u16) {
-    let scale = f32::from_bits(u32::from(block[0]) << 23);
-    for at in (0..64).step_by(2) {
-        let quant = i16::from_le_bytes([block[at + 2], block[at + 3]]);
-        block[at..at + 2].copy_from_slice(&to_bits(scale * f32::from(quant)).to_le_bytes());
-    }
-}
-
-pub(crate) struct F16;
-
-impl Source for F16 {
+impl<const IS_BF16: bool> Source for Halves<IS_BF16> {
     type Packed = Wide;
     const SIZE: usize = 64;
     const FLOATS: Range<usize> = 0..64;
-    const HEAD: &[usize] = &[1, 1];
+    const HEAD: &'static [usize] = &[1, 1];
 
     #[inline(always)]
     fn pack<S: Floats>(simd: S, from: &[u8], block: &mut [u8]) {
         let mut weights = [0.0; 32];
-        for (weights, halves) in weights.chunks_exact_mut(S::LANES).zip(from.chunks_exact(2 * S::LANES)) {
-            simd.store(weights, simd.load_halves(halves));
+        if IS_BF16 {
+            for (weight, &bytes) in weights.iter_mut().zip(from.as_chunks().0) {
+                *weight = f32::from_bits(u32::from(u16::from_le_bytes(bytes)) << 16);
+            }
+        } else {
+            for (weights, halves) in weights.chunks_exact_mut(S::LANES).zip(from.chunks_exact(2 * S::LANES)) {
+                simd.store(weights, simd.load_halves(halves));
+            }
         }
-        pack(simd, &weights, block);
+        let exponent = (greatest_size(simd, &weights).to_bits() >> 23) as u8;
+        // A weight that is not finite makes the scale infinite, and so the products too.
+        let exponent = if exponent == u8::MAX { exponent } else { exponent.max(13) - 12 };
+        block[..2].copy_from_slice(&[exponent, 0]);
+        let factor = f32::from_bits(254_u32.saturating_sub(exponent.into()) << 23);
+        store_wide(simd, &weights, factor, &mut block[2..Wide::BYTES]);
     }
 
     fn restore(block: &mut [u8]) {
-        restore(block, |weight| f16::from_f32(weight).to_bits());
-    }
-}
-
-pub(crate) struct Bf16;
-
-impl Source for Bf16 {
-    type Packed = Wide;
-    const SIZE: usize = 64;
-    const FLOATS: Range<usize> = 0..64;
-    const HEAD: &[usize] = &[1, 1];
-
-    #[inline(always)]
-    fn pack<S: Floats>(simd: S, from: &[u8], block: &mut [u8]) {
-        let mut weights = [0.0; 32];
-        for (weight, &bytes) in weights.iter_mut().zip(from.as_chunks().0) {
-            *weight = f32::from_bits(u32::from(u16::from_le_bytes(bytes)) << 16);
+        let scale = f32::from_bits(u32::from(block[0]) << 23);
+        for at in (0..Self::SIZE).step_by(2) {
+            let weight = scale * f32::from(i16::from_le_bytes([block[at + 2], block[at + 3]]));
+            let bits =
+                if IS_BF16 { bf16::from_f32(weight).to_bits() } else { f16::from_f32(weight).to_bits() };
+            block[at..at + 2].copy_from_slice(&bits.to_le_bytes());
         }
-        pack(simd, &weights, block);
-    }
-
-    fn restore(block: &mut [u8]) {
-        restore(block, |weight| bf16::from_f32(weight).to_bits());
     }
 }

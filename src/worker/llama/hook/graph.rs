@@ -35,10 +35,14 @@ pub(super) unsafe fn compute(graph: *mut sys::ggml_cgraph, computation: &Computa
         let mut index = 0;
         while index < count {
             let op = node_at(index);
+            if !has_work(op) {
+                index += 1;
+                continue;
+            }
             let chain = (index..).take_while(|&index| snapserve_only_feeds_next(graph, index));
-            let ours = if has_work(op) { Node::of(op, chain.map(|index| node_at(index + 1))) } else { None };
-            if ours.is_none() && !(has_work(op) && is_large(op)) {
-                waiting = waiting.or(has_work(op).then_some(index));
+            let ours = Node::of(op, chain.map(|index| node_at(index + 1)));
+            if ours.is_none() && !is_large(op) {
+                waiting.get_or_insert(index);
                 index += 1;
                 continue;
             }
@@ -46,11 +50,11 @@ pub(super) unsafe fn compute(graph: *mut sys::ggml_cgraph, computation: &Computa
                 threads.compute_alone(graph, first..index);
             }
             if expected <= index {
-                expected = (index + 1..count)
-                    .find(|&index| streamed_weights(node_at(index)).is_some())
-                    .unwrap_or(count);
-                let weights = (expected < count).then(|| streamed_weights(node_at(expected))).flatten();
-                threads.executor.expect(weights.unwrap_or_default());
+                let next =
+                    (index + 1..count).find_map(|index| Some((index, streamed_weights(node_at(index))?)));
+                let (place, weights) = next.unwrap_or((count, &[]));
+                expected = place;
+                threads.executor.expect(weights);
             }
             match &ours {
                 Some(node) => {

@@ -1,9 +1,7 @@
-//! Tells whether a node of ggml's graph is one that a selected kernel covers.
+//! Tells whether a node of ggml's graph is one that our kernels cover.
 
 use llama_cpp_sys_2::{self as sys, ggml_tensor as Tensor};
-use snapserve_kernels::{
-    Attention, CacheType, Convolution, DeltaNet, Isa, Kernel, Packing, RowOperation, TAPS,
-};
+use snapserve_kernels::{Attention, CacheType, Convolution, DeltaNet, Isa, Packing, RowOperation, TAPS};
 
 use super::{
     state::selection,
@@ -21,12 +19,10 @@ const MOST_SCRATCH: usize = 64 << 20;
 /// The floats of a state that are copied at once.
 pub(super) const STATE_PIECE: usize = 2048;
 
-/// How a selected kernel wants these weights.
+/// How the selected kernels want these weights.
 pub(in crate::worker::llama) fn packing(weights: &Tensor) -> Option<Packing> {
-    let [columns, rows, experts, 1] = shape(weights) else { return None };
-    let quant = quant_of(weights)?;
-    let isa = selected(if experts == 1 { Kernel::Matmul(quant) } else { Kernel::Experts })?;
-    Packing::new(isa, quant, rows, columns).filter(|_| weights.view_src.is_null())
+    let [columns, rows, _, 1] = shape(weights) else { return None };
+    Packing::new(selection()?, quant_of(weights)?, rows, columns).filter(|_| weights.view_src.is_null())
 }
 
 pub(super) struct Node<'a> {
@@ -74,7 +70,7 @@ impl<'a> Node<'a> {
         let weights = is_norm.then(|| next_vector(op, sys::GGML_OP_MUL, &mut chain)).flatten();
         let takes_biases = weights.is_some() || op.op == sys::GGML_OP_MUL_MAT;
         let biases = takes_biases.then(|| next_vector(op, sys::GGML_OP_ADD, &mut chain)).flatten();
-        Some(Self { op, isa: selection()?.isa, kind, weights, biases })
+        Some(Self { op, isa: selection()?, kind, weights, biases })
     }
 
     pub(super) fn reads_packed_weights(op: &Tensor) -> bool {
@@ -126,10 +122,7 @@ fn has_floats(tensor: &Tensor) -> bool {
 }
 
 fn is_on_rows(op: &Tensor) -> bool {
-    has_floats(op)
-        && has_rows_of(operand(op, 0), sys::GGML_TYPE_F32)
-        && RowOperation::covers(shape(op)[0])
-        && selected(Kernel::Rows).is_some()
+    has_floats(op) && has_rows_of(operand(op, 0), sys::GGML_TYPE_F32) && RowOperation::covers(shape(op)[0])
 }
 
 fn are_states(op: &Tensor) -> bool {
@@ -176,7 +169,7 @@ fn attention(op: &Tensor) -> Option<Kind> {
     let cache_type = CacheType::ALL
         .into_iter()
         .find(|&kind| [keys, values].iter().all(|cache| has_rows_of(cache, cache_type_id(kind))))?;
-    let [key_size, tokens, _, 1] = shape(queries) else { return None };
+    let [key_size, _, _, 1] = shape(queries) else { return None };
     let [value_size, _, kv_heads, 1] = shape(values) else { return None };
     let has_plain_mask =
         source(op, 3).is_none_or(|mask| has_rows_of(mask, sys::GGML_TYPE_F16) && shape(mask)[2..] == [1, 1]);
@@ -186,7 +179,7 @@ fn attention(op: &Tensor) -> Option<Kind> {
         && Attention::covers(key_size, value_size)
         && has_plain_mask
         && !has_alibi;
-    selected(Kernel::attention(tokens)).filter(|_| is_covered).map(|_| Kind::Attention(cache_type))
+    is_covered.then_some(Kind::Attention(cache_type))
 }
 
 /// A recurrent layer joins each channel's earlier values to its transposed inputs.
@@ -197,16 +190,14 @@ fn windows(op: &Tensor) -> Option<Kind> {
         && shape(op)[0] == TAPS - 1 + tokens
         && has_floats(earlier)
         && is_transposed_floats(inputs);
-    selected(Kernel::Convolution).filter(|_| is_covered)?;
-    Convolution::new(channels, tokens, sequences).map(Kind::Windows)
+    Convolution::new(channels, tokens, sequences).filter(|_| is_covered).map(Kind::Windows)
 }
 
 fn convolution(op: &Tensor) -> Option<Kind> {
     let (windows, weights) = (source(op, 0)?, source(op, 1)?);
     let [channels, tokens, sequences, _] = shape(op);
     let is_covered = shape(weights)[0] == TAPS && has_floats(windows) && has_floats(weights);
-    selected(Kernel::Convolution).filter(|_| is_covered)?;
-    Convolution::new(channels, tokens, sequences).map(Kind::Convolution)
+    Convolution::new(channels, tokens, sequences).filter(|_| is_covered).map(Kind::Convolution)
 }
 
 /// Kimi's variant has a gate for each column of the state, and is left to ggml.
@@ -217,10 +208,4 @@ fn is_delta_net(op: &Tensor) -> bool {
         && shape(operand(op, 0)) == keys
         && [keys[0], keys[3]] == [head_size, sequences]
         && shape(operand(op, 3))[0] == 1
-        && selected(Kernel::DeltaNet).is_some()
-}
-
-/// The instruction set of a kernel, if that is selected.
-fn selected(kernel: Kernel) -> Option<Isa> {
-    selection().filter(|selection| selection.kernels.contains(&kernel)).map(|selection| selection.isa)
 }

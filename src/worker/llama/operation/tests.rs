@@ -4,14 +4,14 @@ use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use snapserve_kernels::{CacheType, Isa, Packing, Quant, sample::AttentionShape};
 
 use super::*;
-use crate::worker::llama::hook::{self, Selection};
+use crate::worker::llama::hook;
 
 /// ggml's result, and ours with each instruction set. The selection is the whole process's.
 fn results(operation: impl Fn() -> Operation) -> (Vec<f32>, Vec<(Isa, Vec<f32>)>) {
     static LOCK: Mutex<()> = Mutex::new(());
     let _guard = LOCK.lock();
     let with = |isa: Option<Isa>| {
-        hook::select_kernels(isa.map(Selection::all));
+        hook::select_kernels(isa);
         operation().run().to_vec()
     };
     let ours = Isa::available().into_iter().map(|isa| (isa, with(Some(isa)))).collect();
