@@ -134,31 +134,49 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
         }
         fn quantize(values: &[f32; 32]) -> Quantized { quantize(values) }
 
-        fn begin_dot(_width: Width, correction: i32) -> __m256i { _mm256_set1_epi32(if VNNI { correction } else { 0 }) }
+        fn corrections(activations: &Quantized, offset: i32, scales: usize) -> [i32; 2] {
+            if VNNI { activations.corrections(offset, scales) } else { short_corrections(activations, offset, scales) }
+        }
+
+        fn begin_dot(width: Width, correction: i32) -> __m256i {
+            _mm256_set1_epi32(if VNNI || width == Width::Small { correction } else { 0 })
+        }
         fn dot(width: Width, sum: __m256i, weights: __m256i, words: &[i32; 8], word: usize) -> __m256i {
             let activations = _mm256_set1_epi32(words[word]);
-            let pairs = match (VNNI, width) {
-                (true, Width::Wide) => return _mm256_dpwssd_avx_epi32(sum, weights, activations),
-                (_, Width::Wide) => return pin(_mm256_add_epi32(sum, _mm256_madd_epi16(weights, activations))),
-                (true, _) => return _mm256_dpbusd_avx_epi32(sum, weights, activations),
-                // Sixteen products of a nibble fit in 16 bits.
-                (_, Width::Nibble) => return pin(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations))),
-                (_, Width::Small) => _mm256_maddubs_epi16(weights, activations),
-                // Two products of a whole unsigned byte would not, so the sign moves over, and there is no offset.
+            match (VNNI, width) {
+                (true, Width::Wide) => _mm256_dpwssd_avx_epi32(sum, weights, activations),
+                (true, _) => _mm256_dpbusd_avx_epi32(sum, weights, activations),
+                (_, Width::Wide) => pin(_mm256_add_epi32(sum, _mm256_madd_epi16(weights, activations))),
+                // A lane has two sums of 16 bits. They may wrap on the way, but with their corrections they end in range.
+                (_, Width::Small) => pin(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations))),
+                // Two products of a whole unsigned byte would saturate, so the sign moves over, and there is no offset.
                 (_, Width::Signed) => {
-                    _mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(activations, weights))
+                    let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(activations, weights));
+                    pin(_mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1))))
                 }
-            };
-            pin(_mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1))))
+            }
         }
-        fn end_dot(width: Width, sum: __m256i, correction: i32) -> __m256i {
-            let uncorrected = match (VNNI, width) {
-                (true, _) | (_, Width::Signed | Width::Wide) => return sum,
-                (_, Width::Nibble) => _mm256_madd_epi16(sum, _mm256_set1_epi16(1)),
-                (_, Width::Small) => sum,
-            };
-            _mm256_add_epi32(uncorrected, _mm256_set1_epi32(correction))
+        fn end_dot(width: Width, sum: __m256i) -> __m256i {
+            if !VNNI && width == Width::Small { _mm256_madd_epi16(sum, _mm256_set1_epi16(1)) } else { sum }
         }
+    }
+}
+
+/// Corrections of which each is two numbers of 16 bits: one for the first two bytes of the words, and one for the others.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn short_corrections(activations: &Quantized, offset: i32, scales: usize) -> [i32; 2] {
+    // SAFETY: both are plain numbers of one size.
+    let words = unsafe { transmute::<[i32; 8], __m256i>(activations.words) };
+    let pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(offset as i8), words);
+    let fours = _mm256_add_epi16(pairs, _mm256_shuffle_epi32::<0b1110>(pairs));
+    let eights = _mm256_add_epi16(fours, _mm256_shuffle_epi32::<1>(fours));
+    let negated = _mm256_sub_epi16(_mm256_setzero_si256(), eights);
+    let (first, second) = (_mm256_castsi256_si128(negated), _mm256_extracti128_si256::<1>(negated));
+    if scales == 1 {
+        [_mm_cvtsi128_si32(_mm_add_epi16(first, second)), 0]
+    } else {
+        [_mm_cvtsi128_si32(first), _mm_cvtsi128_si32(second)]
     }
 }
 

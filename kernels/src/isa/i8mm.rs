@@ -2,7 +2,7 @@
 //!
 //! A vector of its sums has the first row's with both tokens, and then the second row's.
 
-use std::arch::{aarch64::*, asm, is_aarch64_feature_detected};
+use std::arch::{aarch64::*, asm};
 
 use super::{neon::Dotprod, vector::Entry};
 
@@ -24,20 +24,16 @@ fn smmla(mut sums: int32x4_t, rows: int32x4_t, tokens: int32x4_t) -> int32x4_t {
     sums
 }
 
-/// Rust cannot detect it on Windows, of which recent versions have a number for it.
+#[cfg(not(windows))]
 fn has_i8mm() -> bool {
-    #[cfg(windows)]
-    {
-        const I8MM: u32 = 66;
-        #[link(name = "kernel32")]
-        unsafe extern "system" {
-            safe fn IsProcessorFeaturePresent(feature: u32) -> i32;
-        }
-        if IsProcessorFeaturePresent(I8MM) != 0 {
-            return true;
-        }
-    }
-    is_aarch64_feature_detected!("i8mm")
+    std::arch::is_aarch64_feature_detected!("i8mm")
+}
+
+/// Rust cannot detect it on Windows, which copies the CPU's register ID_AA64ISAR1_EL1 to the registry.
+#[cfg(windows)]
+fn has_i8mm() -> bool {
+    let cpu = windows_registry::LOCAL_MACHINE.open(r"HARDWARE\DESCRIPTION\System\CentralProcessor\0");
+    cpu.and_then(|cpu| cpu.get_u64("CP 4031")).is_ok_and(|isar1| isar1 >> 52 & 0xf != 0)
 }
 
 impl Entry for I8mm {

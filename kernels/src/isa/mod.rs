@@ -135,24 +135,14 @@ mod tests {
     }
 
     #[test]
-    fn exp_and_tanh_are_as_close_as_floats_allow() {
+    fn tanh_is_as_close_as_floats_allow() {
         for isa in Isa::available() {
-            let of = |x: f32| {
-                let mut lanes = [0.0; 32];
-                with_floats!(isa, simd => {
-                    simd.store(&mut lanes, simd.exp(simd.splat(x)));
-                    simd.store(&mut lanes[16..], simd.tanh(simd.splat(x)));
-                });
-                (lanes[0], lanes[16])
-            };
+            let tanh = |x: f32| with_floats!(isa, simd => simd.greatest(simd.tanh(simd.splat(x))));
             for x in (-8700..8800).map(|hundredths| hundredths as f32 / 100.0) {
-                let (exp, tanh) = of(x);
-                assert!((f64::from(exp) / f64::from(x).exp() - 1.0).abs() < 3e-7, "{isa:?}: exp {x}");
-                assert!((tanh - x.tanh()).abs() < 3e-7, "{isa:?}: tanh {x}");
+                assert!((tanh(x) - x.tanh()).abs() < 3e-7, "{isa:?}: {x}");
             }
-            assert_eq!([of(f32::NEG_INFINITY), of(0.0)], [(0.0, -1.0), (1.0, 0.0)]);
-            assert_eq!(of(f32::INFINITY).1, 1.0);
-            assert!(of(f32::NAN).0.is_nan());
+            assert_eq!([f32::NEG_INFINITY, 0.0, f32::INFINITY].map(tanh), [-1.0, 0.0, 1.0]);
+            assert!(tanh(f32::NAN).is_nan());
         }
     }
 }

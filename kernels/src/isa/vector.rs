@@ -114,25 +114,13 @@ pub(crate) trait Floats: Copy + Sync {
         series
     }
 
-    /// Within 3e-7 of the result, for `x` up to 88. It is exactly 0 below -88.
-    #[inline(always)]
-    fn exp(self, x: Self::F) -> Self::F {
-        let x = self.max(self.splat(-88.0), x);
-        let shifted = self.fma(x, self.splat(std::f32::consts::LOG2_E), self.splat(ROUNDER));
-        let twos = self.sub(shifted, self.splat(ROUNDER));
-        // The logarithm of 2 in two parts, the first with few enough bits for an exact product.
-        let rest = self.fma(twos, self.splat(2.121_944_4e-4), self.fma(twos, self.splat(-355.0 / 512.0), x));
-        let mut series = self.splat(1.0 / 720.0);
-        for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-            series = self.fma(series, rest, self.splat(1.0 / factorial));
-        }
-        self.mul(series, self.to_exponent(shifted))
-    }
-
     #[inline(always)]
     fn tanh(self, x: Self::F) -> Self::F {
         let one = self.splat(1.0);
-        let decay = self.exp(self.mul(self.max(self.splat(-20.0), x), self.splat(-2.0)));
+        let power = self.mul(self.max(self.splat(-20.0), x), self.splat(-2.0 * std::f32::consts::LOG2_E));
+        let power = self.max(self.splat(-127.0), power);
+        let whole = self.round(power);
+        let decay = self.mul(self.exp2_whole(whole), self.exp2_fraction(self.sub(power, whole)));
         self.div(self.sub(one, decay), self.add(one, decay))
     }
 }
@@ -140,9 +128,8 @@ pub(crate) trait Floats: Copy + Sync {
 /// What the bytes of a vector of weights hold.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Width {
-    /// 0 to 15.
-    Nibble,
-    /// 0 to 127.
+    /// 0 to 63, and no further than 16 from the format's offset, or 32 if sixteen weights share a scale.
+    /// So half of the products under one scale add up within 16 bits.
     Small,
     /// -128 to 127, after [`Integers::signed`]. They count as 128 more.
     Signed,
@@ -156,6 +143,15 @@ pub(crate) struct Quantized {
     pub scale: f32,
     /// The sum of each half of the bytes.
     pub sums: [i32; 2],
+}
+
+impl Quantized {
+    /// The [corrections](Integers::corrections) of sums that have 32 bits.
+    #[inline(always)]
+    pub(super) fn corrections(&self, offset: i32, scales: usize) -> [i32; 2] {
+        let [first, second] = self.sums;
+        if scales == 1 { [-offset * (first + second), 0] } else { [-offset * first, -offset * second] }
+    }
 }
 
 /// Vectors of 32-bit lanes, each of which may be four bytes.
@@ -224,8 +220,13 @@ pub(crate) trait Integers: Floats {
     /// The scale is NaN if a value is.
     fn quantize(self, values: &[f32; 32]) -> Quantized;
 
+    /// For each of the one or two `scales` of 32 weights, what takes their `offset` out of a sum of products.
+    #[inline(always)]
+    fn corrections(self, activations: &Quantized, offset: i32, scales: usize) -> [i32; 2] {
+        activations.corrections(offset, scales)
+    }
+
     /// A sum of products is begun, [added to](Self::dot) up to eight times, or sixteen if wide, and [ended](Self::end_dot).
-    /// `correction` is what the offset of the weights adds to it, negated.
     #[inline(always)]
     fn begin_dot(self, _width: Width, correction: i32) -> Self::I {
         self.splat_word(correction)
@@ -235,7 +236,7 @@ pub(crate) trait Integers: Floats {
     fn dot(self, width: Width, sum: Self::I, weights: Self::I, words: &[i32; 8], word: usize) -> Self::I;
 
     #[inline(always)]
-    fn end_dot(self, _width: Width, sum: Self::I, _correction: i32) -> Self::I {
+    fn end_dot(self, _width: Width, sum: Self::I) -> Self::I {
         sum
     }
 }

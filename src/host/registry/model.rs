@@ -145,7 +145,7 @@ impl Model {
             slots: info.slots,
             cache_memory: info.cache_memory,
             prefix_folder: None,
-            packed_copies: (config.packed_disk > 0 && key.lane.is_cpu())
+            packed_copies: (config.packed_disk > 0 && config.kernels != "off" && key.lane.is_cpu())
                 .then(|| PackedCopies::new(&config.data_dir, config.packed_disk, file)),
             draft_model: key.draft_model.clone(),
             threads,

@@ -41,7 +41,7 @@ pub(crate) struct Q4K;
 impl Format for Q4K {
     const WEIGHTS: usize = 256;
     const BYTES: usize = 144;
-    const WIDTH: Width = Width::Nibble;
+    const WIDTH: Width = Width::Small;
     const OFFSET: i32 = 0;
     const HAS_MINIMUM: bool = true;
 
@@ -89,7 +89,8 @@ impl Format for Q5K {
     const WEIGHTS: usize = 256;
     const BYTES: usize = 176;
     const WIDTH: Width = Width::Small;
-    const OFFSET: i32 = 0;
+    /// ggml has none. It keeps the quants small, and the minimum makes up for it. Only x86 gains by that.
+    const OFFSET: i32 = if cfg!(target_arch = "x86_64") { 16 } else { 0 };
     const HAS_MINIMUM: bool = true;
 
     #[inline(always)]
@@ -105,7 +106,11 @@ impl Format for Q5K {
 
     #[inline(always)]
     fn minimum<S: Integers>(block: Blocks<S>, part: usize) -> S::F {
-        factor(block, part, 1)
+        let minimum = factor(block, part, 1);
+        if Self::OFFSET == 0 {
+            return minimum;
+        }
+        block.simd.fma(factor(block, part, 0), block.simd.splat(-Self::OFFSET as f32), minimum)
     }
 }
 

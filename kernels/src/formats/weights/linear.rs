@@ -10,7 +10,7 @@ pub(crate) struct Q4_0;
 impl Format for Q4_0 {
     const WEIGHTS: usize = 32;
     const BYTES: usize = 18;
-    const WIDTH: Width = Width::Nibble;
+    const WIDTH: Width = Width::Small;
     const OFFSET: i32 = 8;
 
     #[inline(always)]
@@ -30,7 +30,7 @@ pub(crate) struct Q4_1;
 impl Format for Q4_1 {
     const WEIGHTS: usize = 32;
     const BYTES: usize = 20;
-    const WIDTH: Width = Width::Nibble;
+    const WIDTH: Width = Width::Small;
     const OFFSET: i32 = 0;
     const HAS_MINIMUM: bool = true;
 

@@ -42,14 +42,10 @@ impl Activations {
 
     #[inline(always)]
     fn bytes<S: Integers, F: Format>(simd: S, values: &[f32; 32]) -> Self {
-        let Quantized { words, scale, sums: [first, second] } = simd.quantize(values);
-        let sums = if F::SCALES == 1 { [first + second, 0] } else { [first, second] };
-        Self {
-            words,
-            scale,
-            sum: -scale * (first + second) as f32,
-            corrections: [-F::OFFSET * sums[0], -F::OFFSET * sums[1]],
-        }
+        let quantized = simd.quantize(values);
+        let Quantized { words, scale, sums: [first, second] } = quantized;
+        let corrections = simd.corrections(&quantized, F::OFFSET, F::SCALES);
+        Self { words, scale, sum: -scale * (first + second) as f32, corrections }
     }
 
     #[inline(always)]
@@ -213,7 +209,7 @@ fn add_scaled<S: Integers, F: Format, const N: usize>(
         [F::scale(blocks[0], part * F::SCALES + group), F::scale(blocks[1], part * F::SCALES + group)];
     for ((totals, sums), token) in totals.iter_mut().zip(sums).zip(tokens) {
         for side in 0..2 {
-            let sum = simd.to_floats(simd.end_dot(F::WIDTH, sums[side], token.correction::<F>(group)));
+            let sum = simd.to_floats(simd.end_dot(F::WIDTH, sums[side]));
             totals[side] = simd.fma(sum, simd.mul(scales[side], simd.splat(token.scale)), totals[side]);
         }
     }
