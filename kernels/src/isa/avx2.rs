@@ -107,6 +107,7 @@ impl<const VNNI: bool> Floats for Avx2<VNNI> {
 impl<const VNNI: bool> Integers for Avx2<VNNI> {
     const TOKENS: usize = 4;
     const STREAMS_UNAIDED: usize = 0;
+    const SATURATES: bool = !VNNI;
     type I = __m256i;
 
     #[inline(always)]
@@ -129,18 +130,16 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
         fn settle(a: __m256) -> __m256 { _mm256_castsi256_ps(pin(_mm256_castps_si256(a))) }
         fn table(bytes: &[i8; 16]) -> __m256i { _mm256_broadcastsi128_si256(_mm_loadu_si128(bytes.as_ptr().cast())) }
         fn look_up(table: __m256i, indices: __m256i) -> __m256i { _mm256_shuffle_epi8(table, indices) }
-        fn signed(bytes: __m256i) -> __m256i {
-            if VNNI { _mm256_xor_si256(bytes, _mm256_set1_epi8(i8::MIN)) } else { bytes }
+        fn signed(bytes: __m256i) -> __m256i { _mm256_xor_si256(bytes, _mm256_set1_epi8(i8::MIN)) }
+        fn quantize(values: &[f32; 32], in_pairs: bool) -> Quantized { quantize(values, in_pairs) }
+        fn corrections(width: Width, activations: &Quantized, offset: i32, scales: usize) -> [i32; 2] {
+            if !VNNI && width == Width::Small {
+                short_corrections(activations, offset, scales)
+            } else {
+                activations.corrections(offset, scales)
+            }
         }
-        fn quantize(values: &[f32; 32]) -> Quantized { quantize(values) }
 
-        fn corrections(activations: &Quantized, offset: i32, scales: usize) -> [i32; 2] {
-            if VNNI { activations.corrections(offset, scales) } else { short_corrections(activations, offset, scales) }
-        }
-
-        fn begin_dot(width: Width, correction: i32) -> __m256i {
-            _mm256_set1_epi32(if VNNI || width == Width::Small { correction } else { 0 })
-        }
         fn dot(width: Width, sum: __m256i, weights: __m256i, words: &[i32; 8], word: usize) -> __m256i {
             let activations = _mm256_set1_epi32(words[word]);
             match (VNNI, width) {
@@ -149,9 +148,8 @@ impl<const VNNI: bool> Integers for Avx2<VNNI> {
                 (_, Width::Wide) => pin(_mm256_add_epi32(sum, _mm256_madd_epi16(weights, activations))),
                 // A lane has two sums of 16 bits. They may wrap on the way, but with their corrections they end in range.
                 (_, Width::Small) => pin(_mm256_add_epi16(sum, _mm256_maddubs_epi16(weights, activations))),
-                // Two products of a whole unsigned byte would saturate, so the sign moves over, and there is no offset.
                 (_, Width::Signed) => {
-                    let pairs = _mm256_maddubs_epi16(_mm256_abs_epi8(weights), _mm256_sign_epi8(activations, weights));
+                    let pairs = _mm256_maddubs_epi16(weights, activations);
                     pin(_mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1))))
                 }
             }
@@ -194,17 +192,20 @@ fn pin(mut sum: __m256i) -> __m256i {
 ///
 /// The CPU has AVX2.
 #[inline(always)]
-pub(super) unsafe fn quantize(values: &[f32; 32]) -> Quantized {
+pub(super) unsafe fn quantize(values: &[f32; 32], in_pairs: bool) -> Quantized {
     // SAFETY: by the contract. Each transmutation is between plain numbers of one size.
     unsafe {
         let floats: [__m256; 4] = transmute(*values);
         // Compared as integers, a NaN is the greatest.
         let mut eight = _mm256_setzero_si256();
+        let size = _mm256_set1_epi32(i32::MAX);
         for vector in floats {
-            eight = _mm256_max_epi32(
-                eight,
-                _mm256_and_si256(_mm256_castps_si256(vector), _mm256_set1_epi32(i32::MAX)),
-            );
+            eight = _mm256_max_epi32(eight, _mm256_and_si256(_mm256_castps_si256(vector), size));
+        }
+        if in_pairs {
+            for pairs in [_mm256_hadd_ps(floats[0], floats[1]), _mm256_hadd_ps(floats[2], floats[3])] {
+                eight = _mm256_max_epi32(eight, _mm256_and_si256(_mm256_castps_si256(pairs), size));
+            }
         }
         let four = _mm_max_epi32(_mm256_castsi256_si128(eight), _mm256_extracti128_si256::<1>(eight));
         let two = _mm_max_epi32(four, _mm_shuffle_epi32::<0b1110>(four));

@@ -109,7 +109,7 @@ impl Integers for Avx512 {
         fn table(bytes: &[i8; 16]) -> __m512i { _mm512_broadcast_i32x4(_mm_loadu_si128(bytes.as_ptr().cast())) }
         fn look_up(table: __m512i, indices: __m512i) -> __m512i { _mm512_shuffle_epi8(table, indices) }
         fn signed(bytes: __m512i) -> __m512i { _mm512_xor_si512(bytes, _mm512_set1_epi8(i8::MIN)) }
-        fn quantize(values: &[f32; 32]) -> Quantized { avx2::quantize(values) }
+        fn quantize(values: &[f32; 32], _in_pairs: bool) -> Quantized { avx2::quantize(values, false) }
         fn dot(width: Width, sum: __m512i, weights: __m512i, words: &[i32; 8], word: usize) -> __m512i {
             let activations = _mm512_set1_epi32(words[word]);
             match width {

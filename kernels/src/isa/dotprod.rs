@@ -80,7 +80,7 @@ impl Integers for Dotprod {
         fn look_up(table: int32x4_t, indices: int32x4_t) -> int32x4_t {
             vreinterpretq_s32_u8(vqtbl1q_u8(vreinterpretq_u8_s32(table), vreinterpretq_u8_s32(indices)))
         }
-        fn quantize(values: &[f32; 32]) -> Quantized {
+        fn quantize(values: &[f32; 32], _in_pairs: bool) -> Quantized {
             let floats: [float32x4_t; 8] = transmute(*values);
             let mut sizes = vabsq_f32(floats[0]);
             for &vector in &floats[1..] {

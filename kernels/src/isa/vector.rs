@@ -162,6 +162,8 @@ pub(crate) trait Integers: Floats {
     const STREAMS_UNAIDED: usize;
     /// Whether it multiplies [`Width::Wide`] numbers faster than floats.
     const HAS_WIDE: bool = true;
+    /// Whether two neighbouring products of [`Width::Signed`] weights must fit 16 bits together.
+    const SATURATES: bool = false;
     type I: Copy;
 
     /// Whether the CPU reads memory fastest from many pages at once. Intel's prefetcher follows a stream in each.
@@ -217,12 +219,13 @@ pub(crate) trait Integers: Floats {
     /// Signed bytes in the form that [`dot`](Self::dot) takes.
     fn signed(self, bytes: Self::I) -> Self::I;
 
-    /// The scale is NaN if a value is.
-    fn quantize(self, values: &[f32; 32]) -> Quantized;
+    /// The scale is NaN if a value is. Where products [saturate](Self::SATURATES), `in_pairs` has the sum of
+    /// each two neighbours fit a byte too.
+    fn quantize(self, values: &[f32; 32], in_pairs: bool) -> Quantized;
 
     /// For each of the one or two `scales` of 32 weights, what takes their `offset` out of a sum of products.
     #[inline(always)]
-    fn corrections(self, activations: &Quantized, offset: i32, scales: usize) -> [i32; 2] {
+    fn corrections(self, _width: Width, activations: &Quantized, offset: i32, scales: usize) -> [i32; 2] {
         activations.corrections(offset, scales)
     }
 

@@ -21,8 +21,8 @@ const TRIAL: usize = 16;
 const BUILDING: usize = 64;
 /// It pays if a step reads less than this share of the layer's bytes.
 const WORTHWHILE: f32 = 0.85;
-/// Rounding to eight bits can lengthen an input by the square root of 32, over 254.
-const LENGTHENING: f32 = 1.023;
+/// Rounding to eight bits can lengthen an input by the square root of 32, over 254, or by twice that in pairs.
+const LENGTHENING: f32 = 1.045;
 /// This share of a row's length covers the rounding of floats in both products.
 const FLOAT_ERROR: f32 = 1e-3;
 
@@ -68,6 +68,8 @@ impl Shortlist {
         let Some(packing) = Packing::new(isa, Quant::Q4_0, rows, columns).filter(|_| is_suited) else {
             return layer.compute(executor, logits);
         };
+        // The bound holds only if the copy and the layer meet the same rounded input.
+        let packing = Packing { rounds_in_pairs: layer.packing.rounds_in_pairs, ..packing };
         if self.is_in_use(packing) {
             Matmul { packing, weights: &self.coarse, ..*layer }.compute(executor, logits);
             return self.refine(layer, executor, logits);

@@ -152,7 +152,7 @@ impl Matmul<'_> {
                         for (values, to) in
                             input.as_chunks().0.iter().zip(rounded.chunks_exact_mut(32 / F::PART))
                         {
-                            Activations::round::<S, F>(simd, values, to);
+                            Activations::round::<S, F>(simd, values, self.packing.rounds_in_pairs, to);
                         }
                     }
                 },

@@ -13,7 +13,7 @@ use crate::{
         weights::{Format, Source},
         with_format,
     },
-    isa::{Floats, Integers, Isa, with_floats, with_integers},
+    isa::{Floats, Integers, Isa, Width, with_floats, with_integers},
 };
 
 /// The largest format's block.
@@ -26,6 +26,10 @@ pub(in crate::ops) fn height(isa: Isa, quant: Quant) -> Option<usize> {
         (S::HAS_WIDE || !quant.is_float()).then_some(2 * S::LANES)
     }
     with_integers!(isa, simd => of(simd, quant))?
+}
+
+fn saturates<S: Integers>(_: S) -> bool {
+    S::SATURATES
 }
 
 /// The shape of a matrix that the kernels take, and the layout that it has for them. A mixture's experts
@@ -41,6 +45,8 @@ pub struct Packing {
     /// In ggml's layout.
     pub(in crate::ops) row_bytes: usize,
     pub(in crate::ops) panel_bytes: usize,
+    /// Whether activations are rounded more coarsely where that keeps two products from saturating.
+    pub(in crate::ops) rounds_in_pairs: bool,
 }
 
 impl Packing {
@@ -55,7 +61,9 @@ impl Packing {
         let blocks = columns / weights;
         let fits = rows >= 8 && blocks > 0 && columns.is_multiple_of(weights);
         let (row_bytes, panel_bytes) = (blocks * bytes, height * blocks * packed_bytes);
-        fits.then_some(Self { isa, quant, height, rows, columns, row_bytes, panel_bytes })
+        let is_signed = with_format!(quant, F => <F as Source>::Packed::WIDTH == Width::Signed);
+        let rounds_in_pairs = is_signed && with_integers!(isa, simd => saturates(simd))?;
+        fits.then_some(Self { isa, quant, height, rows, columns, row_bytes, panel_bytes, rounds_in_pairs })
     }
 
     /// The rows in a panel. With the format and the shape, they decide the layout.

@@ -61,9 +61,11 @@ fn weights(quant: Quant, row: &[u8]) -> Vec<f64> {
     row.chunks(bytes).flat_map(|block| (0..count).map(move |index| weight(block, index))).collect()
 }
 
-fn rounded(values: &[f32]) -> Vec<f64> {
+fn rounded(values: &[f32], in_pairs: bool) -> Vec<f64> {
     let block = |values: &[f32]| {
-        let greatest = values.iter().fold(1e-30, |greatest, value| value.abs().max(greatest));
+        let pairs = values.chunks(2).filter(|_| in_pairs).map(|pair| pair[0] + pair[1]);
+        let greatest =
+            values.iter().copied().chain(pairs).fold(1e-30, |greatest, value| value.abs().max(greatest));
         Vec::from_iter(values.iter().map(|value| {
             f64::from((value * (127.0 / greatest)).round_ties_even()) * f64::from(greatest) / 127.0
         }))
@@ -105,7 +107,11 @@ fn assert_is_the_product(packing: Packing, rows: &[u8], input: &[f32], threads: 
     let is_float = packing.quant.is_float();
     let tolerance = if is_float { 5e-4 } else { 2e-6 };
     for token in input.chunks(packing.columns) {
-        let token = if is_float { token.iter().copied().map(f64::from).collect() } else { rounded(token) };
+        let token = if is_float {
+            token.iter().copied().map(f64::from).collect()
+        } else {
+            rounded(token, packing.rounds_in_pairs)
+        };
         for row in &rows {
             let terms = || row.iter().zip(&token).map(|(weight, value)| weight * value);
             let expected = terms().sum::<f64>();

@@ -24,9 +24,14 @@ unsafe impl Plain for Activations {}
 impl Activations {
     /// Rounds 32 values, which make one part or two.
     #[inline(always)]
-    pub(super) fn round<S: Integers, F: Format>(simd: S, values: &[f32; 32], parts: &mut [Self]) {
+    pub(super) fn round<S: Integers, F: Format>(
+        simd: S,
+        values: &[f32; 32],
+        in_pairs: bool,
+        parts: &mut [Self],
+    ) {
         if F::WIDTH != Width::Wide {
-            parts[0] = Self::bytes::<S, F>(simd, values);
+            parts[0] = Self::bytes::<S, F>(simd, values, in_pairs);
             return;
         }
         let greatest = greatest_size(simd, values);
@@ -41,10 +46,10 @@ impl Activations {
     }
 
     #[inline(always)]
-    fn bytes<S: Integers, F: Format>(simd: S, values: &[f32; 32]) -> Self {
-        let quantized = simd.quantize(values);
+    fn bytes<S: Integers, F: Format>(simd: S, values: &[f32; 32], in_pairs: bool) -> Self {
+        let quantized = simd.quantize(values, S::SATURATES && in_pairs);
         let Quantized { words, scale, sums: [first, second] } = quantized;
-        let corrections = simd.corrections(&quantized, F::OFFSET, F::SCALES);
+        let corrections = simd.corrections(F::WIDTH, &quantized, F::OFFSET, F::SCALES);
         Self { words, scale, sum: -scale * (first + second) as f32, corrections }
     }
 
