@@ -18,9 +18,9 @@ import gguf
 from support.checkpoints import CASES
 
 RECORDED = Path(__file__).parent.parent / "reference"
-# Descriptions, and settings that llama.cpp does not read for a dense model.
+# Descriptions, and settings that llama.cpp does not read for these models.
 UNUSED = re.compile(
-    r"GGUF\.|general\.(?!architecture|file_type)|\w+\.(ssm\.|expert_|rope\.scaling\.finetuned)"
+    r"GGUF\.|general\.(?!architecture|file_type)|granite\.expert_|\w+\.(ssm\.|rope\.scaling\.finetuned)"
 )
 
 
@@ -52,9 +52,10 @@ def summarise(path):
     }
 
 
-def record(python, converter, quantizer):
+def record(python, converter, quantizer, *names):
     RECORDED.mkdir(exist_ok=True)
-    for name, (checkpoint, quant) in CASES.items():
+    for name in names or CASES:
+        checkpoint, quant = CASES[name]
         with tempfile.TemporaryDirectory() as work:
             folder, whole, final = (Path(work, file) for file in ("checkpoint", "whole.gguf", "final.gguf"))
             subprocess.check_call(

@@ -83,11 +83,13 @@ fn byte_level(json: &Json, pre_tokenizer: &str) -> Result<Tokenizer, StoreError>
             Value::Text(format!("{} {}", left.replace(' ', "Ġ"), right.replace(' ', "Ġ")))
         }
     });
-    let settings = metadata([
+    let mut settings = metadata([
         ("model", Value::Text("gpt2".into())),
         ("pre", Value::Text(pre_tokenizer.into())),
         ("merges", Value::Array(merges.collect())),
     ]);
+    settings
+        .extend((json["normalizer"]["type"] == "NFC").then(|| ("normalizer.nfc".into(), Value::Bool(true))));
     Ok(Tokenizer { pieces: plain.chain(added).collect(), settings, has_scores: false })
 }
 

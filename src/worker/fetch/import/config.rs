@@ -21,7 +21,7 @@ pub(super) struct ModelConfig {
     pub num_attention_heads: u32,
     pub hidden_size: u32,
     intermediate_size: u32,
-    num_hidden_layers: u32,
+    pub num_hidden_layers: u32,
     num_key_value_heads: Option<u32>,
     head_dim: Option<u32>,
     max_position_embeddings: u32,

@@ -26,6 +26,8 @@ pub(super) struct Conversion {
     pub place: Place,
     /// The type of a GGUF matrix, if it is not to be the checkpoint's.
     pub element: fn(&str) -> Option<Element>,
+    /// What is added to each weight of a norm.
+    pub norm_offset: f32,
 }
 
 /// The GGUF tensors that a checkpoint's tensor becomes; `None` for one that is not known.
@@ -50,7 +52,8 @@ impl Conversion {
                     (self.place)(&source).ok_or_else(|| cannot_import(format!("the tensor `{source}`")))?
                 {
                     let element = (self.element)(&target);
-                    tensors.push(weights.tensor(&source, target, rows, element)?);
+                    let offset = if target.ends_with("norm.weight") { self.norm_offset } else { 0.0 };
+                    tensors.push(weights.tensor(&source, target, rows, element, offset)?);
                 }
             }
         }

@@ -31,6 +31,8 @@ pub(super) fn plan(
         vocabulary: vocabulary::read(checkpoint, config.vocab_size, &config.rest)?,
         computed: Vec::from_iter(rope.factors.map(|factors| ("rope_freqs.weight", factors))),
         place: Box::new(move |name| (architecture.place)(&config, name)),
-        element: |_| None,
+        norm_offset: 0.0,
+        // A mixture's router is never quantised, and its choice of experts is delicate.
+        element: |name| name.ends_with("ffn_gate_inp.weight").then_some(gguf::Element::F32),
     })
 }

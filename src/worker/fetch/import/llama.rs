@@ -1,10 +1,31 @@
-//! Llama, and the models that share its class: SmolLM2, TinyLlama and others.
+//! Llama, and the models that share its class: SmolLM2, TinyLlama and others. SmolLM3 has its layers too.
 
-use super::{ModelConfig, conversion::Placements, decoder::Architecture, weights::Rows};
+use super::{
+    ModelConfig,
+    conversion::Placements,
+    decoder::Architecture,
+    error::cannot_import,
+    gguf::{Value, metadata},
+    weights::Rows,
+};
 use crate::shared::store::StoreError;
 
 pub(super) fn describe(_: &ModelConfig) -> Result<Architecture, StoreError> {
     Ok(Architecture { name: "llama", parameters: Vec::new(), place })
+}
+
+/// Every fourth layer of SmolLM3 has no rotary positions, and llama.cpp knows no other pattern.
+pub(super) fn describe_smollm3(config: &ModelConfig) -> Result<Architecture, StoreError> {
+    let pattern = Vec::from_iter((0..config.num_hidden_layers).map(|layer| layer % 4 != 3));
+    let given = config.rest["no_rope_layers"].as_array().into_iter().flatten();
+    let has_other_interval =
+        config.rest["no_rope_layer_interval"].as_u64().is_some_and(|interval| interval != 4);
+    if has_other_interval || given.zip(&pattern).any(|(given, &rotates)| (*given != 0) != rotates) {
+        return Err(cannot_import("a SmolLM3 model whose layers without positions are not every fourth"));
+    }
+    let parameters =
+        metadata([("attention.rope_pattern", Value::Array(pattern.into_iter().map(Value::Bool).collect()))]);
+    Ok(Architecture { name: "smollm3", parameters, place })
 }
 
 pub(super) fn place(config: &ModelConfig, name: &str) -> Option<Placements> {

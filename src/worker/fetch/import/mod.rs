@@ -10,9 +10,11 @@ mod config;
 mod conversion;
 mod decoder;
 mod error;
+mod gemma;
 mod gguf;
 mod granite;
 mod llama;
+mod qwen;
 mod rope;
 mod sentencepiece;
 mod smolvlm;
@@ -69,6 +71,9 @@ impl Import {
             "GraniteForCausalLM" | "GraniteMoeForCausalLM" | "GraniteMoeHybridForCausalLM" => {
                 (decoder(granite::describe)?, None)
             }
+            "SmolLM3ForCausalLM" => (decoder(llama::describe_smollm3)?, None),
+            "Qwen2ForCausalLM" | "Qwen3ForCausalLM" => (decoder(qwen::describe)?, None),
+            "Gemma3ForCausalLM" | "Gemma3ForConditionalGeneration" => (gemma::plan(checkpoint)?, None),
             "BertModel" => (bert::plan(checkpoint)?, None),
             "Idefics3ForConditionalGeneration" | "SmolVLMForConditionalGeneration" => {
                 let (model, projector) = smolvlm::plan(checkpoint)?;
@@ -76,7 +81,7 @@ impl Import {
             }
             other => {
                 return Err(cannot_import(format!(
-                    "the architecture `{other}`; only Llama, Granite, SmolVLM and BERT can"
+                    "the architecture `{other}`; only Llama, Qwen2, Qwen3, Gemma 3, SmolLM3, Granite, SmolVLM and BERT can"
                 )));
             }
         };

@@ -9,6 +9,10 @@ use super::{
 };
 use crate::shared::store::StoreError;
 
+/// The settings of YaRN as Qwen's and SmolLM3's manuals give it.
+const PLAIN_YARN: [&str; 5] =
+    ["type", "rope_type", "rope_theta", "factor", "original_max_position_embeddings"];
+
 pub(super) struct Rope {
     pub parameters: Metadata,
     /// A divisor for each frequency, which is how GGUF holds Llama 3's scaling.
@@ -24,6 +28,8 @@ impl Rope {
         } else {
             &rest["rope_scaling"]
         };
+        // A model with a sliding window may have them for each kind of layer.
+        let settings = settings.get("full_attention").unwrap_or(settings);
         let number = |key: &str, default: f32| settings[key].as_f64().map_or(default, |number| number as f32);
         let base = number("rope_theta", rest["rope_theta"].as_f64().unwrap_or(10_000.0) as f32);
 
@@ -34,6 +40,19 @@ impl Rope {
                 ("rope.scaling.type", Value::Text("linear".into())),
                 ("rope.scaling.factor", Value::F32(number("factor", 1.0))),
             ])),
+            "yarn"
+                if settings
+                    .as_object()
+                    .is_some_and(|settings| settings.keys().all(|key| PLAIN_YARN.contains(&&**key))) =>
+            {
+                let trained = settings["original_max_position_embeddings"].as_u64();
+                let trained = trained.ok_or_else(|| cannot_import("YaRN without its original context"))?;
+                rope.parameters.extend(metadata([
+                    ("rope.scaling.type", Value::Text("yarn".into())),
+                    ("rope.scaling.factor", Value::F32(number("factor", 1.0))),
+                    ("rope.scaling.original_context_length", Value::U32(trained as u32)),
+                ]));
+            }
             "llama3" => {
                 let low = number("low_freq_factor", 1.0);
                 let high = number("high_freq_factor", 4.0);

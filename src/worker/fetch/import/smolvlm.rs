@@ -69,6 +69,7 @@ pub(super) fn plan(checkpoint: &Checkpoint) -> Result<(Conversion, Conversion), 
         vocabulary: Vec::new(),
         computed: Vec::new(),
         place: Box::new(place_vision),
+        norm_offset: 0.0,
         element: |name| Some(if name.contains("_embd.") { Element::F32 } else { Element::F16 }),
     };
     let architecture = Architecture { name: "llama", parameters: Vec::new(), place: place_text };

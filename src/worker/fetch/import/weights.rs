@@ -81,12 +81,14 @@ impl Weights {
     }
 
     /// Matrices keep their type, unless an `element` is given. Vectors become F32, which ggml's norms and biases need.
+    /// The `offset` is added to every number.
     pub(super) fn tensor(
         &self,
         source: &str,
         name: String,
         rows: Rows,
         element: Option<Element>,
+        offset: f32,
     ) -> Result<Tensor, StoreError> {
         let info = self.header.info(source).expect("the name is one of `names`");
         let stored = match info.dtype {
@@ -112,10 +114,10 @@ impl Weights {
                 |(matrix, run)| {
                     (&*file).seek(SeekFrom::Start(start + (matrix * count + run.start) * row_bytes))?;
                     let mut data = (&*file).take((run.end - run.start) * row_bytes);
-                    if element == stored {
+                    if element == stored && offset == 0.0 {
                         io::copy(&mut data, out).map(drop)
                     } else {
-                        convert(data, stored, element, out)
+                        convert(data, stored, element, offset, out)
                     }
                 },
             )
@@ -124,7 +126,13 @@ impl Weights {
     }
 }
 
-fn convert(mut data: impl Read, from: Element, to: Element, out: &mut dyn Write) -> io::Result<()> {
+fn convert(
+    mut data: impl Read,
+    from: Element,
+    to: Element,
+    offset: f32,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut bytes = Vec::new();
     data.read_to_end(&mut bytes)?;
     bytes.chunks_exact(from.bytes() as usize).try_for_each(|bits| {
@@ -133,6 +141,8 @@ fn convert(mut data: impl Read, from: Element, to: Element, out: &mut dyn Write)
             Element::F16 => f16::from_le_bytes([bits[0], bits[1]]).to_f32(),
             Element::Bf16 => bf16::from_le_bytes([bits[0], bits[1]]).to_f32(),
         };
+        // Adding 0 would lose the sign of a zero.
+        let value = if offset == 0.0 { value } else { value + offset };
         match to {
             Element::F32 => out.write_all(&value.to_le_bytes()),
             Element::F16 => out.write_all(&f16::from_f32(value).to_le_bytes()),
