@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::{
     cli::bench::matrix,
-    host::api::{body, openai::attachments::Fetcher},
+    host::api::{body, fields::Fetcher},
     shared::{
         config::{self, Config, ModelSettings},
         device::Compute,
@@ -212,8 +212,9 @@ fn prefix_file(bytes: &[u8]) -> Option<()> {
 }
 
 fn response_schema(bytes: &[u8]) -> Option<()> {
-    let schema: Value = body::parse(bytes).ok()?;
-    schema::check(&schema.as_object().map(|_| schema.to_string())?).ok()
+    let mut schema: Value = body::parse(bytes).ok()?;
+    schema::tidy(&mut schema);
+    schema::Guided::new(&schema).map(drop).ok()
 }
 
 fn spec_type(bytes: &[u8]) -> Option<()> {
@@ -252,7 +253,7 @@ fn stop_strings(bytes: &[u8]) -> Option<()> {
 /// The input is a list of a tool's parameters and of some arguments. If the rewriting says that it left
 /// nothing out, then arguments that fit the new schema fit the tool's own.
 fn tool_schema(bytes: &[u8]) -> Option<()> {
-    let (parameters, arguments): (Value, Value) = body::parse(bytes).ok()?;
+    let (parameters, arguments): (Value, Value) = serde_json::from_value(body::parse(bytes).ok()?).ok()?;
     let mut ordered = parameters.as_object().map(|_| parameters.clone())?;
     schema::put_required_first(&mut ordered);
     assert_eq!(ordered, parameters);

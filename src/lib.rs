@@ -30,8 +30,8 @@ pub use host::{
 pub use shared::{
     config::Config,
     job::{
-        Acceptance, Answer, Attachment, Chat, Completion, FinishReason, Logprobs, Medium, Message, Part,
-        Prompt, PromptInput, Role, SamplingChoices, Token, Tool, ToolCall,
+        Acceptance, Answer, Attachment, Chat, Completion, Dry, ExtraSamplers, FinishReason, Infill, Logprobs,
+        Medium, Message, Part, Prompt, PromptInput, Role, SamplingChoices, Token, Tool, ToolCall,
     },
 };
 pub use worker::run_worker;

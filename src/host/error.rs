@@ -137,7 +137,7 @@ impl From<Refusal> for Error {
     fn from(Refusal { param, cause }: Refusal) -> Self {
         let kind = match param.split('[').next().unwrap_or_default() {
             "messages" => RefusalKind::BadMessages,
-            "tools" | "response_format" | "grammar" => RefusalKind::Unsupported,
+            "tools" | "response_format" | "grammar" | "structured_outputs" => RefusalKind::Unsupported,
             _ => RefusalKind::Invalid,
         };
         kind.worded(&param, cause)

@@ -169,8 +169,8 @@ def test_every_row_of_logits_is_that_of_its_prefix_and_an_echo_scores_by_them(us
 @pytest.mark.parametrize(
     ("path", "body", "param", "cause"),
     [
-        ("completions", {"prompt": "a", "suffix": "b"}, "suffix", "not supported"),
-        ("completions", {"prompt": "a", "best_of": 2}, "best_of", "not supported"),
+        ("completions", {"prompt": "a", "suffix": "b"}, "suffix", "filling in"),
+        ("completions", {"prompt": "a", "grammar": "root ::= x"}, "grammar", "not supported"),
         ("completions", {"prompt": ["a"] * 65, "n": 2}, "prompt", "from 1 to 64"),
         ("completions", {"prompt": [[1], [-1]]}, "prompt[1]", "token -1"),
         ("completions", {"prompt": "a " * 2000}, "prompt", "maximum context length"),

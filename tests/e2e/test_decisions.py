@@ -135,7 +135,6 @@ def test_an_image_may_be_in_the_input_or_in_a_question(user, vlm):
         ("a", [choice("?", map(str, range(256)))], "questions[0].choices"),
         ("a", [choice("?", ["one", "two", "one"])], "questions[0].choices[2]"),
         ("a", [{"type": "score", "instructions": "?"}], "questions[0]"),
-        ("a", [predicate("?") | {"threshold": 1}], "questions[0].threshold"),
         ("word " * 2000, [predicate("?")], "input"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",

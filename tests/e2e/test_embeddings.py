@@ -90,7 +90,6 @@ def test_what_cannot_be_embedded_is_refused_and_the_engine_lives(embedder):
         ({"input": [[9906, 1917]], "model_token_ids": True}, "input[0]", "[101, 102]"),
         ({"input": [101, 99999, 102]}, "input", "token 99999"),
         ({"input": "a", "dimensions": 385}, "dimensions", "384"),
-        ({"input": "a", "truncate": True}, "truncate", "not supported"),
     ]:
         error = embedder.refusal("/v1/embeddings", fields)
         assert (error["param"], cause in error["message"]) == (param, True), error

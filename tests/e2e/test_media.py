@@ -91,7 +91,12 @@ def test_every_format_and_a_turned_photo_show_the_same_picture(user):
 
     upright = odds(picture)
     animation = saved(picture, "gif", save_all=True, append_images=[noise((112, 56), 1)])
-    for file in (animation, saved(picture, "webp", lossless=True), saved(turned, "png", exif=exif)):
+    for file in (
+        animation,
+        saved(picture, "bmp"),
+        saved(picture, "webp", lossless=True),
+        saved(turned, "png", exif=exif),
+    ):
         assert odds(file) == alike(upright)
     photo = saved(turned, "jpeg", quality=100, subsampling=0, exif=exif)
     assert odds(photo) == pytest.approx(upright, abs=0.1) != odds(turned)
@@ -140,7 +145,7 @@ def test_what_is_no_sound_image_is_refused_by_its_place_and_costs_no_worker(user
     children = psutil.Process(server.process.pid).children()
     for part, cause in [
         (image(whole[:-200]), "cannot be decoded"),
-        (image(saved(noise((8, 8)), "bmp")), "not a PNG, JPEG, WebP or GIF"),
+        (image(saved(noise((8, 8)), "tiff")), "not a PNG, JPEG, WebP, GIF or BMP"),
         (image(huge), "60000 by 60000"),
         (image("data:image/png;base64,@@"), "not valid base64"),
         (image(str(user.home / "real.png")), "never read"),

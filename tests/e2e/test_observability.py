@@ -90,14 +90,14 @@ def test_the_last_token_of_a_cached_prompt_does_not_count_as_a_prefill_rate(user
 
 def test_no_text_of_a_client_becomes_a_label_or_a_log_line(user, tiny):
     server = user.serve(tiny, "--metrics-prefix", "vllm:")
-    server.chat(SECRET, max_tokens=2, user=SECRET, extra={"cache_salt": SECRET})
+    server.chat(SECRET, max_tokens=2, user=SECRET, extra={"cache_salt": SECRET, f"my {SECRET}": SECRET})
     for method, path, body in [
         ("GET", f"/{SECRET}", None),
         ("GET", f"/v1/models/{SECRET}/x", None),
         (SECRET, "/health", None),
         ("POST", "/v1/completions", {"prompt": SECRET, "model": SECRET}),
         ("POST", "/v1/completions", {"prompt": SECRET, "compute": SECRET}),
-        ("POST", "/v1/completions", {"prompt": SECRET, SECRET: 1}),
+        ("POST", "/v1/completions", {"prompt": SECRET, "logit_bias": {SECRET: 1}}),
         ("POST", "/v1/completions", {"prompt": SECRET * 999}),
     ]:
         assert 400 <= server.request(method, path, body).status < 500

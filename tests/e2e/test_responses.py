@@ -103,7 +103,7 @@ def test_a_request_shaped_as_codexs_has_all_its_instructions_and_can_call_into_a
     fields |= {"prompt_cache_key": "k", "extra_body": {"client_metadata": {"turn_id": "t"}}}
     first = respond(agent, items, **fields)
     (call,) = first.output
-    assert (call.namespace, call.name, "`web_search` tool was left out" in first.warnings[0]) == (
+    assert (call.namespace, call.name, "`web_search`" in first.warnings[0]) == (
         "sky",
         "weather",
         True,
@@ -164,18 +164,13 @@ def test_a_worker_that_dies_ends_the_stream_as_failed(user, smol):
     ("fields", "param"),
     [
         ({"previous_response_id": "resp_1"}, "previous_response_id"),
-        ({"background": True}, "background"),
-        ({"tools": [{"type": "web_search"}]}, "tools[0]"),
-        (
-            {"tools": [{"type": "namespace", "name": "n", "tools": [{"type": "custom", "name": "c"}]}]},
-            "tools[0].tools[0]",
-        ),
+        ({"conversation": "conv_1"}, "conversation"),
+        ({"prompt": {"id": "pmpt_1"}}, "prompt"),
         ({"input": [{"type": "item_reference", "id": "msg_1"}]}, "input[0]"),
         ({"input": [{"role": "user", "content": [{"type": "input_file"}]}]}, "input[0].content[0]"),
         ({"input": [{"type": "function_call_output", "call_id": 7}]}, "input[0].call_id"),
         ({"input": "a " * 2000, "stream": True}, "input"),
-        ({"text": {"format": {"type": "json_schema", "schema": {"not": {"type": "string"}}}}}, "text.format"),
-        ({"text": {"verbosity": "low"}}, "text.verbosity"),
+        ({"text": {"format": {"type": "json_schema", "schema": {"$ref": "#/gone"}}}}, "text.format"),
     ],
 )
 def test_a_refusal_names_the_field(server, fields, param):

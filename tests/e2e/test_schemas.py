@@ -1,4 +1,4 @@
-"""Every keyword of a schema is enforced or refused: a model with random weights cannot get past one."""
+"""Every keyword of a schema is enforced or checked at the end, even for a model with random weights."""
 
 import contextlib
 import json
@@ -28,6 +28,7 @@ DEFINITIONS = {
     "small": SMALL,
     "cat": record(kind={"const": "cat"}),
     "dog": record(kind={"const": "dog"}),
+    "chain": record(next={"$ref": "#/$defs/chain"}) | {"required": []},
 }
 
 # Both a format and a strict tool enforce these.
@@ -43,25 +44,33 @@ ENFORCED = {
     "list of types": {"type": ["string", "null"], "minLength": 1, "maxLength": 2},
     "date": {"type": "string", "format": "date"},
     "uuid": {"type": "string", "format": "uuid"},
-}
-# Each of these is enforced or refused.
-AWKWARD = {
-    "oneOf that overlaps": {"oneOf": [SMALL, {"type": "integer", "minimum": 1, "maximum": 4}]},
-    "oneOf of open objects": {"oneOf": [{"type": "object", "required": [name]} for name in "ab"]},
     "a keyword beside $ref": {"$ref": "#/$defs/small", "minimum": 3},
     "a keyword beside anyOf": {"anyOf": [SMALL, WORD], "type": "integer"},
     "allOf of bounds": {"allOf": [SMALL, {"minimum": 3}]},
     "allOf of one property": {"allOf": [record(a=SMALL), record(a={"minimum": 3})]},
-    "not": SMALL | {"not": {"enum": [0, 1, 2]}},
-    "if": SMALL | {"if": {"minimum": 1}, "then": {"const": 3}},
     "multipleOf": SMALL | {"multipleOf": 3},
     "bounds of a number": {"type": "number", "minimum": 0.5, "maximum": 0.75},
     "pattern": WORD | {"pattern": "^[0-9]+$"},
-    "uniqueItems": {"type": "array", "items": SMALL, "minItems": 4, "maxItems": 4, "uniqueItems": True},
+    "ipv4": {"type": "string", "format": "ipv4"},
+    "uniqueItems": {"type": "array", "items": SMALL, "minItems": 1, "maxItems": 9, "uniqueItems": True},
+    "recursion": {"$ref": "#/$defs/chain"},
+    "boolean schemas": record(a=SMALL, b=False) | {"required": ["a"], "allOf": [True]},
+    "keys from a list": {
+        "type": "object",
+        "propertyNames": {"enum": ["a", "b"]},
+        "additionalProperties": SMALL,
+    },
+    "annotations": WORD | {"format": "password", "deprecated": True, "x-order": 1, "examples": ["a"]},
+}
+# No grammar says these, so a reply that breaks one fails.
+CHECKED = {
+    "oneOf": {"oneOf": [SMALL, {"type": "integer", "minimum": 1, "maximum": 4}]},
+    "pattern": {"type": "string", "pattern": "^(?![0-4])[0-9]$"},
+    "not": SMALL | {"not": {"enum": [0, 1, 2]}},
+    "if": SMALL | {"if": {"minimum": 1}, "then": {"const": 3}},
     "contains": {"type": "array", "items": SMALL, "maxItems": 1, "contains": {"const": 3}},
     "minProperties": record(a=SMALL, b=SMALL) | {"required": [], "minProperties": 2},
     "dependentRequired": record(a=SMALL, b=SMALL) | {"required": ["a"], "dependentRequired": {"a": ["b"]}},
-    "ipv4": {"type": "string", "format": "ipv4"},
 }
 
 
@@ -87,7 +96,7 @@ def babble(server, **fields):
         "extra": {"top_k": 0, "min_p": 0},
         "logit_bias": biased(unwanted, -100),
     }
-    reply = server.chat("go", n=16, seed=0, max_tokens=200, reasoning_effort="none", **even | fields)
+    reply = server.chat("go", max_tokens=200, reasoning_effort="none", **even | {"n": 16, "seed": 0} | fields)
     return [choice.message for choice in reply.choices if choice.finish_reason != "length"]
 
 
@@ -95,13 +104,13 @@ def strict_tool(name, parameters):
     return {"type": "function", "function": {"name": name, "parameters": parameters, "strict": True}}
 
 
-def as_format(server, schema):
+def as_format(server, schema, **fields):
     wanted = {"type": "json_schema", "json_schema": {"name": "v", "schema": schema}}
-    return [json.loads(message.content) for message in babble(server, response_format=wanted)]
+    return [json.loads(message.content) for message in babble(server, response_format=wanted, **fields)]
 
 
-def as_call(server, schema):
-    fields = {"tools": [strict_tool("f", schema)], "tool_choice": "required", "parallel_tool_calls": False}
+def as_call(server, schema, **fields):
+    fields |= {"tools": [strict_tool("f", schema)], "tool_choice": "required", "parallel_tool_calls": False}
     return [json.loads(message.tool_calls[0].function.arguments) for message in babble(server, **fields)]
 
 
@@ -120,18 +129,29 @@ def test_every_finished_reply_validates(babbler, ask, name):
 
 
 @pytest.mark.parametrize("ask", [as_format, as_call])
-@pytest.mark.parametrize("name", AWKWARD)
-def test_a_schema_is_refused_unless_every_finished_reply_validates(babbler, ask, name):
-    try:
-        check(babbler, ask, AWKWARD[name])
-    except openai.BadRequestError as refusal:
-        assert "cannot be enforced" in refusal.message
+@pytest.mark.parametrize("keyword", CHECKED)
+def test_what_no_grammar_says_is_served_and_no_finished_reply_breaks_it(babbler, ask, keyword):
+    schema = record(value=CHECKED[keyword])
+    finished = 0
+    for seed in range(24):
+        try:
+            for value in ask(babbler, schema, n=1, seed=seed):
+                jsonschema.validate(value, schema)
+                finished += 1
+        except openai.InternalServerError as failure:
+            assert failure.code == "format_failed"
+    assert finished
+    body = {"messages": [{"role": "user", "content": "go"}], "json_schema": schema}
+    assert f"`{keyword}`" in babbler.json("/v1/chat/completions/render", body)["warnings"][0]
 
 
 @pytest.mark.parametrize("ask", [as_format, as_call])
-def test_the_refusal_of_a_oneof_says_that_its_branches_must_exclude_each_other(babbler, ask):
-    with pytest.raises(openai.BadRequestError, match="oneOf.*exclu"):
-        check(babbler, ask, AWKWARD["oneOf that overlaps"])
+@pytest.mark.parametrize(
+    "parameter", [{"$ref": "#/$defs/gone"}, {"type": "number", "minimum": 2, "maximum": 1}]
+)
+def test_a_schema_that_no_reply_can_be_held_to_is_refused(babbler, ask, parameter):
+    with pytest.raises(openai.BadRequestError, match="cannot be enforced"):
+        ask(babbler, record(value=parameter))
 
 
 def test_a_reply_that_gets_past_its_grammar_is_an_error(babbler):

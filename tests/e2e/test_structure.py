@@ -79,11 +79,6 @@ def test_a_grammar_is_held_under_both_of_its_names(user, tiny):
 @pytest.mark.parametrize(
     ("fields", "param", "cause"),
     [
-        (
-            {"response_format": format_of({"type": "array", "uniqueItems": True})},
-            "response_format",
-            "uniqueItems",
-        ),
         ({"response_format": format_of({"$ref": "#/$defs/gone"})}, "response_format", "gone"),
         (
             {"response_format": format_of({"type": "integer", "minimum": 2, "maximum": 1})},

@@ -169,23 +169,56 @@ def test_a_call_that_is_cut_off_leaks_no_markup_and_can_be_sent_back(agent):
     assert agent.chat([*messages, choice.message.model_dump(), *messages], tools=[WEATHER], max_tokens=1)
 
 
-def test_an_awkward_schema_is_served_unless_it_is_strict(agent):
-    code = {
-        "type": "object",
-        "properties": {"code": {"type": "string", "maxLength": 50000, "pattern": "\\d"}},
-    }
-    tools = [WEATHER, {"type": "function", "function": {"name": "now"}}, tool("nested", inner=code)]
+def test_an_awkward_schema_is_served_with_a_warning_and_enforced_if_it_is_strict(agent):
+    code = {"type": "string", "maxLength": 50000, "pattern": "^[A-Z][0-9]$"}
+    tools = [WEATHER, {"type": "function", "function": {"name": "now"}}, tool("seat", code=code)]
     reply = agent.chat("What is the weather in Paris?", tools=tools)
     assert calls(reply.choices[0])[0][0] == "weather"
-    assert "tools[2].function.parameters.properties.inner.properties.code.pattern" in reply.warnings[0]
-    with pytest.raises(openai.BadRequestError, match="`nested` is strict") as refusal:
-        agent.chat("hi", tools=[WEATHER, tool("nested", strict=True, inner=code)])
-    assert refusal.value.param == "tools[1].function.parameters.properties.inner.properties.code.maxLength"
+    assert "tools[2].function.parameters.properties.code.pattern" in reply.warnings[0]
+
+    share = {"type": "number", "minimum": 0, "maximum": 1}
+    tools = [WEATHER, tool("seat", strict=True, code=code, share=share)]
+    ((name, arguments),) = calls(agent.chat("Look up seat b17, with a share of 40.", tools=tools).choices[0])
+    assert name == "seat" and re.fullmatch("[A-Z][0-9]", arguments["code"]) and 0 <= arguments["share"] <= 1
+    both = agent.chat("What is the weather in Paris and in Rome?", tools=tools, stop=["ari"]).choices[0]
+    assert calls(both) == [("weather", {"city": "Paris"}), ("weather", {"city": "Rome"})]
 
 
-def test_a_template_without_tools_refuses_them_but_shows_earlier_results(server):
-    with pytest.raises(openai.BadRequestError, match="template has none"):
-        server.chat("hi", tools=[STOCK])
+@pytest.mark.parametrize("strict", [False, True])
+@pytest.mark.parametrize(
+    "schema", [{"$ref": "#/$defs/Mode"}, {"type": "date"}, {"enum": []}, {"pattern": "("}]
+)
+def test_one_odd_tool_does_not_fail_a_request_that_calls_another(agent, schema, strict):
+    reply = agent.chat("What is the weather in Paris?", tools=[WEATHER, tool("odd", strict, mode=schema)])
+    assert calls(reply.choices[0]) == [("weather", {"city": "Paris"})]
+    assert "tools[1].function.parameters" in reply.warnings[0]
+
+
+@pytest.mark.parametrize("name", ["harbour/tide_time", "météo du jour"])
+def test_a_call_has_its_tools_own_name(agent, name):
+    fields = {"tools": [tool(name, city={"type": "string"})], "tool_choice": "required", "stop": ["Result:"]}
+    assert calls(agent.chat("Look it up for Brest.", **fields).choices[0]) == [(name, {"city": "Brest"})]
+
+
+def test_allowed_tools_limit_the_choice(agent):
+    choice = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [NAMED]}}
+    reply = agent.chat("What is the weather in Paris?", tools=[WEATHER, SWITCH], tool_choice=choice)
+    assert {name for name, _ in calls(reply.choices[0])} == {"switch"}
+
+
+def test_the_older_form_of_tools_makes_the_round_trip(agent):
+    messages = [{"role": "user", "content": "What is the weather in Paris?"}]
+    (choice,) = agent.chat(messages, functions=[WEATHER["function"]]).choices
+    call = choice.message.function_call
+    assert (choice.finish_reason, json.loads(call.arguments)) == ("function_call", {"city": "Paris"})
+    messages += [
+        {"role": "assistant", "content": None, "function_call": call.model_dump()},
+        {"role": "function", "name": "weather", "content": "17 degrees"},
+    ]
+    assert "17" in agent.say(messages, functions=[WEATHER["function"]], max_tokens=40)
+
+
+def test_a_template_without_tools_shows_earlier_results(server):
     short, long = (server.chat(history("a" + " a" * count), max_tokens=1).usage for count in (0, 200))
     assert long.prompt_tokens == short.prompt_tokens + 200
 
@@ -227,16 +260,12 @@ def test_results_reach_the_prompt_as_text_and_late_instructions_are_taken(user, 
     assert length(late) >= length(late[:2]) + len("No lists.")
 
 
-@pytest.mark.parametrize(
-    ("family", "choice", "cause"),
-    [
-        ("gemma", "required", "parameters"),
-        ("qwen3.5", "required", "`enum`"),
-        ("llama", "auto", "nothing marks"),
-    ],
-)
-def test_strict_is_refused_where_a_familys_calls_cannot_be_held_to_it(user, family, choice, cause):
+@pytest.mark.parametrize("family", tiny_gguf.FAMILIES)
+def test_strict_holds_also_where_a_familys_own_grammar_does_not(user, family):
     server = user.serve(tiny_gguf.write_family(user.home / "m.gguf", family))
-    tools = [tool("turn", strict=True, side={"type": "string", "enum": ["left", "right"]})]
-    with pytest.raises(openai.BadRequestError, match=cause):
-        server.chat("hi", tools=tools, tool_choice=choice, max_tokens=1)
+    exact = {"type": "number", "minimum": 2, "maximum": 2}
+    tools = [tool("turn", strict=True, side={"type": "string", "enum": ["left", "right"]}, by=exact)]
+    fields = {"tools": tools, "parallel_tool_calls": False, "extra": {"thinking_token_budget": 1}}
+    assert server.chat("hi", max_tokens=1, **fields).choices
+    (call,) = calls(server.chat("hi", tool_choice="required", max_tokens=200, **fields).choices[0])
+    assert call in [("turn", {"side": side, "by": 2}) for side in ("left", "right")]

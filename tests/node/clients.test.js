@@ -50,7 +50,7 @@ const models = {
   responses: createOpenAI({ baseURL, apiKey: "none" }).responses("granite"),
 };
 for (const [route, model] of Object.entries(models)) {
-  const settings = { model, temperature: 0, maxOutputTokens: 80, providerOptions: { openai: { store: false } } };
+  const settings = { model, temperature: 0, maxOutputTokens: 80 };
 
   test(`Vercel's tool loop runs over streamed ${route}`, async () => {
     const degrees = { Paris: 17, Rome: 29 };

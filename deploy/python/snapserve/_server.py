@@ -31,6 +31,8 @@ class Server:
         self._key = secrets.token_hex()
         own = {"SNAPSERVE_API_KEY": self._key, "SNAPSERVE_LOG": "info", "SNAPSERVE_LOG_FORMAT": "json"}
         flags = ["--host=127.0.0.1:0", "--https=false", "--keepalive=-1", "--drain-timeout=0"]
+        # A keyword argument that is misspelt is an error, as anywhere in Python.
+        flags.append("--strict-fields")
         process = subprocess.Popen(
             [BINARY, "serve", "--until-input-closes", *flags, *arguments],
             env={**os.environ, **environment, **own},

@@ -1,13 +1,16 @@
-//! Every failure as OpenAI's error object. Errors get their HTTP status here and nowhere else.
+//! Every failure as the error object of its route's dialect. Errors get their HTTP status here and nowhere else.
 
 use std::{any::Any, fmt::Display};
 
 use axum::{
     Json,
+    extract::Request,
     http::{HeaderValue, Method, StatusCode, Uri, header},
+    middleware::Next,
     response::{IntoResponse, Response},
 };
 use serde::Serialize;
+use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use crate::host::error::{Error, RefusalKind};
@@ -16,7 +19,7 @@ use crate::host::error::{Error, RefusalKind};
 #[derive(Clone, Copy)]
 pub(crate) struct Reason(pub &'static str);
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub(crate) struct ApiError {
     #[serde(skip)]
     status: StatusCode,
@@ -25,7 +28,7 @@ pub(crate) struct ApiError {
     error: ErrorDetail,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 struct ErrorDetail {
     message: String,
     #[schema(example = "invalid_request_error")]
@@ -87,7 +90,31 @@ impl ApiError {
         &self.error.message
     }
 
-    fn about(mut self, param: &str) -> Self {
+    pub(crate) fn to_anthropic(&self) -> Value {
+        let kind = match self.status.as_u16() {
+            401 => "authentication_error",
+            403 => "permission_error",
+            404 => "not_found_error",
+            413 => "request_too_large",
+            429 => "rate_limit_error",
+            503 => "overloaded_error",
+            500.. => "api_error",
+            _ => "invalid_request_error",
+        };
+        // Agents match these words to know when to compact a conversation.
+        let lead = if self.error.code == code_of(RefusalKind::ContextExceeded) {
+            "prompt is too long: "
+        } else {
+            ""
+        };
+        json!({"type": "error", "error": {"type": kind, "message": format!("{lead}{}", self.message())}})
+    }
+
+    pub(crate) fn to_ollama(&self) -> Value {
+        json!({"error": self.message()})
+    }
+
+    pub(crate) fn about(mut self, param: &str) -> Self {
         self.error.param = Some(param.into());
         self
     }
@@ -152,8 +179,24 @@ impl IntoResponse for ApiError {
         }
         let uncoded = if self.status.is_server_error() { "server_error" } else { "invalid_request" };
         response.extensions_mut().insert(Reason(self.error.code.unwrap_or(uncoded)));
+        response.extensions_mut().insert(self);
         response
     }
+}
+
+/// Rewrites the errors of Anthropic's and Ollama's routes, those of the middleware too.
+pub(crate) async fn in_dialect(request: Request, next: Next) -> Response {
+    let write = match request.uri().path() {
+        path if path.starts_with("/v1/messages") => ApiError::to_anthropic,
+        path if path.starts_with("/api/") => ApiError::to_ollama,
+        _ => return next.run(request).await,
+    };
+    let mut response = next.run(request).await;
+    if let Some(error) = response.extensions_mut().remove::<ApiError>() {
+        *response.body_mut() = write(&error).to_string().into();
+        response.headers_mut().remove(header::CONTENT_LENGTH);
+    }
+    response
 }
 
 pub(crate) async fn no_route(method: Method, uri: Uri) -> ApiError {

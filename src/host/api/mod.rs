@@ -1,13 +1,22 @@
 //! The HTTP routes. Each only maps fields to a call of the service, and its events and errors back.
+//!
+//! There is a folder for each dialect, and `fields` has what they share.
 
+mod anthropic;
 mod app;
 pub(crate) mod body;
 pub(super) mod error;
+pub(crate) mod fields;
 pub(super) mod limits;
-pub(crate) mod openai;
+mod llama;
+mod logprobs;
+mod ollama;
+mod openai;
 mod ops;
+mod reply;
 mod routes;
-mod speculation;
 mod sse;
+mod stored;
+mod usage;
 
-pub(super) use self::{app::App, openai::reply::new_id, ops::page, routes::routes};
+pub(super) use self::{app::App, ops::page, reply::new_id, routes::routes};

@@ -1,6 +1,9 @@
 //! Declares each route once, for both the router and the OpenAPI document.
 
-use axum::{Router, routing::get};
+use axum::{
+    Router,
+    routing::{any, get},
+};
 use utoipa::{
     OpenApi,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
@@ -9,8 +12,9 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use utoipa_swagger_ui::SwaggerUi;
 
 use super::{
+    anthropic,
     app::App,
-    error,
+    error, llama, ollama,
     openai::{chat, completions, decisions, embeddings, logits, models, prompts, responses},
     ops::{bench, devices, engines, health, metrics, page},
 };
@@ -26,6 +30,8 @@ pub(crate) fn routes() -> Router<App> {
     router
         // An id may come with its slash unescaped, which OpenAPI cannot describe.
         .route("/v1/models/{id}/{*rest}", get(models::retrieve))
+        // Otherwise it would be taken for the id of a response.
+        .route("/v1/responses/compact", any(error::no_route))
         .merge(SwaggerUi::new("/docs").url("/openapi.json", document).config(viewer))
         .merge(page::routes())
         .fallback(error::no_route)
@@ -40,6 +46,8 @@ fn documented() -> OpenApiRouter<App> {
         .routes(routes!(chat::create))
         .routes(routes!(completions::create))
         .routes(routes!(responses::create))
+        .routes(routes!(responses::history::retrieve, responses::history::delete))
+        .routes(routes!(responses::history::input_items))
         .routes(routes!(prompts::count_response))
         .routes(routes!(decisions::create))
         .routes(routes!(embeddings::create))
@@ -48,6 +56,22 @@ fn documented() -> OpenApiRouter<App> {
         .routes(routes!(prompts::count_chat))
         .routes(routes!(models::list))
         .routes(routes!(models::retrieve))
+        .routes(routes!(anthropic::create))
+        .routes(routes!(anthropic::count_tokens))
+        .routes(routes!(ollama::generate::chat))
+        .routes(routes!(ollama::generate::generate))
+        .routes(routes!(ollama::embed::embed))
+        .routes(routes!(ollama::embed::embed_one))
+        .routes(routes!(ollama::models::tags))
+        .routes(routes!(ollama::models::ps))
+        .routes(routes!(ollama::models::show))
+        .routes(routes!(ollama::models::version))
+        .routes(routes!(llama::infill::create))
+        .routes(routes!(llama::tokens::tokenize))
+        .routes(routes!(llama::tokens::detokenize))
+        .routes(routes!(llama::tokens::apply_template))
+        .routes(routes!(llama::props::props))
+        .routes(routes!(llama::props::tokenizer_info))
         .routes(routes!(devices::list))
         .routes(routes!(engines::list))
         .routes(routes!(bench::run, bench::list))

@@ -13,6 +13,11 @@ pub(super) fn event(data: impl Serialize) -> Event {
     Event::default().json_data(data).expect("a reply's types are JSON")
 }
 
+/// An event that has its type as its name.
+pub(super) fn named(name: &str, data: impl Serialize) -> Event {
+    Event::default().event(name).json_data(data).expect("a reply's types are JSON")
+}
+
 /// Ends the events with `[DONE]`, as OpenAI does.
 pub(super) fn until_done(events: impl Stream<Item = Event>) -> impl Stream<Item = Event> {
     events.chain(stream::iter([Event::default().data("[DONE]")]))

@@ -21,6 +21,7 @@ pub(super) fn router(service: Arc<Service>, is_loopback: bool) -> Router {
     Access::new(&service.config, is_loopback)
         .guard(routes)
         .layer(CatchPanicLayer::custom(api::error::panicked))
+        .layer(middleware::from_fn(api::error::in_dialect))
         .layer(middleware::from_fn_with_state(service.metrics.clone(), observer::observe))
-        .with_state(App { service })
+        .with_state(App::new(service))
 }

@@ -70,6 +70,11 @@ impl Caller {
     pub fn new(key: &[u8], is_admin: bool) -> Self {
         Self { scope: Scope::default().within(key), is_admin }
     }
+
+    /// It is the same for two callers only if they have the same key.
+    pub(crate) fn scope(self) -> Scope {
+        self.scope
+    }
 }
 
 impl Default for Caller {

@@ -227,7 +227,9 @@ fn log_opening(name: &str, info: &ModelInfo, config: &Config) {
         tracing::warn!("{name} serves text alone, because its projector cannot be used: {cause}");
     }
     for sampler in &info.unsupported_samplers {
-        tracing::warn!("{name} asks for `{sampler}` among its sampling defaults, which is not supported");
+        tracing::warn!(
+            "{name} asks for `{sampler}` among its sampling defaults, which applies only if a request sets it"
+        );
     }
     if !info.has_template && info.kind == ModelKind::Decoder {
         tracing::warn!("{name} has no chat template, so chats are rendered as ChatML");

@@ -24,6 +24,8 @@ pub struct EmbedRequest {
     pub inputs: Vec<PromptInput>,
     /// Keep only the first so many numbers of each vector. That suits a model that was trained for it.
     pub dimensions: Option<usize>,
+    /// Whether an input beyond the context is cut to it, with a warning. Otherwise it is refused.
+    pub truncates: bool,
 }
 
 impl EmbedRequest {
@@ -31,7 +33,7 @@ impl EmbedRequest {
     pub fn texts(texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let plain = |(index, text): (usize, _)| PromptInput::Plain { param: format!("input[{index}]"), text };
         let inputs = texts.into_iter().map(Into::into).enumerate().map(plain).collect();
-        Self { model: ModelChoice::default(), inputs, dimensions: None }
+        Self { model: ModelChoice::default(), inputs, dimensions: None, truncates: false }
     }
 }
 
@@ -66,9 +68,17 @@ impl Service {
                 .of("model", "is a model that generates text, and gives no embeddings"));
         };
         let dimensions = within("dimensions", request.dimensions, 1..=all, all)?;
-        let texts = Vec::from_iter(
+        let mut texts = Vec::from_iter(
             self.prepare(&plan, request.inputs).await?.into_iter().map(|prompt| prompt.tokens),
         );
+        let mut warnings = Vec::new();
+        if request.truncates && texts.iter().any(|text| text.len() > plan.context) {
+            warnings.push(format!("an input was cut to the model's context of {} tokens", plan.context));
+            for text in texts.iter_mut().filter(|text| text.len() > plan.context) {
+                // Most models need the token that ends a text.
+                text.drain(plan.context - 1..text.len() - 1);
+            }
+        }
         if let Some(index) = texts.iter().position(|text| text.len() > plan.context) {
             let complaint = format!(
                 "has {} tokens in text {index}, and this model's maximum context length is {} tokens",
@@ -91,7 +101,7 @@ impl Service {
             prompt_tokens: outcome.completion.prompt_tokens,
             model: plan.name,
             device: placement.device,
-            warnings: placement.warnings,
+            warnings: [warnings, placement.warnings].concat(),
         })
     }
 }

@@ -19,6 +19,7 @@ impl Service {
     pub async fn generate(&self, request: GenerateRequest) -> Result<Reply, Error> {
         let mut request = request.checked()?;
         let plan = self.plan_text(&request.model).await?;
+        let dropped = request.fit_to_constraints();
         let inputs = std::mem::take(&mut request.inputs);
         for input in &inputs {
             plan.check_size(input)?;
@@ -31,6 +32,8 @@ impl Service {
         };
 
         let mut reply = Reply::new(plan.name.clone(), sampling.clone(), request.stop.clone());
+        reply.warnings = dropped;
+        reply.is_prompt_only = request.max_tokens == Some(0);
         if let Some(nctx) = request.model.nctx.filter(|&nctx| request.max_tokens >= Some(nctx)) {
             reply
                 .warnings
@@ -38,13 +41,15 @@ impl Service {
         }
         // Every prompt is checked before any job is queued.
         let mut jobs = Vec::new();
-        for prompt in self.prepare(&plan, inputs).await? {
-            let max_tokens = plan.token_limit(prompt.tokens.len(), request.max_tokens)?;
+        for prompt in self.prepare_text(&plan, inputs).await? {
+            let max_tokens = plan.token_limit(prompt.tokens.len(), request.max_tokens)?.max(1);
             reply.prompts.push(prompt.text);
             reply.warnings.extend(prompt.warnings);
             jobs.push(GenerateJob {
                 sampling: sampling.clone(),
                 stop: [request.stop.clone(), prompt.stop].concat(),
+                stop_tokens: request.stop_tokens.clone(),
+                min_tokens: request.min_tokens,
                 ignore_eos: request.ignore_eos,
                 format: ReplyFormat { is_streamed: request.stream, ..prompt.format },
                 media: prompt.media,
@@ -82,7 +87,21 @@ impl Service {
     /// If the request is not valid, or the model cannot be opened.
     pub async fn tokenize(&self, request: GenerateRequest) -> Result<Vec<Prompt>, Error> {
         let request = request.checked()?;
-        self.prepare(&self.plan_text(&request.model).await?, request.inputs).await
+        self.prepare_text(&self.plan_text(&request.model).await?, request.inputs).await
+    }
+
+    /// What no grammar enforces of a schema becomes a warning, or with strict fields a refusal.
+    async fn prepare_text(&self, plan: &Plan, inputs: Vec<PromptInput>) -> Result<Vec<Prompt>, Error> {
+        let mut prompts = self.prepare(plan, inputs).await?;
+        for prompt in &mut prompts {
+            for unenforced in prompt.unenforced.drain(..) {
+                if self.config.strict_fields {
+                    return Err(unenforced.into());
+                }
+                prompt.warnings.push(unenforced.cause);
+            }
+        }
+        Ok(prompts)
     }
 
     async fn speculation(
@@ -103,9 +122,16 @@ impl Service {
 fn sampling(request: &GenerateRequest, plan: &Plan) -> Result<Sampling, Error> {
     let info = &plan.model.info;
     let size = info.vocabulary_size;
-    if let Some((token, _)) = request.logit_bias.iter().find(|(token, _)| *token >= size) {
-        return Err(RefusalKind::Invalid
-            .of("logit_bias", format_args!("names token {token}, and the model has {size}")));
+    let biased = request.logit_bias.iter().map(|&(token, _)| ("logit_bias", token));
+    let mut named = biased.chain(request.stop_tokens.iter().map(|&token| ("stop_token_ids", token)));
+    if let Some((param, token)) = named.find(|(_, token)| !(0..size).contains(token)) {
+        return Err(
+            RefusalKind::Invalid.of(param, format_args!("names token {token}, and the model has {size}"))
+        );
     }
-    Ok(Sampling { bias: request.logit_bias.clone(), ..request.sampling.or(info.sampling).resolve() })
+    Ok(Sampling {
+        bias: request.logit_bias.clone(),
+        extra: request.extra_samplers.clone(),
+        ..request.sampling.or(info.sampling).resolve()
+    })
 }

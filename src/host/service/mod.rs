@@ -8,6 +8,7 @@ pub(crate) mod decide;
 mod embed;
 mod gauges;
 mod generate;
+mod inspect;
 mod logits;
 mod models;
 mod reply;

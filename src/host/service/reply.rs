@@ -68,7 +68,9 @@ pub struct Reply {
     pub prompts: Vec<String>,
     /// With the model's defaults where the request set nothing.
     pub(crate) sampling: Sampling,
-    pub(super) warnings: Vec<String>,
+    pub(crate) warnings: Vec<String>,
+    /// Whether no token was asked for. A job samples at least one, which is then left out.
+    pub(super) is_prompt_only: bool,
     device: Option<String>,
     stops: Vec<String>,
     /// `None` for a choice that has finished.
@@ -89,6 +91,7 @@ impl Reply {
             prompts: Vec::new(),
             sampling,
             warnings: Vec::new(),
+            is_prompt_only: false,
             device: None,
             stops,
             running: Vec::new(),
@@ -172,6 +175,7 @@ impl Reply {
             match progress {
                 Progress::Output(Output::Logprobs(token)) => running.logprobs.push(token),
                 Progress::Output(_) => {}
+                Progress::Part(_) if self.is_prompt_only => {}
                 Progress::Part(part) => {
                     return Poll::Ready(Ok(ReplyEvent::Part(part, mem::take(&mut running.logprobs))));
                 }
@@ -184,7 +188,13 @@ impl Reply {
         }
     }
 
-    fn finished(&self, mut outcome: Outcome, logprobs: Vec<Logprobs>) -> ReplyEvent {
+    fn finished(&self, mut outcome: Outcome, mut logprobs: Vec<Logprobs>) -> ReplyEvent {
+        if self.is_prompt_only {
+            let has_prompts = logprobs.first().is_some_and(|first| first.logprob.is_none());
+            logprobs.truncate(if has_prompts { outcome.completion.prompt_tokens } else { 0 });
+            outcome.completion.generated_tokens = 0;
+            outcome.completion.reason = FinishReason::Length;
+        }
         let mut stop = None;
         if let FinishReason::StopString(index) = outcome.completion.reason {
             stop = self.stops.get(index).cloned();

@@ -100,7 +100,7 @@ async fn the_service_itself_refuses_what_no_engine_could_run() {
         (GenerateRequest::new(Vec::new()), RefusalKind::Invalid, "inputs"),
         (GenerateRequest::chat(Vec::new()), RefusalKind::Invalid, "messages"),
         (GenerateRequest { n: 0, ..chat("a") }, RefusalKind::Invalid, "n"),
-        (GenerateRequest { max_tokens: Some(0), ..chat("a") }, RefusalKind::Invalid, "max_tokens"),
+        (GenerateRequest { stop_tokens: vec![-1], ..chat("a") }, RefusalKind::Invalid, "stop_token_ids"),
         (GenerateRequest { logit_bias: vec![(256, 1.0)], ..chat("a") }, RefusalKind::Invalid, "logit_bias"),
         (chat(&"a".repeat(CONTEXT)), RefusalKind::ContextExceeded, "messages"),
     ] {

@@ -86,6 +86,7 @@ fn describe(path: &Path, context: usize, slots: usize) -> ModelInfo {
         window: None,
         bos: None,
         has_template: true,
+        prompting: Default::default(),
         sampling: Default::default(),
         unsupported_samplers: Vec::new(),
         kind: if embeds { ModelKind::Embedder { dimensions: 2 } } else { ModelKind::Decoder },
@@ -100,9 +101,7 @@ fn prepare(input: PromptInput) -> Result<Prompt, Refusal> {
         PromptInput::Raw { text, .. } | PromptInput::Plain { text, .. } | PromptInput::Prediction(text) => {
             text
         }
-        PromptInput::Tokens { param, .. } | PromptInput::UnknownTokens { param, .. } => {
-            return Err(Refusal::new(param, "the fake takes only text"));
-        }
+        other => return Err(Refusal::new(other.text().0, "the fake takes only text")),
     };
     Ok(Prompt {
         tokens: text.bytes().map(Into::into).collect(),

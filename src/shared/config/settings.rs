@@ -93,6 +93,12 @@ pub struct Config {
     /// How long a stream may be silent before it is sent a comment. 0 sends none.
     #[arg(long, help_heading = SERVER, value_name = "SECONDS", value_parser = unless_zero, default_value = "10")]
     pub ping_interval: Limit,
+    /// Refuse a request that has a field which would be ignored, where by default it is served with a warning.
+    #[arg(long, help_heading = SERVER, switch = ())]
+    pub strict_fields: bool,
+    /// The memory for stored responses, from which `previous_response_id` goes on. 0 stores none.
+    #[arg(long, help_heading = SERVER, value_name = "SIZE", value_parser = bytes, default_value = "128MiB")]
+    pub response_memory: u64,
     /// Let a request download a model that is not stored.
     #[arg(long, help_heading = SERVER, switch = ())]
     pub auto_pull: bool,

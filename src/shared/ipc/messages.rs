@@ -104,6 +104,7 @@ pub(crate) struct ModelInfo {
     /// The token that every prompt begins with, if the model wants one.
     pub bos: Option<Token>,
     pub has_template: bool,
+    pub prompting: Prompting,
     /// The model's own defaults.
     pub sampling: SamplingChoices,
     /// The samplers that the model asks for and that we lack.
@@ -112,6 +113,20 @@ pub(crate) struct ModelInfo {
     /// If it has a projector: that, or why it cannot be used.
     pub projection: Option<Result<Projection, String>>,
     pub llama_cpp_version: String,
+}
+
+/// What a model's vocabulary, chat template and projector offer.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Prompting {
+    /// The template's source. It is empty if the model has none.
+    pub template: String,
+    /// The text of the token that begins a text, if there is one.
+    pub bos_text: Option<String>,
+    pub eos_text: Option<String>,
+    pub reasons: bool,
+    pub infills: bool,
+    pub sees: bool,
+    pub hears: bool,
 }
 
 impl ModelInfo {

@@ -6,17 +6,29 @@ use serde::{Deserialize, Serialize};
 
 use super::Token;
 
+/// Stands for the text of a reply that the client began, wherever a template or its parser would read that.
+pub(crate) const BEGUN: char = '\u{2}';
+
 /// The default is free text, passed on as it is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ReplyFormat {
     pub constraint: Option<Constraint>,
     /// llama.cpp's parser for the template's markup, as the shim saved it.
     pub syntax: Option<String>,
+    /// If the reply's calls are [generic](super::generic_call), the texts of which one opens each.
+    pub call_openers: Vec<String>,
     /// Control tokens that are part of that markup, with their text. Others have none.
     pub markers: Vec<(Token, String)>,
     pub strict_schemas: StrictSchemas,
     /// Whether the client sees the reply as it grows. Otherwise it is parsed once, at its end.
     pub is_streamed: bool,
+}
+
+impl ReplyFormat {
+    /// Whether the reply has parts to tell apart.
+    pub(crate) fn has_markup(&self) -> bool {
+        self.syntax.is_some() || !self.call_openers.is_empty()
+    }
 }
 
 /// The JSON schemas that a finished reply validates against. A reply that does not is a failure.
@@ -37,6 +49,12 @@ pub(crate) struct Constraint {
     pub calls: Option<Box<Constraint>>,
 }
 
+impl Constraint {
+    pub(crate) fn new(prefix: Vec<ForcedPrefix>, rule: Rule) -> Self {
+        Self { prefix, rule, calls: None }
+    }
+}
+
 /// One part of what a reply must begin with.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum ForcedPrefix {
@@ -45,14 +63,39 @@ pub(crate) enum ForcedPrefix {
     Reasoning {
         start: String,
         ends: Vec<String>,
+        /// After so many tokens, these are forced in order to end it.
+        budget: Option<(usize, Vec<Token>)>,
     },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Rule {
-    /// A JSON schema.
-    Schema(String),
+    /// Any text.
+    Free,
+    Guided(Guide),
     Grammar(Gbnf),
+    GenericCalls(GenericCalls),
+}
+
+/// What llguidance compiles.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Guide {
+    /// A JSON schema, with llguidance's options in it.
+    Schema(String),
+    Regex(String),
+    Lark(String),
+}
+
+/// Free text, and then any number of [generic calls](super::generic_call).
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct GenericCalls {
+    /// Each text that opens a call, with its tokens. The first is the usual one.
+    pub openers: Vec<(String, Vec<Token>)>,
+    /// What follows an opener.
+    pub body: Guide,
+    pub closing: Vec<Token>,
+    /// End the reply after one call.
+    pub is_single: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -92,7 +92,7 @@ pub struct Tool {
     pub description: String,
     /// The JSON schema of its arguments, as text: frames cannot hold a JSON value.
     pub parameters: String,
-    /// Whether to refuse a schema that cannot be enforced whole.
+    /// Whether the arguments of every finished call must validate against the schema.
     pub strict: bool,
 }
 
@@ -107,6 +107,8 @@ pub enum Answer {
     Schema(String),
     /// Text that this GBNF grammar allows.
     Grammar(String),
+    /// Text that this regular expression matches whole.
+    Regex(String),
 }
 
 /// A conversation, and what its next reply must be. With tools and a schema or a grammar, the reply
@@ -123,8 +125,12 @@ pub struct Chat {
     pub answer: Answer,
     /// Whether a model that can reason does so, if the setting `think` lets it.
     pub think: bool,
+    /// Reasoning is closed for the model after so many tokens.
+    pub reasoning_budget: Option<usize>,
     /// Whether reasoning is taken out of the content.
     pub separate_reasoning: bool,
+    /// Whether no new turn is opened, so that the reply goes on from the last message. The answer must be free.
+    pub continues: bool,
     /// A JSON object of further variables for the template.
     pub variables: String,
 }
@@ -138,9 +144,19 @@ impl Chat {
             parallel_calls: true,
             answer: Answer::Free,
             think: true,
+            reasoning_budget: None,
             separate_reasoning: true,
+            continues: false,
             variables: "{}".into(),
         }
+    }
+
+    /// Whether it ends in a reply that the model can go on with: text or reasoning, no calls, and a free answer.
+    pub(crate) fn has_begun_reply(&self) -> bool {
+        let is_begun = |last: &Message| {
+            last.role == Role::Assistant && last.tool_calls.is_empty() && last.attachments.is_empty()
+        };
+        self.answer == Answer::Free && self.messages.last().is_some_and(is_begun)
     }
 
     pub(super) fn text_bytes(&self) -> usize {

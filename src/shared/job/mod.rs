@@ -2,6 +2,7 @@
 
 mod event;
 mod format;
+pub(crate) mod generic_call;
 mod handover;
 mod media;
 mod message;
@@ -19,14 +20,14 @@ pub use self::{
     media::{Attachment, Medium},
     message::{Answer, Chat, Message, Role, Tool, ToolCall},
     output::Logprobs,
-    prompt::{Prompt, PromptInput},
-    sampling::SamplingChoices,
+    prompt::{Infill, Prompt, PromptInput},
+    sampling::{Dry, ExtraSamplers, SamplingChoices},
     speculation::Acceptance,
     token::Token,
 };
 pub(crate) use self::{
     event::{Event, rate},
-    format::{Constraint, ForcedPrefix, Gbnf, ReplyFormat, Rule, StrictSchemas},
+    format::{BEGUN, Constraint, ForcedPrefix, Gbnf, GenericCalls, Guide, ReplyFormat, Rule, StrictSchemas},
     handover::Handover,
     media::{Media, Projection, Span, is_stand_in},
     message::Refusal,

@@ -20,6 +20,42 @@ pub(crate) struct Sampling {
     /// Added to the logits of these tokens, which are the model's.
     pub bias: Vec<(Token, f32)>,
     pub seed: Option<u64>,
+    pub extra: ExtraSamplers,
+}
+
+/// The less usual samplers, as llama-server and OpenRouter define them. By default all are off.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ExtraSamplers {
+    /// Keeps the tokens whose surprise is nearest to the expected one, until they have this probability.
+    pub typical_p: Option<f32>,
+    /// Keeps the logits that are within so many standard deviations of the highest.
+    pub top_n_sigma: Option<f32>,
+    /// A token with less than this share of the best one's squared probability is dropped.
+    pub top_a: Option<f32>,
+    /// XTC's chance and threshold. With that chance, all but the last of the tokens above the threshold are dropped.
+    pub xtc: Option<(f32, f32)>,
+    /// A range and an exponent. The temperature moves so far down for a sure choice, and up for an unsure one.
+    pub dynamic_temperature: Option<(f32, f32)>,
+    /// Mirostat's target surprise, in bits, and its learning rate. It replaces every sampler that drops tokens.
+    pub mirostat: Option<(f32, f32)>,
+    /// Penalises a token that would repeat an earlier sequence.
+    pub dry: Option<Dry>,
+}
+
+/// The settings of the DRY sampler.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Dry {
+    /// The penalty for going on with a repetition of `allowed_length` tokens.
+    pub multiplier: f32,
+    /// What each further token multiplies that penalty by.
+    pub base: f32,
+    /// A shorter repetition is free.
+    pub allowed_length: usize,
+    /// The last tokens of prompt and reply that are searched.
+    pub window: usize,
+    /// No repetition reaches across a token that holds one of these texts.
+    pub breakers: Vec<String>,
 }
 
 impl Default for Sampling {
@@ -31,7 +67,7 @@ impl Default for Sampling {
 /// The settings that a request or a model's publisher chose. Part of a stored format: see docs/models.md.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct SamplingChoices {
-    /// From 0, which is greedy, to 2.
+    /// From 0, which is greedy, to 100.
     pub temperature: Option<f32>,
     /// Only this many of the likeliest tokens are kept. 0 keeps every token.
     pub top_k: Option<usize>,
@@ -77,6 +113,7 @@ impl SamplingChoices {
             repetition_window: self.repetition_window.unwrap_or(64),
             bias: Vec::new(),
             seed: None,
+            extra: ExtraSamplers::default(),
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Handover, Media, OutputRequest, ReplyFormat, Sampling, Scope, Speculation, Token};
+use super::{
+    ExtraSamplers, Handover, Media, OutputRequest, ReplyFormat, Sampling, Scope, Speculation, Token,
+};
 use crate::shared::device::PowerMode;
 
 /// Ids rise in order of arrival, so they also order the queue.
@@ -71,6 +73,10 @@ pub(crate) struct GenerateJob {
     pub max_tokens: usize,
     pub sampling: Sampling,
     pub stop: Vec<String>,
+    /// Tokens that end the reply as the model's own end tokens do.
+    pub stop_tokens: Vec<Token>,
+    /// No end token is sampled before the reply has so many tokens.
+    pub min_tokens: usize,
     pub ignore_eos: bool,
     pub format: ReplyFormat,
     pub purpose: Purpose,
@@ -91,7 +97,9 @@ impl GenerateJob {
         (temperature == 0.0 || top_k == 1)
             && [presence_penalty, frequency_penalty, repetition_penalty] == [0.0, 0.0, 1.0]
             && self.sampling.bias.is_empty()
+            && self.sampling.extra == ExtraSamplers::default()
             && !self.ignore_eos
+            && self.min_tokens == 0
             && self.format.constraint.is_none()
             && self.outputs == OutputRequest::Text
     }
@@ -103,6 +111,8 @@ impl GenerateJob {
             max_tokens,
             sampling: Sampling::default(),
             stop: Vec::new(),
+            stop_tokens: Vec::new(),
+            min_tokens: 0,
             ignore_eos: false,
             format: ReplyFormat::default(),
             purpose: Purpose::Answer,

@@ -172,6 +172,7 @@ impl LoadedModel {
                 .map(Bundle::context),
             bos: vocabulary.should_add_bos().then(|| vocabulary.bos().0),
             has_template: self.model.chat_template(None).is_ok(),
+            prompting: Default::default(),
             sampling: self.defaults.sampling,
             unsupported_samplers: self.defaults.unsupported.iter().map(|&name| name.into()).collect(),
             kind: match self.pooling() {

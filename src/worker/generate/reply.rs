@@ -21,7 +21,9 @@ pub(super) struct ReplyGenerator {
     markers: Vec<(Token, String)>,
     text: TextStream,
     max_tokens: usize,
-    ignore_eos: bool,
+    stop_tokens: Vec<Token>,
+    /// No end token is sampled before the reply has so many tokens.
+    min_tokens: usize,
     outputs: OutputRequest,
     pub media: Media,
     prompt: Vec<Token>,
@@ -57,7 +59,8 @@ impl ReplyGenerator {
             markers: job.format.markers,
             text: TextStream::new(job.stop),
             max_tokens: job.max_tokens,
-            ignore_eos: job.ignore_eos,
+            stop_tokens: job.stop_tokens,
+            min_tokens: if job.ignore_eos { usize::MAX } else { job.min_tokens },
             outputs: job.outputs,
             media: job.media,
             prompt: job.prompt,
@@ -108,16 +111,21 @@ impl ReplyGenerator {
         compiler: Option<&mut ConstraintCompiler>,
         clock: impl Fn() -> Instant,
     ) -> Result<Advance, Failure> {
-        let end_tokens = engine.vocabulary().end_tokens().to_vec();
+        let mut end_tokens = engine.vocabulary().end_tokens().to_vec();
         if let Some((constraint, compiler)) = self.constraint.take().zip(compiler) {
             self.state = Some(compiler.compile(constraint, &end_tokens).map_err(Failure::Constraint)?);
         }
+        end_tokens.extend(&self.stop_tokens);
+        let may_end = self.generated_tokens >= self.min_tokens;
         let banned =
-            [engine.vocabulary().suppressed_tokens(), if self.ignore_eos { &end_tokens } else { &[] }]
-                .concat();
+            [engine.vocabulary().suppressed_tokens(), if may_end { &[] } else { &end_tokens }].concat();
+        let penalties = self.sampler.repetition_penalties(|token| engine.vocabulary().piece(token));
         let logits = engine.logits(output);
         let own_logits = if self.outputs == OutputRequest::Text { Vec::new() } else { logits.to_vec() };
         self.sampler.adjust(logits);
+        for (token, penalty) in penalties {
+            logits[token as usize] -= penalty;
+        }
         for token in banned {
             logits[token as usize] = f32::NEG_INFINITY;
         }

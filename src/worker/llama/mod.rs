@@ -20,6 +20,7 @@ mod operation;
 mod packed;
 mod projector;
 mod quantize;
+mod sample_call;
 mod sequences;
 mod shim;
 mod template;

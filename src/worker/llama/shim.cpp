@@ -54,7 +54,7 @@ common_chat_templates_inputs to_inputs(const common_json & json) {
     inputs.enable_thinking     = json.value("think", true);
     inputs.reasoning_format    = json.value("inline", false) ? COMMON_REASONING_FORMAT_NONE : COMMON_REASONING_FORMAT_AUTO;
     if (json.value("continue", false)) {
-        inputs.continue_final_message = COMMON_CHAT_CONTINUATION_CONTENT;
+        inputs.continue_final_message = COMMON_CHAT_CONTINUATION_AUTO;
     }
     const common_json variables = json.value("variables", common_json::object());
     for (const auto & variable : variables.items()) {

@@ -1,4 +1,4 @@
-//! PNG, JPEG, WebP and GIF, to upright RGB that an encoder can take.
+//! PNG, JPEG, WebP, GIF and BMP, to upright RGB that an encoder can take.
 
 use std::io::Cursor;
 
@@ -18,11 +18,12 @@ const WHITE: Rgb<u8> = Rgb([255; 3]);
 /// Scales it down to both limits. Of an animation, it is the first frame. An error reads on from the
 /// name of the field.
 pub(crate) fn decode(bytes: &[u8], max_pixels: u32, longest_side: Option<u32>) -> Result<RgbImage> {
-    let formats = [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP, ImageFormat::Gif];
+    let formats =
+        [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP, ImageFormat::Gif, ImageFormat::Bmp];
     let format = image::guess_format(bytes).ok().filter(|format| formats.contains(format));
     let mut reader = ImageReader::with_format(
         Cursor::new(bytes),
-        format.context("is not a PNG, JPEG, WebP or GIF image")?,
+        format.context("is not a PNG, JPEG, WebP, GIF or BMP image")?,
     );
     let mut limits = Limits::default();
     limits.max_alloc = Some(MAX_BYTES);
@@ -92,7 +93,7 @@ mod tests {
     proptest! {
         #[test]
         fn a_damaged_image_is_refused_or_ends_within_the_limits(
-            format in prop::sample::select(&[ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP, ImageFormat::Gif][..]),
+            format in prop::sample::select(&[ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::WebP, ImageFormat::Gif, ImageFormat::Bmp][..]),
             at: prop::sample::Index,
             byte: u8,
         ) {

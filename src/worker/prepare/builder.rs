@@ -1,7 +1,9 @@
 //! What prompts are built with: a model's vocabulary, chat template and projector.
 
-use llama_cpp_2::token_type::LlamaTokenAttr;
-use serde_json::Value;
+use std::cell::OnceCell;
+
+use llama_cpp_2::{token::LlamaToken, token_type::LlamaTokenAttr};
+use serde_json::{Value, json};
 
 use super::{
     control::{ControlToken, ControlTokens},
@@ -9,6 +11,7 @@ use super::{
 };
 use crate::{
     shared::{
+        ipc::Prompting,
         job::{Projection, Prompt, PromptInput, Refusal, Token},
         store::bundle::Vision,
     },
@@ -24,10 +27,18 @@ pub(super) enum Sight<'model> {
     Bundle { vision: &'model Vision, max_pixels: u32 },
 }
 
+/// What is known of a syntax for calls that llama.cpp can read.
+pub(super) struct NativeSyntax {
+    /// The tag that opens a call, if one does.
+    pub marker: Option<String>,
+}
+
 pub(super) struct PromptBuilder<'model> {
     pub model: &'model GgufModel,
     /// A broken template fails chats alone: the model can still be measured.
     template: Result<Template, LlamaError>,
+    /// It is worked out for the first chat that has tools.
+    pub native_syntax: OnceCell<Option<NativeSyntax>>,
     pub control: ControlTokens,
     /// `None` for a GGUF model, whose tokenizer is llama.cpp's.
     tokenizer: Option<BundleTokenizer>,
@@ -64,6 +75,7 @@ impl<'model> PromptBuilder<'model> {
         Ok(Self {
             model,
             template: Template::new(model),
+            native_syntax: OnceCell::new(),
             control: ControlTokens::new(control.into_iter()),
             tokenizer,
             sight: projection.map(|projection| projection.and_then(describe)),
@@ -102,11 +114,49 @@ impl<'model> PromptBuilder<'model> {
         match input {
             PromptInput::Chat(chat) => self.chat(*chat),
             PromptInput::Raw { param, text } => self.raw(param, text),
+            PromptInput::Infill(infill) => self.infill(*infill),
+            PromptInput::Encode { text, adds_special, parses_special } => {
+                Ok(self.encode(&text, adds_special, parses_special))
+            }
+            PromptInput::Decode(tokens) => self.decode("tokens", tokens),
             PromptInput::Prediction(text) => Ok(self.prediction(&text)),
             PromptInput::Plain { param, text } => self.plain(param, &text),
             PromptInput::Tokens { param, tokens } => self.given(param, tokens),
             PromptInput::UnknownTokens { param, tokens } => self.recognised(param, tokens),
         }
+    }
+
+    pub(super) fn prompting(&self) -> Prompting {
+        let vocabulary = self.model.vocab();
+        let text = |token: LlamaToken| {
+            let piece = (token.0 >= 0).then(|| vocabulary.token_to_piece(token, true, None))?;
+            String::from_utf8(piece).ok()
+        };
+        let (sees, hears) = match &self.sight {
+            Some(Ok(Sight::Projector(projector))) => (projector.sees(), projector.sample_rate().is_some()),
+            Some(Ok(Sight::Bundle { .. })) => (true, false),
+            _ => (false, false),
+        };
+        Prompting {
+            sees,
+            hears,
+            template: self
+                .model
+                .chat_template(None)
+                .ok()
+                .and_then(|source| source.to_string().ok())
+                .unwrap_or_default(),
+            bos_text: text(vocabulary.bos()),
+            eos_text: text(vocabulary.eos()),
+            reasons: self.reasoning_tags().is_some(),
+            infills: self.infill_tokens().is_some(),
+        }
+    }
+
+    /// The texts that open and close the model's reasoning, if it reasons.
+    pub(super) fn reasoning_tags(&self) -> Option<(String, String)> {
+        let rendered = self.render(&json!({"messages": [{"role": "user", "content": "?"}]})).ok()?;
+        Some((rendered.thinking_start, rendered.thinking_ends.into_iter().next()?))
     }
 
     pub(super) fn template(&self) -> Result<&Template, Refusal> {

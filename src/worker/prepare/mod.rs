@@ -1,11 +1,15 @@
 //! The preparer: turns chats and texts into prompts of tokens, without loading the model's weights.
 
 mod attachments;
+mod begun;
 mod builder;
 mod chat;
 pub(crate) mod control;
 mod format;
+mod generic_calls;
+mod infill;
 mod inputs;
+mod native_calls;
 mod raw;
 mod results;
 mod tokenizer;
@@ -14,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use self::builder::PromptBuilder;
 use super::{channel::Channel, engine::LoadedModel};
-use crate::shared::{config::WorkerSettings, job::PromptInput, store};
+use crate::shared::{config::WorkerSettings, ipc::ModelInfo, job::PromptInput, store};
 
 /// Describes the model to the server, and then answers each list of inputs with their prompts.
 pub(super) fn serve(
@@ -29,7 +33,7 @@ pub(super) fn serve(
     let Some(builder) = channel.or_refuse(PromptBuilder::new(&model, info.projection.clone()))? else {
         return Ok(());
     };
-    channel.succeed(info)?;
+    channel.succeed(ModelInfo { prompting: builder.prompting(), ..info })?;
     loop {
         let inputs: Vec<PromptInput> = channel.receive()?;
         let prompts: Result<Vec<_>, _> = inputs.into_iter().map(|input| builder.prompt(input)).collect();

@@ -49,21 +49,40 @@ impl PromptBuilder<'_> {
     }
 
     pub(super) fn given(&self, param: String, tokens: Vec<Token>) -> Result<Prompt, Refusal> {
-        let refuse = |complaint: &str| Err(Refusal::new(&param, format!("`{param}` {complaint}")));
         if self.model.pooling().is_some() && !self.is_framed(&tokens) {
-            return refuse(&format!(
-                "lacks the tokens that this model puts around a text, {:?}",
-                self.frame()
+            let cause =
+                format!("`{param}` lacks the tokens that this model puts around a text, {:?}", self.frame());
+            return Err(Refusal::new(param, cause));
+        }
+        let Prompt { tokens, text, .. } = self.decode(&param, tokens)?;
+        Ok(Prompt { tokens: not_empty(param, tokens)?, text, ..Prompt::default() })
+    }
+
+    pub(super) fn encode(&self, text: &str, adds_special: bool, parses_special: bool) -> Prompt {
+        let mut tokens = if parses_special { self.tokenize(text) } else { self.tokenize_text(text, true) };
+        if adds_special {
+            let frame = self.frame();
+            let (before, after) =
+                frame.split_at(usize::from(self.model.vocab().should_add_bos()).min(frame.len()));
+            tokens = [before, &tokens, after].concat();
+        }
+        Prompt { tokens, ..Prompt::default() }
+    }
+
+    pub(super) fn decode(&self, param: &str, tokens: Vec<Token>) -> Result<Prompt, Refusal> {
+        let size = self.model.n_vocab();
+        if let Some(token) = tokens.iter().find(|token| !(0..size).contains(*token)) {
+            return Err(Refusal::new(
+                param,
+                format!("`{param}` has token {token}, and the model has {size}"),
             ));
         }
         let vocabulary = self.model.vocab();
-        let size = self.model.n_vocab();
-        if let Some(token) = tokens.iter().find(|token| !(0..size).contains(*token)) {
-            return refuse(&format!("has token {token}, and the model has {size}"));
-        }
-        let text = tokens.iter().flat_map(|&token| vocabulary.token_to_piece(LlamaToken(token), true, None));
-        let text = String::from_utf8_lossy(&Vec::from_iter(text)).into_owned();
-        Ok(Prompt { tokens: not_empty(param, tokens)?, text, ..Prompt::default() })
+        let pieces = Vec::from_iter(
+            tokens.iter().map(|&token| vocabulary.token_to_piece(LlamaToken(token), true, None)),
+        );
+        let text = String::from_utf8_lossy(&pieces.concat()).into_owned();
+        Ok(Prompt { tokens, text, pieces, ..Prompt::default() })
     }
 
     /// The tokens that the tokenizer adds to any text.

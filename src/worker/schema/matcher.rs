@@ -1,4 +1,4 @@
-//! Compiles a response format's schema for llguidance.
+//! Compiles schemas and regular expressions with llguidance.
 
 use std::sync::{Arc, LazyLock};
 
@@ -8,10 +8,11 @@ use llguidance::{
     api::TopLevelGrammar,
     toktrie::{ApproximateTokEnv, TokEnv, TokRxInfo, TokTrie},
 };
-use serde_json::{Value, json};
 
-use super::{calendar, document::Document, walk::visit_all};
-use crate::{shared::job::Token, worker::llama::GgufModel};
+use crate::{
+    shared::job::{Guide, Token},
+    worker::llama::GgufModel,
+};
 
 /// A model's tokens, by their text. It takes a moment to make, and there must be an end token.
 pub(crate) fn token_trie(model: &GgufModel, end_tokens: &[Token]) -> anyhow::Result<TokEnv> {
@@ -38,10 +39,10 @@ pub(crate) fn token_trie(model: &GgufModel, end_tokens: &[Token]) -> anyhow::Res
     Ok(Arc::new(ApproximateTokEnv::new(trie)))
 }
 
-/// Compiles schemas for one vocabulary.
-pub(crate) struct Schemas(ParserFactory);
+/// Compiles guides for one vocabulary.
+pub(crate) struct Matchers(ParserFactory);
 
-impl Schemas {
+impl Matchers {
     pub(crate) fn new(tokens: &TokEnv) -> anyhow::Result<Self> {
         // With no slices of the vocabulary: they are slow to make, and speed up only masks, which are rare.
         let mut factory = ParserFactory::new(tokens, Default::default(), &[])?;
@@ -49,51 +50,21 @@ impl Schemas {
         Ok(Self(factory))
     }
 
-    pub(crate) fn compile(&self, schema: &str) -> anyhow::Result<Matcher> {
-        let mut schema: Value = serde_json::from_str(schema)?;
-        visit_all(&mut schema, &|schema| {
-            let pattern = schema["format"].as_str().and_then(calendar::pattern);
-            if let Some(pattern) = pattern.filter(|_| schema.get("pattern").is_none()) {
-                schema["pattern"] = pattern.into();
-            }
-        });
-        // These overrule a client's own options, by which keywords could be ignored.
-        schema["x-guidance"] = json!({
-            // With free white space, small models fill their whole reply with it.
-            "whitespace_flexible": false,
-            "item_separator": ", ",
-            "key_separator": ": ",
-            // llguidance has its own proof that `oneOf` means `anyOf`, but that stops at a `$ref`.
-            "coerce_one_of": Document::new(&schema).are_all_exclusive(&schema),
-        });
-        Ok(Matcher::new(Ok(self.0.create_parser(TopLevelGrammar::from_json_schema(schema))?)))
+    pub(crate) fn compile(&self, guide: &Guide) -> anyhow::Result<Matcher> {
+        let grammar = match guide {
+            Guide::Schema(schema) => TopLevelGrammar::from_json_schema(schema.parse()?),
+            Guide::Regex(regex) => TopLevelGrammar::from_regex(regex),
+            Guide::Lark(lark) => TopLevelGrammar::from_lark(lark.clone()),
+        };
+        Ok(Matcher::new(Ok(self.0.create_parser(grammar)?)))
     }
 }
 
-/// The error names the keyword that cannot be enforced.
-pub(crate) fn check(schema: &str) -> anyhow::Result<()> {
-    static BYTES: LazyLock<Schemas> = LazyLock::new(|| {
-        Schemas::new(&ApproximateTokEnv::single_byte_env()).expect("bytes are a vocabulary")
+/// Finds out whether a guide compiles, and whether any text can begin under it.
+pub(crate) fn check(guide: &Guide) -> anyhow::Result<()> {
+    static BYTES: LazyLock<Matchers> = LazyLock::new(|| {
+        Matchers::new(&ApproximateTokEnv::single_byte_env()).expect("bytes are a vocabulary")
     });
-    match BYTES.compile(schema) {
-        // That message advises an option which a client cannot set.
-        Err(error) if error.to_string().contains("coerce_one_of") => {
-            anyhow::bail!(
-                "a value may fit more than one branch of a `oneOf`; make them exclusive, or use `anyOf`"
-            )
-        }
-        compiled => compiled.map(drop),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_keyword_that_cannot_be_enforced_is_named_even_if_the_client_asks_for_leniency() {
-        let schema = json!({"type": "array", "uniqueItems": true, "x-guidance": {"lenient": true}});
-        assert!(check(&schema.to_string()).unwrap_err().to_string().contains("uniqueItems"));
-        check(r#"{"type": "string", "pattern": "\\d", "maxLength": 50000}"#).unwrap();
-    }
+    // The error of a mask is a dump of llguidance's state.
+    BYTES.compile(guide)?.compute_mask_or_eos().map(drop).map_err(|_| anyhow::anyhow!("it allows no text"))
 }

@@ -1,17 +1,22 @@
 //! JSON schemas: holding a reply to one, and checking the result.
 //!
-//! A response format is enforced by llguidance, and a tool's parameters by llama.cpp's grammars.
-//! Neither is exact, so a finished reply is also validated.
+//! A response format is enforced by llguidance. So are a tool's parameters where llama.cpp's grammars
+//! fall short. Neither is exact, so a finished reply is also validated.
 
 mod calendar;
 mod document;
+mod guided;
 mod matcher;
 mod parameters;
+mod pattern;
+mod tidy;
 mod validator;
 mod walk;
 
 pub(crate) use self::{
-    matcher::{Schemas, check, token_trie},
+    guided::Guided,
+    matcher::{Matchers, check, token_trie},
     parameters::{LOOSENINGS, Lowered, put_required_first},
+    tidy::tidy,
     validator::Validator,
 };

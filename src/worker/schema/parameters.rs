@@ -42,7 +42,7 @@ const TYPED: [(&str, &[&str]); 4] = [
 /// That is the only order that llama.cpp's grammars allow. A model that is shown another order writes
 /// the arguments in that one, and the grammar then drops those that come too early.
 pub(crate) fn put_required_first(schema: &mut Value) {
-    visit_all(schema, &|schema| {
+    visit_all(schema, &mut |schema| {
         let required: HashSet<String> = required(schema).map(String::from).collect();
         if let Some(properties) = schema.get_mut("properties").and_then(Value::as_object_mut) {
             let (mut first, rest): (Map<_, _>, Map<_, _>) =
@@ -361,15 +361,8 @@ fn required(schema: &Value) -> impl Iterator<Item = &str> {
     items(&schema["required"]).iter().filter_map(Value::as_str)
 }
 
-/// The name of a kind of constraint, and a function that takes it out of lowered parameters.
-type Loosening = (&'static str, fn(&mut Value));
-
-/// What some families' grammars ignore.
-pub(crate) const LOOSENINGS: [Loosening; 3] = [
-    ("a tool's parameters", remove_properties),
-    ("parameters that are a `$ref` or a combination of schemas as a whole", remove_combination),
-    ("`enum`, `const`, `format` or a length on a string parameter", free_strings),
-];
+/// Each takes out of lowered parameters a kind of constraint that some families' grammars ignore.
+pub(crate) const LOOSENINGS: [fn(&mut Value); 3] = [remove_properties, remove_combination, free_strings];
 
 fn remove_properties(parameters: &mut Value) {
     if let Some(properties) = parameters.get_mut("properties") {

@@ -78,6 +78,7 @@ def write(
     mtp=False,
     two_letters=False,
     metadata=None,
+    context=4096,
 ):
     """Gives the path of the file, or of the first of its parts.
 
@@ -109,7 +110,7 @@ def write(
         tensors |= {"blk.0.ssm_dt.bias": weights((HEADS,)), "blk.0.ssm_a": -0.01 * weights((HEADS,))}
 
     writer = gguf.GGUFWriter(path, architecture, split_max_tensors=-(-len(tensors) // parts) * (parts > 1))
-    describe(writer, architecture, layers)
+    describe(writer, architecture, layers, context)
     if pooling:
         writer.add_pooling_type(pooling)
     writer.add_tokenizer_model("llama")
@@ -140,14 +141,14 @@ def save(writer, tensors, quant=None):
     writer.close()
 
 
-def describe(writer, architecture, layers):
+def describe(writer, architecture, layers, context):
     writer.add_block_count(layers)
     if layers > LAYERS:
         writer.add_nextn_predict_layers(layers - LAYERS)
     if architecture == "eagle3":
         writer.add_array("eagle3.target_layers", [0, 1, 1])
         writer.add_uint32("eagle3.target_hidden_size", WIDTH)
-    writer.add_context_length(4096)
+    writer.add_context_length(context)
     writer.add_embedding_length(WIDTH)
     writer.add_feed_forward_length(WIDTH)
     writer.add_head_count(HEADS)

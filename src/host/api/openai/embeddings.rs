@@ -1,25 +1,23 @@
 //! `POST /v1/embeddings`.
 
-use axum::{Extension, Json, extract::State};
+use axum::{Json, extract::State};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{target::TargetFields, texts::Texts};
 use crate::{
     host::{
         api::{
             app::App,
-            body::{self, JsonBody, Undeclared},
+            body::{JsonBody, Undeclared},
             error::ApiError,
+            fields::{RequestContext, TargetFields, Texts},
+            limits,
         },
-        registry::Caller,
         service::EmbedRequest,
     },
     shared::job::PromptInput,
 };
-
-const MAX_INPUTS: usize = 2048;
 
 #[derive(Deserialize, ToSchema)]
 #[schema(example = json!({"input": ["A red apple.", "Fruit"]}))]
@@ -90,22 +88,24 @@ struct EmbeddingUsage {
 )]
 pub(crate) async fn create(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    mut context: RequestContext,
     JsonBody(request): JsonBody<EmbeddingRequest>,
 ) -> Result<Json<EmbeddingList>, ApiError> {
-    let model = body::from_fields::<TargetFields>(request.rest)?.validate(caller, |_, _| false)?;
+    let model = TargetFields::read(request.rest, &mut context, |_, _| false)?;
     let of_tokens = match request.model_token_ids {
         Some(true) => |param, tokens| PromptInput::Tokens { param, tokens },
         _ => |param, tokens| PromptInput::UnknownTokens { param, tokens },
     };
     let inputs = request.input.inputs(
         "input",
-        MAX_INPUTS,
+        limits::EMBEDDING_INPUTS,
         |param, text| PromptInput::Plain { param, text },
         of_tokens,
     )?;
-    let embeddings =
-        app.service.embed(EmbedRequest { model, inputs, dimensions: request.dimensions }).await?;
+    let embeddings = app
+        .service
+        .embed(EmbedRequest { model, inputs, dimensions: request.dimensions, truncates: false })
+        .await?;
     let write = |(index, vector)| Embedding {
         object: "embedding",
         index,
@@ -116,7 +116,7 @@ pub(crate) async fn create(
         data: embeddings.vectors.into_iter().enumerate().map(write).collect(),
         model: embeddings.model,
         device: embeddings.device,
-        warnings: embeddings.warnings,
+        warnings: context.warnings_and(embeddings.warnings),
         usage: EmbeddingUsage {
             prompt_tokens: embeddings.prompt_tokens,
             total_tokens: embeddings.prompt_tokens,

@@ -1,17 +1,14 @@
 //! `POST /v1/logits`, as GenieX has it.
 
-use axum::{Extension, Json, extract::State};
+use axum::{Json, extract::State};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::target::TargetFields;
-use crate::host::{
-    api::{
-        app::App,
-        body::{self, JsonBody, Undeclared},
-        error::ApiError,
-    },
-    registry::Caller,
+use crate::host::api::{
+    app::App,
+    body::{JsonBody, Undeclared},
+    error::ApiError,
+    fields::{RequestContext, TargetFields},
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -59,17 +56,17 @@ struct LogitsRow {
 ))]
 pub(crate) async fn create(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    mut context: RequestContext,
     JsonBody(request): JsonBody<LogitsRequest>,
 ) -> Result<Json<Logits>, ApiError> {
-    let model = body::from_fields::<TargetFields>(request.rest)?.validate(caller, |_, _| false)?;
+    let model = TargetFields::read(request.rest, &mut context, |_, _| false)?;
     let of_prompt = request.last_only != Some(true);
     let logits = app.service.logits(&model, request.input_ids, request.top_n.unwrap_or(20), of_prompt).await;
     let logits = logits.map_err(|error| ApiError::from(error).renamed("messages", "input_ids"))?;
     Ok(Json(Logits {
         model: logits.model,
         device: logits.placement.device,
-        warnings: logits.placement.warnings,
+        warnings: context.warnings_and(logits.placement.warnings),
         n_rows: logits.rows.len(),
         vocab_size: logits.vocabulary_size,
         top_n: logits.top_n,

@@ -1,19 +1,19 @@
 //! The routes that prepare a prompt and do not run it. They load no weights, and take a prompt beyond the context.
 
-use axum::{Extension, Json, extract::State, http::HeaderMap};
+use axum::{Json, extract::State, http::HeaderMap};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{
-    attachments::Fetcher,
     chat::ChatRequest,
     responses::{self, ResponseRequest},
-    settings::Generation,
 };
 use crate::{
-    host::{
-        api::{app::App, body::JsonBody, error::ApiError},
-        registry::Caller,
+    host::api::{
+        app::App,
+        body::JsonBody,
+        error::ApiError,
+        fields::{Generation, RequestContext},
     },
     shared::job::{Prompt, is_stand_in},
 };
@@ -24,6 +24,9 @@ pub(crate) struct RenderedPrompt {
     prompt: String,
     /// What the model is given. Null stands for a vector of an image or a sound.
     token_ids: Vec<Option<i32>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -31,6 +34,9 @@ pub(crate) struct InputTokens {
     #[schema(example = "response.input_tokens")]
     object: &'static str,
     input_tokens: usize,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    warnings: Vec<String>,
 }
 
 /// Render a chat to its prompt
@@ -43,14 +49,13 @@ pub(crate) struct InputTokens {
 )]
 pub(crate) async fn render(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    mut context: RequestContext,
     headers: HeaderMap,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Json<RenderedPrompt>, ApiError> {
-    let prompt =
-        prepare(&app, request.validate(&headers, caller, Fetcher::new(&app.service.config)).await?).await?;
+    let prompt = prepare(&app, request.validate(&headers, &mut context).await?, context).await?;
     let token_ids = prompt.tokens.into_iter().map(|token| (!is_stand_in(token)).then_some(token)).collect();
-    Ok(Json(RenderedPrompt { prompt: prompt.text, token_ids }))
+    Ok(Json(RenderedPrompt { prompt: prompt.text, token_ids, warnings: prompt.warnings }))
 }
 
 /// Count a chat's tokens
@@ -63,13 +68,11 @@ pub(crate) async fn render(
 )]
 pub(crate) async fn count_chat(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    mut context: RequestContext,
     headers: HeaderMap,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Json<InputTokens>, ApiError> {
-    Ok(count(
-        prepare(&app, request.validate(&headers, caller, Fetcher::new(&app.service.config)).await?).await?,
-    ))
+    Ok(count(prepare(&app, request.validate(&headers, &mut context).await?, context).await?))
 }
 
 /// Count the tokens of a response's input
@@ -82,17 +85,24 @@ pub(crate) async fn count_chat(
 )]
 pub(crate) async fn count_response(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    mut context: RequestContext,
     JsonBody(request): JsonBody<ResponseRequest>,
 ) -> Result<Json<InputTokens>, ApiError> {
-    let (generation, _) = request.validate(caller, Fetcher::new(&app.service.config)).await?;
-    prepare(&app, generation).await.map(count).map_err(responses::in_own_terms)
+    let (generation, _) = request.validate(&app, &mut context).await?;
+    prepare(&app, generation, context).await.map(count).map_err(responses::in_own_terms)
 }
 
-async fn prepare(app: &App, generation: Generation) -> Result<Prompt, ApiError> {
-    Ok(app.service.tokenize(generation.request).await?.remove(0))
+/// The prompt has all of the request's warnings.
+pub(in crate::host::api) async fn prepare(
+    app: &App,
+    generation: Generation,
+    context: RequestContext,
+) -> Result<Prompt, ApiError> {
+    let mut prompt = app.service.tokenize(generation.request).await?.remove(0);
+    prompt.warnings = context.warnings_and(prompt.warnings);
+    Ok(prompt)
 }
 
-fn count(prompt: Prompt) -> Json<InputTokens> {
-    Json(InputTokens { object: "response.input_tokens", input_tokens: prompt.tokens.len() })
+fn count(Prompt { tokens, warnings, .. }: Prompt) -> Json<InputTokens> {
+    Json(InputTokens { object: "response.input_tokens", input_tokens: tokens.len(), warnings })
 }

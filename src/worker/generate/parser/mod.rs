@@ -2,6 +2,7 @@
 //! that no step waits for it.
 
 mod conformance;
+mod generic_calls;
 mod markup;
 #[cfg(test)]
 mod tests;
@@ -52,7 +53,7 @@ impl OutputParser {
     pub(super) fn observe(&mut self, command: &Command<GenerateJob>) {
         match command {
             Command::Run(id, job, Stage::Whole | Stage::Decode(_))
-                if job.format.syntax.is_some() || job.format.strict_schemas.content.is_some() =>
+                if job.format.has_markup() || job.format.strict_schemas.content.is_some() =>
             {
                 self.jobs.insert(*id);
                 _ = self
@@ -133,8 +134,8 @@ impl ReplyParser {
                 [vec![Event::Token(String::new())], self.give(parts)].concat()
             }
             (Event::Token(text), None) => {
-                self.conformance.observe(&Part::Content(text.clone()));
-                vec![Event::Token(text)]
+                let parts = Vec::from_iter((!text.is_empty()).then_some(Part::Content(text)));
+                [vec![Event::Token(String::new())], self.give(parts)].concat()
             }
             (Event::Finished(completion), _) => self.finish(completion),
             (event, _) => vec![event],
@@ -156,6 +157,7 @@ impl ReplyParser {
             }
             events = self.give(parts);
         }
+        events.extend(self.conformance.release().map(Event::Part));
         if is_whole && let Err(cause) = self.conformance.verify() {
             return vec![Event::Failed(cause)];
         }
@@ -164,9 +166,6 @@ impl ReplyParser {
     }
 
     fn give(&mut self, parts: Vec<Part>) -> Vec<Event> {
-        for part in &parts {
-            self.conformance.observe(part);
-        }
-        parts.into_iter().map(Event::Part).collect()
+        parts.into_iter().flat_map(|part| self.conformance.pass(part)).map(Event::Part).collect()
     }
 }

@@ -1,13 +1,13 @@
 //! Replies in each family's own markup, read with that family's real template.
 
-use std::{fs, path::PathBuf};
+use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use serde_json::{Value, json};
 
 use super::MarkupReader;
 use crate::{
-    shared::job::{Part, ReplyFormat},
-    worker::llama::{Parser, Template},
+    shared::job::{Part, ReplyFormat, generic_call},
+    worker::llama::Template,
 };
 
 const QWEN3: &str = "Qwen-Qwen3-0.6B";
@@ -148,35 +148,8 @@ fn text_that_only_looks_like_markup_is_not_lost() {
 
 /// A call with these arguments as a template writes it, up to where its parser has all of them.
 fn written_call(source: &str, parameters: &Value, arguments: &Value) -> Option<(ReplyFormat, String)> {
-    let template = Template::of_source(source).ok()?;
-    let tools = json!([{"type": "function", "function": {"name": "stock", "description": "", "parameters": parameters}}]);
-    let render =
-        |messages| template.render(&json!({"messages": messages, "tools": tools, "choice": "auto"})).ok();
-    let question = json!({"role": "user", "content": "?"});
-    let call =
-        json!({"id": "abcdefghi", "type": "function", "function": {"name": "stock", "arguments": arguments}});
-    let result = json!({"role": "tool", "tool_call_id": "abcdefghi", "name": "stock", "content": "!"});
-    let asked = render(json!([question]))?;
-    let answered =
-        render(json!([question, {"role": "assistant", "content": "", "tool_calls": [call]}, result]))?;
-    let shared =
-        asked.prompt.bytes().zip(answered.prompt.bytes()).take_while(|(one, other)| one == other).count();
-    let rest = answered.prompt.get(shared..)?;
-
-    // Where the prompt opens the reasoning, a reply must close it.
-    let closed = asked.thinking_ends.first().map(|end| format!("{end}{rest}"));
-    let parser = Parser::new(&asked.syntax).unwrap();
-    let is_whole = |text: &&str| {
-        let calls = parser.parse(text, false).map(|parsed| parsed.calls).unwrap_or_default();
-        calls
-            .first()
-            .is_some_and(|(_, written)| written.parse::<Value>().is_ok_and(|written| written == *arguments))
-    };
-    let reply = [rest]
-        .into_iter()
-        .chain(closed.as_deref())
-        .find_map(|text| text.char_indices().map(|(end, _)| &text[..end]).find(is_whole).map(String::from))?;
-    Some((ReplyFormat { syntax: Some(asked.syntax), ..ReplyFormat::default() }, reply))
+    let call = Template::of_source(source).ok()?.write_call(parameters, arguments)?;
+    Some((ReplyFormat { syntax: Some(call.asked.syntax), ..ReplyFormat::default() }, call.reply))
 }
 
 #[test]
@@ -210,4 +183,94 @@ fn every_template_streams_all_of_a_calls_arguments() {
         }
     }
     assert!(lossy.is_empty() && checked >= 70, "of {checked}: {lossy:#?}");
+}
+
+/// These are for speech, music and translation, and refuse any chat.
+const NOT_FOR_CHATS: [&str; 2] = ["-tts", "translategemma"];
+
+/// The templates that lack tools or calls, and those whose calls llama.cpp cannot read.
+const GENERIC: &[&str] = &[
+    "CohereForAI-c4ai-command-r-plus-tool_use",
+    "HuggingFaceTB-SmolLM3-3B",
+    "IFM-K2-Horizon",
+    "LFM2-8B-A1B",
+    "LFM2.5-Instruct",
+    "LFM2.5-VL",
+    "Qwen3-ASR",
+    "deepseek-ai-DeepSeek-R1-Distill-Llama-8B",
+    "deepseek-ai-DeepSeek-R1-Distill-Qwen-32B",
+    "deepseek-ai-DeepSeek-V3.1",
+    "fireworks-ai-llama-3-firefunction-v2",
+    "google-gemma-2-2b-it",
+    "ibm-granite-granite-3.3-2B-Instruct",
+    "llama-cpp-rwkv-world",
+    "microsoft-Phi-3.5-mini-instruct",
+    "thinkingmachines-Inkling",
+    "thinkingmachines-Inkling-2-Small",
+];
+
+/// A reply with one generic call, and the format that it is read in.
+fn generic_reply(source: &str, arguments: &Value) -> (ReplyFormat, String) {
+    let template = Template::of_source(source).unwrap();
+    let rendered = template.render(&json!({"messages": [{"role": "user", "content": "?"}]})).unwrap();
+    let end = rendered.thinking_ends.first();
+    let is_open = |end: &&String| {
+        rendered.generation_prompt.contains(&rendered.thinking_start)
+            && !rendered.generation_prompt.contains(*end)
+    };
+    let reasoning = end.filter(is_open).map(|end| format!("Or {}?{end}", generic_call::write("stock", "{}")));
+    let reply = reasoning.unwrap_or_default() + &generic_call::write("stock", &arguments.to_string());
+    let syntax = end.map(|_| rendered.syntax.clone());
+    (ReplyFormat { syntax, call_openers: vec![generic_call::OPENER.into()], ..ReplyFormat::default() }, reply)
+}
+
+#[test]
+#[ignore = "needs llama.cpp's chat templates, which tests/run fetches"]
+fn every_templates_call_reads_the_same_wherever_it_is_cut_and_leaks_no_markup() {
+    let parameters =
+        json!({"type": "object", "properties": {"sku": {"type": "string"}}, "required": ["sku"]});
+    let arguments = json!({"sku": "A7"});
+    let mut faults = Vec::new();
+    let mut generic = BTreeSet::new();
+    let mut checked = 0;
+    for file in fs::read_dir(templates()).unwrap().map(|file| file.unwrap().path()) {
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        if name == "README" || NOT_FOR_CHATS.iter().any(|kind| name.contains(kind)) {
+            continue;
+        }
+        checked += 1;
+        let source = fs::read_to_string(&file).unwrap();
+        let (format, reply) = written_call(&source, &parameters, &arguments).unwrap_or_else(|| {
+            generic.insert(name.to_owned());
+            generic_reply(&source, &arguments)
+        });
+        let fault = reply.char_indices().map(|(at, _)| reply.split_at(at)).find_map(|(first, rest)| {
+            let (_, content, calls) = read(&format, &[first, rest], true);
+            let is_whole =
+                matches!(&calls[..], [call] if call.parse::<Value>().is_ok_and(|call| call == arguments));
+            let (_, cut, _) = read(&format, &[first], false);
+            let is_clean = content.trim().is_empty() && cut.trim().is_empty();
+            (!is_whole || !is_clean)
+                .then(|| format!("{name}: {first:?} + {rest:?} gave {content:?}, {calls:?}, {cut:?}"))
+        });
+        faults.extend(fault);
+    }
+    assert!(faults.is_empty() && checked >= 75, "of {checked}: {faults:#?}");
+    assert_eq!(Vec::from_iter(generic), GENERIC);
+}
+
+#[test]
+fn generic_calls_follow_text_that_only_looks_like_one() {
+    let format = ReplyFormat { call_openers: vec![generic_call::OPENER.into()], ..ReplyFormat::default() };
+    let arguments = [r#"{"sku": "}\"</tool_call>", "in": {"a": []}}"#, "{}"];
+    let [first, second] = arguments.map(|arguments| generic_call::write("stock", arguments));
+    let text = "1 < 2, and `<tool_call>` opens one.";
+    let reply = format!("{text}\n{first}\n{second}");
+    for pieces in [vec![reply.as_str()], reply.split_inclusive(|_| true).collect()] {
+        assert_eq!(
+            read(&format, &pieces, true),
+            (String::new(), text.into(), arguments.map(String::from).into())
+        );
+    }
+    assert_eq!(read(&format, &["So <tool", "_call> "], true).1, "So <tool_call> ");
 }

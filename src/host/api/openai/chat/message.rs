@@ -6,9 +6,9 @@ use utoipa::ToSchema;
 
 use crate::{
     host::api::{
-        body::{Undeclared, refuse_undeclared},
+        body::Undeclared,
         error::ApiError,
-        openai::attachments::Fetcher,
+        fields::{RequestContext, role},
     },
     shared::job::{Message, Role, ToolCall},
 };
@@ -18,14 +18,18 @@ pub(super) struct ChatMessage {
     /// `system`, `developer`, `user`, `assistant` or `tool`.
     #[schema(example = "user")]
     pub role: String,
-    /// Only an assistant's may be null.
+    /// Only an assistant's or a tool's may be null.
     content: Option<Content>,
     name: Option<String>,
-    /// Some clients send it back as `reasoning`, or as both.
+    /// Clients also send it back as `reasoning`, `reasoning_text`, `reasoning_details`, `thinking` or
+    /// `thinking_blocks`, or as a part of the content.
     reasoning_content: Option<String>,
-    reasoning: Option<String>,
+    /// An assistant's. It counts as content.
+    refusal: Option<String>,
     /// An assistant's.
     tool_calls: Option<Vec<EarlierCall>>,
+    /// The older form of `tool_calls`.
+    function_call: Option<EarlierFunction>,
     /// Of a tool's result.
     tool_call_id: Option<String>,
     #[serde(flatten)]
@@ -48,11 +52,13 @@ struct EarlierFunction {
 }
 
 #[derive(Deserialize, ToSchema)]
-#[serde(untagged, expecting = "expected a string, or an array of parts that each have a `type`")]
+#[serde(untagged)]
 enum Content {
     Text(String),
     /// Neighbouring texts are joined by line breaks.
     Parts(Vec<ContentPart>),
+    /// A tool's result that was not made a string. The model reads it as JSON.
+    Json(Value),
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -62,11 +68,13 @@ struct ContentPart {
     r#type: String,
     #[serde(alias = "refusal")]
     text: Option<String>,
+    /// Of a part of type `thinking`.
+    thinking: Option<Value>,
     image_url: Option<ImageUrl>,
     input_audio: Option<InputAudio>,
 }
 
-/// PNG, JPEG, WebP or GIF, as a `data:` URL or on a host that the server allows.
+/// PNG, JPEG, WebP, GIF or BMP, as a `data:` URL or on a host that the server allows.
 #[derive(Deserialize, ToSchema)]
 #[serde(untagged)]
 enum ImageUrl {
@@ -85,47 +93,61 @@ pub(in crate::host::api) struct InputAudio {
     pub data: String,
 }
 
-pub(in crate::host::api) fn role(name: &str, param: &str) -> Result<Role, ApiError> {
-    match name {
-        "system" => Ok(Role::System),
-        "developer" => Ok(Role::Developer),
-        "user" => Ok(Role::User),
-        "assistant" => Ok(Role::Assistant),
-        "tool" => Ok(Role::Tool),
-        _ => Err(ApiError::invalid(
-            param,
-            format_args!("must be system, developer, user, assistant or tool, not `{name}`"),
-        )),
+const OTHER_REASONING: [&str; 5] =
+    ["reasoning", "reasoning_text", "thinking", "reasoning_details", "thinking_blocks"];
+/// Clients send back what they were given, with their own bookkeeping on it.
+const BOOKKEEPING: [&str; 5] = ["id", "annotations", "cache_control", "parsed", "provider_specific_fields"];
+
+/// The text of reasoning that is a string, or a list of blocks. A block that is only encrypted has none.
+fn text_of(reasoning: &Value) -> String {
+    match reasoning {
+        Value::String(text) => text.clone(),
+        Value::Array(blocks) => blocks.iter().map(text_of).collect(),
+        block => ["text", "thinking", "summary"]
+            .iter()
+            .find_map(|key| block.get(key))
+            .map(text_of)
+            .unwrap_or_default(),
     }
 }
 
 impl ChatMessage {
-    pub(super) async fn validate(self, index: usize, fetcher: &mut Fetcher) -> Result<Message, ApiError> {
+    pub(super) async fn validate(
+        self,
+        index: usize,
+        context: &mut RequestContext,
+    ) -> Result<Message, ApiError> {
         let path = format!("messages[{index}].");
         let role = role(&self.role, &format!("{path}role"))?;
-        // Clients send back what they were given, with their own bookkeeping on it.
-        refuse_undeclared(&self.undeclared, &path, |name, _| {
-            matches!(name, "id" | "annotations" | "cache_control" | "parsed" | "provider_specific_fields")
-        })?;
+        let is_read = |name: &str, _: &Value| OTHER_REASONING.contains(&name) || BOOKKEEPING.contains(&name);
+        context.warnings.ignore_all(&self.undeclared, &path, is_read)?;
+        let others = OTHER_REASONING.iter().filter_map(|name| self.undeclared.get(*name)).map(text_of);
+        let older_call = self.function_call.map(|function| vec![EarlierCall { id: None, function }]);
+        let calls = self.tool_calls.filter(|calls| !calls.is_empty()).or(older_call);
         let mut message = Message {
             name: self.name,
-            reasoning_content: self.reasoning_content.or(self.reasoning),
-            tool_calls: self.tool_calls.into_iter().flatten().map(ToolCall::from).collect(),
+            reasoning_content: self.reasoning_content.into_iter().chain(others).find(|text| !text.is_empty()),
+            tool_calls: calls.into_iter().flatten().map(ToolCall::from).collect(),
             tool_call_id: self.tool_call_id,
             ..Message::new(role)
         };
         if role != Role::Assistant && !message.tool_calls.is_empty() {
             return Err(ApiError::invalid(&format!("{path}tool_calls"), "belongs in an assistant's message"));
         }
-        match self.content {
+        let refuse = |complaint| Err(ApiError::invalid(&format!("{path}content"), complaint));
+        match self.content.or(self.refusal.map(Content::Text)) {
             Some(Content::Text(text)) => message.content = text,
             Some(Content::Parts(parts)) => {
                 for (index, part) in parts.into_iter().enumerate() {
-                    part.add_to(&mut message, format!("{path}content[{index}]"), fetcher).await?;
+                    part.add_to(&mut message, format!("{path}content[{index}]"), context).await?;
                 }
             }
-            None if role == Role::Assistant => {}
-            None => return Err(ApiError::invalid(&format!("{path}content"), "is required")),
+            Some(Content::Json(result)) if role == Role::Tool => message.content = result.to_string(),
+            Some(Content::Json(_)) => {
+                return refuse("must be a string, or an array of parts that each have a `type`");
+            }
+            None if matches!(role, Role::Assistant | Role::Tool) => {}
+            None => return refuse("is required"),
         }
         Ok(message)
     }
@@ -147,11 +169,19 @@ impl ContentPart {
         self,
         message: &mut Message,
         path: String,
-        fetcher: &mut Fetcher,
+        context: &mut RequestContext,
     ) -> Result<(), ApiError> {
+        let fetcher = &mut context.fetcher;
         let missing = ApiError::invalid(&format!("{path}.{}", self.r#type), "is required");
         match self.r#type.as_str() {
-            "text" | "refusal" => message.push_text(&self.text.ok_or(missing)?),
+            "text" | "refusal" | "input_text" | "output_text" => {
+                message.push_text(&self.text.ok_or(missing)?)
+            }
+            "thinking" | "reasoning" => {
+                let text = self.thinking.as_ref().map(text_of).or(self.text);
+                *message.reasoning_content.get_or_insert_default() += &text.unwrap_or_default();
+            }
+            "redacted_thinking" => {}
             "image_url" => message.attach(match self.image_url.ok_or(missing)? {
                 ImageUrl::Object { url, detail } => fetcher.image(path, &url, detail.as_deref()).await?,
                 ImageUrl::Url(url) => fetcher.image(path, &url, None).await?,

@@ -1,37 +1,34 @@
 //! `POST /v1/chat/completions`.
 
+mod format;
 mod geniex;
 mod message;
 mod request;
 mod response;
 
 use axum::{
-    Extension, Json,
+    Json,
     extract::State,
     http::HeaderMap,
     response::{IntoResponse, Response, sse::Event},
 };
 use futures_util::Stream;
 
-use self::response::{ChatChunk, ChatCompletion};
-pub(super) use self::{
-    message::{InputAudio, role},
-    request::ChatRequest,
-};
-use super::{
-    attachments::Fetcher,
+use self::response::{ChatChunk, ChatCompletion, Form};
+pub(in crate::host::api) use self::{message::InputAudio, request::ChatRequest};
+use crate::host::api::{
+    app::App,
+    body::JsonBody,
+    error::ApiError,
+    fields::{Generation, RequestContext},
     reply::{Reply, Update},
-    settings::Generation,
+    sse,
     usage::Usage,
-};
-use crate::host::{
-    api::{app::App, body::JsonBody, error::ApiError, sse},
-    registry::Caller,
 };
 
 /// Answer a chat
 ///
-/// A field that is not listed is refused by name, unless it cannot change the answer. A request with no
+/// A field that is not listed is ignored, and named in `warnings`. A request with no
 /// messages loads the model and is answered with `null`, as by GenieX.
 #[utoipa::path(post, path = "/v1/chat/completions", operation_id = "create_chat_completion", tag = "OpenAI",
     request_body = ChatRequest,
@@ -48,28 +45,28 @@ use crate::host::{
 )]
 pub(crate) async fn create(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    mut context: RequestContext,
     headers: HeaderMap,
     JsonBody(request): JsonBody<ChatRequest>,
 ) -> Result<Response, ApiError> {
-    if let Some(model) = request.warm_up(&headers, caller)? {
+    if let Some(model) = request.warm_up(&headers, &mut context)? {
         app.service.load(&model).await?;
         return Ok(Json(()).into_response());
     }
-    let Generation { request, include_usage } =
-        request.validate(&headers, caller, Fetcher::new(&app.service.config)).await?;
+    let has_functions = request.has_functions();
+    let Generation { request, include_usage, .. } = request.validate(&headers, &mut context).await?;
     let is_streamed = request.stream;
-    let has_logprobs = request.top_logprobs.is_some();
-    let mut reply = Reply::new(app.service.generate(request).await?, "chatcmpl-");
+    let form = Form { has_logprobs: request.top_logprobs.is_some(), has_functions };
+    let mut reply = Reply::start(&app, request, context, "chatcmpl-").await?;
     if is_streamed {
-        let chunks = sse::until_done(chunks(reply, has_logprobs, include_usage));
+        let chunks = sse::until_done(chunks(reply, form, include_usage));
         return Ok(sse::respond(chunks, app.service.config.ping_interval));
     }
     let choices = reply.events.finish().await?;
-    Ok(Json(ChatCompletion::new(reply.envelope(), choices, has_logprobs)).into_response())
+    Ok(Json(ChatCompletion::new(reply.envelope(), choices, form)).into_response())
 }
 
-fn chunks(mut reply: Reply, has_logprobs: bool, include_usage: bool) -> impl Stream<Item = Event> {
+fn chunks(mut reply: Reply, form: Form, include_usage: bool) -> impl Stream<Item = Event> {
     async_stream::stream! {
         // For each choice that has begun, the calls that it has.
         let mut calls = vec![None; reply.events.choices()];
@@ -88,7 +85,7 @@ fn chunks(mut reply: Reply, has_logprobs: bool, include_usage: bool) -> impl Str
             if let Update::Finished(outcome, _) = &update {
                 usage.add(outcome, index == 0);
             }
-            yield sse::event(ChatChunk::of(reply.envelope(), index, update, has_logprobs, calls[index].get_or_insert(0)));
+            yield sse::event(ChatChunk::of(reply.envelope(), index, update, form, calls[index].get_or_insert(0)));
         }
     }
 }

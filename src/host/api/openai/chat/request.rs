@@ -2,28 +2,23 @@
 
 use axum::http::HeaderMap;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{geniex, message::ChatMessage};
-use crate::{
-    host::{
-        api::{
-            body::Undeclared,
-            error::ApiError,
-            limits,
-            openai::{
-                attachments::Fetcher,
-                reasoning,
-                settings::{Generation, SettingsFields},
-                tools::{self, ChatTool, ResponseFormat, ToolChoice},
-            },
+use super::{format::FormatFields, geniex, message::ChatMessage};
+use crate::host::{
+    api::{
+        body::Undeclared,
+        error::ApiError,
+        fields::{
+            ChatFields, ChatTool, Function, Generation, ReasoningFields, RequestContext, SettingsFields,
+            ToolChoice, Toolbox,
         },
-        error::{at_least_one, at_most, within},
-        registry::{Caller, ModelChoice},
-        service::MAX_CHOICES,
+        limits,
     },
-    shared::job::{Chat, PromptInput},
+    error::{at_most, within},
+    registry::ModelChoice,
+    service::MAX_CHOICES,
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -31,30 +26,24 @@ use crate::{
 pub(crate) struct ChatRequest {
     messages: Option<Vec<ChatMessage>>,
     tools: Option<Vec<ChatTool>>,
-    tool_choice: Option<ToolChoice>,
+    tool_choice: Option<ChatToolChoice>,
     #[schema(default = true)]
     parallel_tool_calls: Option<bool>,
-    response_format: Option<ResponseFormat>,
-    /// In GBNF. Also read as `grammar_string`.
-    #[serde(alias = "grammar_string")]
-    grammar: Option<String>,
-    /// `none` turns reasoning off. Any other value goes to the template, which may have levels.
-    reasoning_effort: Option<String>,
-    /// The default is the setting `think`.
-    enable_think: Option<bool>,
+    /// The older form of `tools`. The reply then has a `function_call` too.
+    functions: Option<Vec<Function>>,
+    /// The older form of `tool_choice`.
+    function_call: Option<ChatToolChoice>,
+    /// Whether the reply goes on from the last message. By default it does if that is the assistant's, with
+    /// no calls, and the answer is free.
+    continue_final_message: Option<bool>,
+    /// The opposite of `continue_final_message`.
+    add_generation_prompt: Option<bool>,
     /// `none` leaves reasoning in `content`. `auto`, `deepseek` and `deepseek-legacy` put it in `reasoning_content`.
     #[schema(default = "auto")]
     reasoning_format: Option<String>,
-    /// Further variables for the model's template.
-    #[schema(value_type = Option<Object>)]
-    chat_template_kwargs: Option<Map<String, Value>>,
+    /// Given to the model's template, under this name.
+    documents: Option<Vec<Value>>,
 
-    /// Cut to the room that the prompt leaves, which is also the default.
-    #[schema(minimum = 1)]
-    max_completion_tokens: Option<usize>,
-    /// The older spelling. If both are given, `max_completion_tokens` counts.
-    #[schema(minimum = 1)]
-    max_tokens: Option<usize>,
     /// The choices. They share one prefill.
     #[schema(default = 1, minimum = 1, maximum = 128)]
     n: Option<usize>,
@@ -62,70 +51,111 @@ pub(crate) struct ChatRequest {
     /// With `logprobs`, the likeliest tokens to give at each place.
     #[schema(maximum = 20)]
     top_logprobs: Option<usize>,
-    /// GenieX's way to ask for a `json_object`.
-    enable_json: Option<bool>,
     /// Scale images down to this longest side, in pixels. 0 leaves them.
     image_max_length: Option<u32>,
     #[serde(flatten)]
-    #[schema(value_type = SettingsFields)]
+    #[schema(value_type = ChatSettings)]
     rest: Undeclared,
 }
 
+/// It only describes the fields that are read from the rest of a request.
+#[derive(ToSchema)]
+#[expect(dead_code)]
+struct ChatSettings {
+    #[serde(flatten)]
+    format: FormatFields,
+    #[serde(flatten)]
+    reasoning: ReasoningFields,
+    #[serde(flatten)]
+    settings: SettingsFields,
+}
+
+/// `auto`, `none`, `required`, a function by name, or `allowed_tools`.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected auto, none, required, a function with a name, or allowed_tools")]
+enum ChatToolChoice {
+    Mode(String),
+    Named(NamedTool),
+    Allowed { allowed_tools: AllowedTools },
+    Bare(FunctionName),
+    Typed { r#type: String },
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NamedTool {
+    function: FunctionName,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct FunctionName {
+    name: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct AllowedTools {
+    /// `auto` or `required`.
+    mode: String,
+    tools: Vec<NamedTool>,
+}
+
+impl ChatToolChoice {
+    fn read(self) -> Result<ToolChoice, ApiError> {
+        match self {
+            Self::Mode(mode) | Self::Typed { r#type: mode } => ToolChoice::of_mode(&mode),
+            Self::Named(NamedTool { function }) | Self::Bare(function) => {
+                Ok(ToolChoice::Named(function.name))
+            }
+            Self::Allowed { allowed_tools } => Ok(ToolChoice::Among {
+                names: allowed_tools.tools.into_iter().map(|tool| tool.function.name).collect(),
+                is_required: allowed_tools.mode == "required",
+            }),
+        }
+    }
+}
+
 impl ChatRequest {
+    /// Whether its client knows only the older form of tools.
+    pub(super) fn has_functions(&self) -> bool {
+        self.tools.is_none() && self.functions.as_ref().is_some_and(|functions| !functions.is_empty())
+    }
+
     /// The model to load, if that is all that is asked.
     pub(super) fn warm_up(
         &self,
         headers: &HeaderMap,
-        caller: Caller,
+        context: &mut RequestContext,
     ) -> Result<Option<ModelChoice>, ApiError> {
         let roles = Vec::from_iter(self.messages.iter().flatten().map(|message| message.role.as_str()));
         if !geniex::is_warm_up(&roles, headers, &self.rest) {
             return Ok(None);
         }
-        Ok(Some(Generation::read(self.rest.clone(), caller, is_harmless)?.request.model))
+        let mut rest = self.rest.clone();
+        FormatFields::take(&mut rest)?;
+        ReasoningFields::take(&mut rest)?;
+        Ok(Some(Generation::read(rest, context, |_, _| false)?.request.model))
     }
 
-    pub(in crate::host::api::openai) async fn validate(
+    pub(in crate::host::api) async fn validate(
         mut self,
         headers: &HeaderMap,
-        caller: Caller,
-        mut fetcher: Fetcher,
+        context: &mut RequestContext,
     ) -> Result<Generation, ApiError> {
+        let has_functions = self.has_functions();
         geniex::drop_unset(headers, &mut self.rest);
-        let mut generation = Generation::read(std::mem::take(&mut self.rest), caller, is_harmless)?;
-        let request = &mut generation.request;
-        request.n = within("n", self.n, 1..=MAX_CHOICES, 1)?;
-        request.max_tokens = at_least_one("max_completion_tokens", self.max_completion_tokens)?
-            .or(at_least_one("max_tokens", self.max_tokens)?);
-        request.top_logprobs = match (self.logprobs, self.top_logprobs) {
+        let text = FormatFields::take(&mut self.rest)?;
+        let mut reasoning = ReasoningFields::take(&mut self.rest)?;
+        reasoning.variables.extend(self.documents.map(|documents| ("documents".into(), documents.into())));
+        let mut generation = Generation::read(self.rest, context, |_, _| false)?;
+        generation.refuse_empty_reply()?;
+        generation.request.n = within("n", self.n, 1..=MAX_CHOICES, 1)?;
+        generation.request.top_logprobs = match (self.logprobs, self.top_logprobs) {
             (Some(true), top) => Some(top.unwrap_or(0)),
             (_, None | Some(0)) => None,
             _ => return Err(ApiError::invalid("top_logprobs", "needs `logprobs` to be true")),
         };
-        fetcher.longest_side = self.image_max_length.filter(|&side| side > 0);
-        let (think, variables) = reasoning::validate(
-            self.reasoning_effort.take(),
-            self.enable_think,
-            self.chat_template_kwargs.take(),
-        )?;
-        request.model.think = think;
-        request.inputs = vec![PromptInput::Chat(self.chat(variables, fetcher).await?.into())];
-        Ok(generation)
-    }
-
-    async fn chat(self, variables: String, mut fetcher: Fetcher) -> Result<Chat, ApiError> {
-        at_most("messages", self.messages.as_ref().map_or(0, Vec::len), limits::MESSAGES, "messages")?;
-        let mut tools = Vec::new();
-        for tool in self.tools.into_iter().flatten() {
-            tools.push(tool.validate(&tools)?);
-        }
-        let any_object =
-            (self.enable_json == Some(true)).then_some(ResponseFormat::JsonObject { schema: None });
-        let schema = self.response_format.or(any_object).and_then(ResponseFormat::schema);
-        let (tools, answer) = tools::validate(tools, self.tool_choice, schema, self.grammar)?;
         let separate_reasoning = match self.reasoning_format.as_deref() {
-            None | Some("auto" | "deepseek" | "deepseek-legacy") => true,
-            Some("" | "none") => false,
+            None | Some("auto" | "deepseek" | "deepseek-legacy" | "parsed") => true,
+            Some("" | "none" | "raw") => false,
             Some(other) => {
                 return Err(ApiError::invalid(
                     "reasoning_format",
@@ -133,21 +163,31 @@ impl ChatRequest {
                 ));
             }
         };
-        let mut messages = Vec::new();
-        for message in self.messages.into_iter().flatten() {
-            messages.push(message.validate(messages.len(), &mut fetcher).await?);
-        }
-        let parallel_calls = self.parallel_tool_calls.unwrap_or(true);
-        Ok(Chat { messages, tools, parallel_calls, answer, think: true, separate_reasoning, variables })
-    }
-}
 
-/// Whether a field that is not implemented leaves the answer as it would be without it.
-fn is_harmless(name: &str, value: &Value) -> bool {
-    match name {
-        "function_call" => value == "none" || value == "auto",
-        "modalities" => *value == json!(["text"]),
-        "verbosity" => value == "medium",
-        _ => false,
+        let mut tools = Toolbox::of_chat(self.tools, &mut context.warnings)?;
+        for (index, function) in self.functions.into_iter().flatten().enumerate() {
+            tools.add(function, format!("functions[{index}]"), &mut context.warnings)?;
+        }
+        let given = self.messages.unwrap_or_default();
+        at_most("messages", given.len(), limits::MESSAGES, "messages")?;
+        context.fetcher.longest_side = self.image_max_length.filter(|&side| side > 0);
+        let mut messages = Vec::new();
+        for message in given {
+            messages.push(message.validate(messages.len(), context).await?);
+        }
+        let chat = ChatFields {
+            tools,
+            choice: self
+                .tool_choice
+                .or(self.function_call)
+                .map_or(Ok(ToolChoice::Auto), ChatToolChoice::read)?,
+            parallel_calls: self.parallel_tool_calls.unwrap_or(true) && !has_functions,
+            text,
+            separate_reasoning,
+            continues: self.continue_final_message.or(self.add_generation_prompt.map(|adds| !adds)),
+            ..ChatFields::new(messages, reasoning)
+        };
+        chat.put_in(&mut generation)?;
+        Ok(generation)
     }
 }

@@ -5,16 +5,38 @@ use utoipa::ToSchema;
 
 use crate::{
     host::{
-        api::openai::{
+        api::{
+            fields::new_call_id,
             logprobs::{self, TokenLogprobs},
             reply::{Envelope, Update},
-            tools::new_call_id,
             usage::{Timings, Usage},
         },
         service,
     },
-    shared::job::{Logprobs, Part},
+    shared::job::{FinishReason, Logprobs, Part},
 };
+
+/// What a request asks of its reply's shape.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Form {
+    pub has_logprobs: bool,
+    /// Whether a call is given as a `function_call` too.
+    pub has_functions: bool,
+}
+
+impl Form {
+    fn finish_reason(self, reason: FinishReason) -> &'static str {
+        if self.has_functions && reason == FinishReason::ToolCalls {
+            "function_call"
+        } else {
+            reason.as_str()
+        }
+    }
+
+    fn function_call(self, calls: Option<&[Call]>) -> Option<CalledFunction> {
+        Some(calls.filter(|_| self.has_functions)?.first()?.function.clone())
+    }
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct ChatCompletion {
@@ -34,7 +56,7 @@ struct Choice {
     index: usize,
     message: AssistantMessage,
     logprobs: Option<ChoiceLogprobs>,
-    /// `stop`, `length` or `tool_calls`.
+    /// `stop`, `length`, `tool_calls` or `function_call`.
     finish_reason: &'static str,
 }
 
@@ -64,6 +86,9 @@ struct AssistantMessage {
     reasoning_content: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_calls: Option<Vec<Call>>,
+    /// Only for a request with `functions`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function_call: Option<CalledFunction>,
 }
 
 /// In a stream, only a call's first delta has its id, type and name.
@@ -79,7 +104,7 @@ struct Call {
     function: CalledFunction,
 }
 
-#[derive(Default, Serialize, ToSchema)]
+#[derive(Clone, Default, Serialize, ToSchema)]
 struct CalledFunction {
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<String>,
@@ -99,13 +124,14 @@ impl Call {
 }
 
 impl AssistantMessage {
-    fn new(parts: Vec<Part>) -> Self {
+    fn new(parts: Vec<Part>, form: Form) -> Self {
         let mut message = Self {
             role: "assistant",
             content: None,
             refusal: None,
             reasoning_content: None,
             tool_calls: None,
+            function_call: None,
         };
         for part in parts {
             match part {
@@ -120,19 +146,20 @@ impl AssistantMessage {
         if message.tool_calls.is_none() {
             message.content.get_or_insert_default();
         }
+        message.function_call = form.function_call(message.tool_calls.as_deref());
         message
     }
 }
 
 impl ChatCompletion {
-    pub(super) fn new(envelope: Envelope, choices: Vec<service::Choice>, has_logprobs: bool) -> Self {
+    pub(super) fn new(envelope: Envelope, choices: Vec<service::Choice>, form: Form) -> Self {
         let usage = Usage::of(&choices, choices.len());
         let timings = Timings::new(&choices[0].outcome);
         let write = |(index, choice): (usize, service::Choice)| Choice {
             index,
-            message: AssistantMessage::new(choice.parts),
-            logprobs: ChoiceLogprobs::new(choice.logprobs, has_logprobs),
-            finish_reason: choice.outcome.completion.reason.as_str(),
+            message: AssistantMessage::new(choice.parts, form),
+            logprobs: ChoiceLogprobs::new(choice.logprobs, form.has_logprobs),
+            finish_reason: form.finish_reason(choice.outcome.completion.reason),
         };
         let choices = choices.into_iter().enumerate().map(write).collect();
         Self { envelope, object: "chat.completion", choices, usage, timings }
@@ -174,11 +201,14 @@ struct Delta {
     reasoning_content: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_calls: Option<Vec<Call>>,
+    /// Only for a request with `functions`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    function_call: Option<CalledFunction>,
 }
 
 impl Delta {
     /// `calls` counts those that the choice has begun.
-    fn of(part: Part, calls: &mut usize) -> Self {
+    fn of(part: Part, form: Form, calls: &mut usize) -> Self {
         let mut delta = Self::default();
         match part {
             Part::Content(text) => delta.content = Some(text),
@@ -192,6 +222,7 @@ impl Delta {
                 delta.tool_calls = Some(vec![Call { index: Some(index), function, ..Call::default() }]);
             }
         }
+        delta.function_call = form.function_call(delta.tool_calls.as_deref());
         delta
     }
 }
@@ -207,16 +238,20 @@ impl ChatChunk {
         envelope: Envelope,
         index: usize,
         update: Update,
-        has_logprobs: bool,
+        form: Form,
         calls: &mut usize,
     ) -> Self {
         let (delta, tokens, end) = match update {
-            Update::Part(part, tokens) => (Delta::of(part, calls), tokens, None),
+            Update::Part(part, tokens) => (Delta::of(part, form, calls), tokens, None),
             Update::Finished(outcome, tokens) => (Delta::default(), tokens, Some(outcome)),
         };
-        let finish_reason = end.map(|outcome| outcome.completion.reason.as_str());
-        let choice =
-            ChunkChoice { index, delta, logprobs: ChoiceLogprobs::new(tokens, has_logprobs), finish_reason };
+        let finish_reason = end.map(|outcome| form.finish_reason(outcome.completion.reason));
+        let choice = ChunkChoice {
+            index,
+            delta,
+            logprobs: ChoiceLogprobs::new(tokens, form.has_logprobs),
+            finish_reason,
+        };
         Self { timings: end.as_ref().map(Timings::new), ..Self::new(envelope, vec![choice]) }
     }
 
@@ -268,8 +303,11 @@ mod tests {
         let hi = || Part::Content("Hi".into());
         let choices = vec![service::Choice { parts: vec![hi()], logprobs: Vec::new(), outcome, stop: None }];
         let usage = Usage::of(&choices, 1);
-        insta::assert_json_snapshot!("whole", ChatCompletion::new(envelope.clone(), choices, false));
-        let chunk = |update| ChatChunk::of(envelope.clone(), 0, update, false, &mut 0);
+        insta::assert_json_snapshot!(
+            "whole",
+            ChatCompletion::new(envelope.clone(), choices, Form::default())
+        );
+        let chunk = |update| ChatChunk::of(envelope.clone(), 0, update, Form::default(), &mut 0);
         insta::assert_json_snapshot!(
             "streamed",
             [

@@ -2,8 +2,10 @@
 
 mod response;
 
+use std::mem::take;
+
 use axum::{
-    Extension, Json,
+    Json,
     extract::State,
     response::{IntoResponse, Response},
 };
@@ -12,25 +14,21 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use self::response::{TextCompletion, Writer};
-use super::{
-    reply::{Reply, Update},
-    settings::{Generation, SettingsFields},
-    texts::Texts,
-    usage::Usage,
-};
 use crate::{
     host::{
         api::{
             app::App,
             body::{JsonBody, Undeclared},
             error::ApiError,
+            fields::{Generation, RequestContext, SettingsFields, Texts},
+            reply::{Reply, Update},
             sse,
+            usage::Usage,
         },
         error::{in_range, within},
-        registry::Caller,
         service::{MAX_CHOICES, MAX_TOP_LOGPROBS},
     },
-    shared::job::PromptInput,
+    shared::job::{Infill, PromptInput},
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -39,10 +37,8 @@ pub(crate) struct CompletionRequest {
     /// No template is applied, and control tokens in it count. A string is given the token that the
     /// model wants first, unless it begins with that.
     prompt: Texts,
-    /// Cut to the room that the prompt leaves. Also read as `max_completion_tokens`.
-    #[serde(alias = "max_completion_tokens")]
-    #[schema(default = 16, minimum = 1)]
-    max_tokens: Option<usize>,
+    /// The text after the gap that is to be filled in. It needs a model that has tokens for that.
+    suffix: Option<String>,
     /// The choices for each prompt; up to 128 for all together.
     #[schema(default = 1, minimum = 1, maximum = 128)]
     n: Option<usize>,
@@ -57,6 +53,8 @@ pub(crate) struct CompletionRequest {
 }
 
 /// Continue a raw prompt
+///
+/// The token limit is 16 by default. With 0, `echo` and `logprobs`, the prompt is only scored.
 #[utoipa::path(post, path = "/v1/completions", operation_id = "create_completion", tag = "OpenAI",
     request_body = CompletionRequest,
     responses(
@@ -70,14 +68,14 @@ pub(crate) struct CompletionRequest {
 )]
 pub(crate) async fn create(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    mut context: RequestContext,
     JsonBody(request): JsonBody<CompletionRequest>,
 ) -> Result<Response, ApiError> {
     let n = within("n", request.n, 1..=MAX_CHOICES, 1)?;
     let echo = request.echo == Some(true);
     let is_harmless = |name: &str, value: &Value| name == "best_of" && (value == 1 || value == n);
-    let Generation { request: mut generation, include_usage } =
-        Generation::read(request.rest, caller, is_harmless)?;
+    let Generation { request: mut generation, include_usage, limit_param } =
+        Generation::read(request.rest, &mut context, is_harmless)?;
     generation.inputs = request.prompt.inputs(
         "prompt",
         MAX_CHOICES / n,
@@ -85,13 +83,31 @@ pub(crate) async fn create(
         |param, tokens| PromptInput::Tokens { param, tokens },
     )?;
     generation.n = n;
-    generation.max_tokens = request.max_tokens.or(Some(16));
+    if let Some(suffix) = request.suffix.filter(|suffix| !suffix.is_empty()) {
+        if echo {
+            return Err(ApiError::invalid("suffix", "cannot be combined with `echo`"));
+        }
+        for input in &mut generation.inputs {
+            let PromptInput::Raw { text, .. } = input else {
+                return Err(ApiError::invalid("suffix", "needs a `prompt` of text"));
+            };
+            let infill = Infill {
+                param: "suffix".into(),
+                prefix: take(text),
+                suffix: suffix.clone(),
+                files: Vec::new(),
+            };
+            *input = PromptInput::Infill(infill.into());
+        }
+    }
+    if limit_param.is_none() {
+        generation.max_tokens = Some(16);
+    }
     generation.top_logprobs = in_range("logprobs", request.logprobs, 0..=MAX_TOP_LOGPROBS)?;
     generation.prompt_logprobs = echo;
     let is_streamed = generation.stream;
-    let events = app.service.generate(generation).await;
-    let mut reply =
-        Reply::new(events.map_err(|error| ApiError::from(error).renamed("messages", "prompt"))?, "cmpl-");
+    let reply = Reply::start(&app, generation, context, "cmpl-").await;
+    let mut reply = reply.map_err(|error| error.renamed("messages", "prompt"))?;
 
     let writer = |index: usize| {
         Writer::new(index, echo.then(|| &*reply.events.prompts[index / n]), request.logprobs.is_some())

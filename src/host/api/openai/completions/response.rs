@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use crate::{
     host::{
-        api::openai::{
+        api::{
             reply::{Envelope, Update},
             usage::{Timings, Usage},
         },

@@ -82,10 +82,10 @@ struct DecisionOutputTokens {
 }
 
 impl DecisionObject {
-    pub(super) fn new(decisions: Decisions, forms: Vec<Form>) -> Self {
+    pub(super) fn new(decisions: Decisions, forms: Vec<Form>, ignored: Vec<String>) -> Self {
         let device = decisions.answers[0].device.clone();
         let mut usage = DecisionUsage::default();
-        let mut warnings = BTreeSet::new();
+        let mut warnings = BTreeSet::from_iter(ignored);
         let mut answers = Vec::new();
         for (decision, form) in decisions.answers.into_iter().zip(forms) {
             usage.input_tokens += decision.prompt_tokens;

@@ -3,26 +3,22 @@
 mod answers;
 mod questions;
 
-use axum::{Extension, Json, extract::State};
+use axum::{Json, extract::State};
 use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
 use self::{answers::DecisionObject, questions::QuestionParam};
-use super::{
-    attachments::Fetcher,
-    responses::{Input, in_own_terms, messages},
-    target::TargetFields,
-};
+use super::responses::{Input, in_own_terms, messages};
 use crate::host::{
     api::{
         app::App,
         body::{self, JsonBody, Undeclared},
         error::ApiError,
+        fields::{RequestContext, TargetFields},
         limits,
     },
     error::at_most,
-    registry::Caller,
 };
 
 #[derive(Deserialize, ToSchema)]
@@ -44,25 +40,24 @@ pub(crate) struct DecisionRequest {
 ))]
 pub(crate) async fn create(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    mut context: RequestContext,
     JsonBody(request): JsonBody<DecisionRequest>,
 ) -> Result<Json<DecisionObject>, ApiError> {
-    let model = body::from_fields::<TargetFields>(request.rest)?.validate(caller, |_, _| false)?;
+    let model = TargetFields::read(request.rest, &mut context, |_, _| false)?;
     if request.questions.is_empty() {
         return Err(ApiError::invalid("questions", "must not be empty"));
     }
     at_most("questions", request.questions.len(), limits::QUESTIONS, "questions")?;
-    let mut fetcher = Fetcher::new(&app.service.config);
-    let input = messages(None, request.input, &mut fetcher).await?;
+    let input = messages(request.input.into_items()?, &mut context).await?;
     let mut questions = Vec::new();
     let mut forms = Vec::new();
     for (index, question) in request.questions.into_iter().enumerate() {
         let path = format!("questions[{index}]");
         let (question, form) =
-            body::from_value::<QuestionParam>(question, &path)?.validate(&path, &mut fetcher).await?;
+            body::from_value::<QuestionParam>(question, &path)?.validate(&path, &mut context).await?;
         questions.push(question);
         forms.push(form);
     }
     let decisions = app.service.decide(&model, input, &questions).await.map_err(in_own_terms)?;
-    Ok(Json(DecisionObject::new(decisions, forms)))
+    Ok(Json(DecisionObject::new(decisions, forms, context.warnings.into_sentences())))
 }

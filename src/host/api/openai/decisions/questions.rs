@@ -7,10 +7,8 @@ use utoipa::ToSchema;
 use crate::{
     host::{
         api::{
-            body::{Undeclared, refuse_undeclared},
-            error::ApiError,
-            limits,
-            openai::{attachments::Fetcher, responses::InputContent},
+            body::Undeclared, error::ApiError, fields::RequestContext, limits,
+            openai::responses::InputContent,
         },
         service::decide::{Options, Question},
     },
@@ -76,9 +74,9 @@ impl QuestionParam {
     pub(super) async fn validate(
         self,
         path: &str,
-        fetcher: &mut Fetcher,
+        context: &mut RequestContext,
     ) -> Result<(Question, Form), ApiError> {
-        refuse_undeclared(&self.undeclared, &format!("{path}."), |_, _| false)?;
+        context.warnings.ignore_all(&self.undeclared, &format!("{path}."), |_, _| false)?;
         let (options, kind) = match (self.r#type, self.choices, self.levels) {
             (QuestionType::Predicate, None, None) => (Options::YesOrNo, Kind::Predicate),
             (QuestionType::Choice, Some(choices), None) => {
@@ -99,7 +97,9 @@ impl QuestionParam {
             }
         };
         let mut instructions = Message::new(Role::User);
-        self.instructions.add_to(&mut instructions, &format!("{path}.instructions"), fetcher).await?;
+        self.instructions
+            .add_to(&mut instructions, &format!("{path}.instructions"), &mut context.fetcher)
+            .await?;
         Ok((Question { instructions, options }, Form { name: self.name, kind }))
     }
 }

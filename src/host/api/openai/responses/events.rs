@@ -7,18 +7,16 @@ use utoipa::ToSchema;
 use super::{
     output::{Failure, IncompleteDetails, ItemBody, OutputItem, OutputPart, ResponseObject, Status},
     request::Asked,
-    tools::Namespaces,
+    tools::{Callee, Callees},
 };
 use crate::{
     host::{
         api::{
             error::ApiError,
-            openai::{
-                logprobs::{self, TokenLogprobs},
-                reply::{Envelope, Update, new_id, now},
-                tools::new_call_id,
-                usage::Timings,
-            },
+            fields::new_call_id,
+            logprobs::{self, TokenLogprobs},
+            reply::{Envelope, Update, new_id, now},
+            usage::Timings,
         },
         supervisor::Outcome,
     },
@@ -36,10 +34,16 @@ pub(super) struct StreamEvent {
     fields: Value,
 }
 
+/// Stores a finished response, and gives whether it could.
+pub(super) type Keep = Box<dyn FnOnce(&ResponseObject) -> bool + Send>;
+
 /// Only the last item is ever open.
 pub(super) struct Writer {
     pub response: ResponseObject,
-    namespaces: Namespaces,
+    callees: Callees,
+    keep: Option<Keep>,
+    /// The arguments of the open item, if that calls a custom tool.
+    custom_arguments: String,
     /// The place in the output of each call.
     calls: Vec<usize>,
     events: Vec<StreamEvent>,
@@ -47,7 +51,7 @@ pub(super) struct Writer {
 }
 
 impl Writer {
-    pub(super) fn new(envelope: Envelope, Asked { echo, namespaces, warnings }: Asked) -> Self {
+    pub(super) fn new(envelope: Envelope, Asked { echo, callees, .. }: Asked, keep: Option<Keep>) -> Self {
         let response = ResponseObject {
             id: envelope.id,
             object: "response",
@@ -60,12 +64,19 @@ impl Writer {
             output: Vec::new(),
             usage: None,
             device: String::new(),
-            warnings: [warnings, envelope.warnings].concat(),
+            warnings: envelope.warnings,
             timings: None,
             echo,
         };
-        let mut writer =
-            Self { response, namespaces, calls: Vec::new(), events: Vec::new(), sequence_number: 0 };
+        let mut writer = Self {
+            response,
+            callees,
+            keep,
+            custom_arguments: String::new(),
+            calls: Vec::new(),
+            events: Vec::new(),
+            sequence_number: 0,
+        };
         writer.emit_response("response.created");
         writer.emit_response("response.in_progress");
         writer
@@ -130,21 +141,23 @@ impl Writer {
     }
 
     fn call(&mut self, name: String) {
-        let (namespace, name) = match self.namespaces.get(&name).cloned() {
-            Some((namespace, name)) => (Some(namespace), name),
-            None => (None, name),
-        };
+        let callee = self.callees.get(&name).cloned();
+        let Callee { name, namespace, is_custom } =
+            callee.unwrap_or(Callee { name, namespace: None, is_custom: false });
         self.calls.push(self.response.output.len());
-        self.open(
-            "fc_",
-            ItemBody::FunctionCall { call_id: new_call_id(), name, namespace, arguments: String::new() },
-        );
+        let call_id = new_call_id();
+        if is_custom {
+            self.open("ctc_", ItemBody::CustomToolCall { call_id, name, namespace, input: String::new() });
+        } else {
+            self.open("fc_", ItemBody::FunctionCall { call_id, name, namespace, arguments: String::new() });
+        }
     }
 
     fn argue(&mut self, index: usize, delta: String) {
-        if let ItemBody::FunctionCall { arguments, .. } = &mut self.response.output[index].body {
-            *arguments += &delta;
-        }
+        let ItemBody::FunctionCall { arguments, .. } = &mut self.response.output[index].body else {
+            return self.custom_arguments += &delta;
+        };
+        *arguments += &delta;
         self.emit_of_item("response.function_call_arguments.delta", index, json!({"delta": delta}));
     }
 
@@ -160,6 +173,12 @@ impl Writer {
             is_cut.then_some(IncompleteDetails { reason: "max_output_tokens" });
         self.response.usage = Some(outcome.completion.into());
         self.response.timings = Some(Timings::new(outcome));
+        if self.keep.take().is_some_and(|keep| !keep(&self.response)) {
+            self.response.echo["store"] = false.into();
+            self.response
+                .warnings
+                .push("the conversation is larger than `--response-memory`, and was not stored".into());
+        }
         self.emit_response(if is_cut { "response.incomplete" } else { "response.completed" });
     }
 
@@ -181,6 +200,10 @@ impl Writer {
     fn close(&mut self, status: Status) {
         let Some(item) = self.response.output.last_mut() else { return };
         item.status = status;
+        if let ItemBody::CustomToolCall { input, .. } = &mut item.body {
+            let arguments: Value = std::mem::take(&mut self.custom_arguments).parse().unwrap_or_default();
+            *input = arguments["input"].as_str().unwrap_or_default().into();
+        }
         let item = item.clone();
         let index = self.response.output.len() - 1;
         if let ItemBody::FunctionCall { name, arguments, .. } = &item.body {
@@ -189,6 +212,10 @@ impl Writer {
                 index,
                 json!({"name": name, "arguments": arguments}),
             );
+        }
+        if let ItemBody::CustomToolCall { input, .. } = &item.body {
+            self.emit_of_item("response.custom_tool_call_input.delta", index, json!({"delta": input}));
+            self.emit_of_item("response.custom_tool_call_input.done", index, json!({"input": input}));
         }
         if let Some(part) = self.last_part().cloned() {
             match &part {
@@ -210,7 +237,7 @@ impl Writer {
     fn last_content(&mut self) -> Option<&mut Vec<OutputPart>> {
         match &mut self.response.output.last_mut()?.body {
             ItemBody::Reasoning { content, .. } | ItemBody::Message { content, .. } => Some(content),
-            ItemBody::FunctionCall { .. } => None,
+            ItemBody::FunctionCall { .. } | ItemBody::CustomToolCall { .. } => None,
         }
     }
 

@@ -10,11 +10,9 @@ use crate::{
         api::{
             body,
             error::ApiError,
+            fields::{Fetcher, RequestContext, role},
             limits,
-            openai::{
-                attachments::Fetcher,
-                chat::{InputAudio, role},
-            },
+            openai::chat::InputAudio,
         },
         error::at_most,
     },
@@ -72,34 +70,68 @@ pub(in crate::host::api::openai) struct InputPart {
     data: Option<Value>,
 }
 
-pub(in crate::host::api::openai) async fn messages(
-    instructions: Option<String>,
-    input: Input,
-    fetcher: &mut Fetcher,
-) -> Result<Vec<Message>, ApiError> {
-    let text = |role, content| Message { content, ..Message::new(role) };
-    let instructions = instructions.filter(|instructions| !instructions.is_empty());
-    let messages = Vec::from_iter(instructions.map(|instructions| text(Role::System, instructions)));
-    let mut conversation = Conversation { messages, fetcher };
-    match input {
-        Input::Text(content) => conversation.messages.push(text(Role::User, content)),
-        Input::Items(items) if items.is_empty() => {
-            return Err(ApiError::invalid("input", "must not be empty"));
+impl Input {
+    pub(super) fn into_any_items(self) -> Vec<Value> {
+        match self {
+            Self::Text(text) => vec![json!({"role": "user", "content": text})],
+            Self::Items(items) => items,
         }
-        Input::Items(items) => {
-            at_most("input", items.len(), limits::MESSAGES, "items")?;
-            for (index, item) in items.into_iter().enumerate() {
-                let path = format!("input[{index}]");
-                conversation.add(body::from_value(item, &path)?, &path).await?;
+    }
+
+    /// There must be at least one.
+    pub(in crate::host::api::openai) fn into_items(self) -> Result<Vec<Value>, ApiError> {
+        let items = self.into_any_items();
+        at_most("input", items.len(), limits::MESSAGES, "items")?;
+        if items.is_empty() { Err(ApiError::invalid("input", "must not be empty")) } else { Ok(items) }
+    }
+}
+
+pub(in crate::host::api::openai) async fn messages(
+    items: Vec<Value>,
+    context: &mut RequestContext,
+) -> Result<Vec<Message>, ApiError> {
+    messages_after(None, 0, items, context).await
+}
+
+/// So many of the first items are `earlier` ones, which are not in the request.
+pub(super) async fn messages_after(
+    instructions: Option<String>,
+    earlier: usize,
+    items: Vec<Value>,
+    context: &mut RequestContext,
+) -> Result<Vec<Message>, ApiError> {
+    let instructions = instructions.filter(|instructions| !instructions.is_empty());
+    let messages = Vec::from_iter(instructions.map(|instructions| Message::text(Role::System, instructions)));
+    let mut conversation = Conversation { messages, context };
+    for (index, item) in items.into_iter().enumerate() {
+        let path = index
+            .checked_sub(earlier)
+            .map_or("previous_response_id".into(), |index| format!("input[{index}]"));
+        match item["type"].as_str().filter(|kind| !KINDS.contains(kind)) {
+            Some(kind) => {
+                let reason =
+                    format_args!("is of type `{kind}`, not a message, reasoning, a call or a call's output");
+                conversation.context.warnings.leave_out(&path, reason)?;
             }
+            None => conversation.add(body::from_value(item, &path)?, &path).await?,
         }
     }
     Ok(conversation.messages)
 }
 
+const KINDS: [&str; 7] = [
+    "message",
+    "reasoning",
+    "function_call",
+    "custom_tool_call",
+    "function_call_output",
+    "custom_tool_call_output",
+    "item_reference",
+];
+
 struct Conversation<'a> {
     messages: Vec<Message>,
-    fetcher: &'a mut Fetcher,
+    context: &'a mut RequestContext,
 }
 
 impl Conversation<'_> {
@@ -116,7 +148,7 @@ impl Conversation<'_> {
                 };
                 item.content
                     .ok_or_else(|| missing("content"))?
-                    .add_to(&mut message, &field("content"), self.fetcher)
+                    .add_to(&mut message, &field("content"), &mut self.context.fetcher)
                     .await?;
                 self.messages.push(message);
             }
@@ -127,7 +159,7 @@ impl Conversation<'_> {
                     return Ok(());
                 };
                 let mut thought = Message::new(Role::Assistant);
-                content.add_to(&mut thought, &field("content"), self.fetcher).await?;
+                content.add_to(&mut thought, &field("content"), &mut self.context.fetcher).await?;
                 self.messages.push(Message {
                     reasoning_content: Some(thought.content),
                     ..Message::new(Role::Assistant)
@@ -147,19 +179,11 @@ impl Conversation<'_> {
                 let mut message = Message { tool_call_id, ..Message::new(Role::Tool) };
                 item.output
                     .ok_or_else(|| missing("output"))?
-                    .add_to(&mut message, &field("output"), self.fetcher)
+                    .add_to(&mut message, &field("output"), &mut self.context.fetcher)
                     .await?;
                 self.messages.push(message);
             }
-            "item_reference" => {
-                let complaint = "refers to a stored item, and nothing is stored; set `store` to false, and send the item itself";
-                return Err(ApiError::invalid(path, complaint).coded("unsupported_parameter"));
-            }
-            other => {
-                let complaint =
-                    format!("is of type `{other}`, not a message, reasoning, a call or a call's output");
-                return Err(ApiError::invalid(path, complaint).coded("unsupported_parameter"));
-            }
+            _ => return Err(ApiError::invalid(path, "refers to a stored item, which only a response can")),
         }
         Ok(())
     }

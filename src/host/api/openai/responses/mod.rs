@@ -1,15 +1,16 @@
-//! `POST /v1/responses`. It runs as a chat does, and stores nothing.
+//! `POST /v1/responses`. It runs as a chat does.
 
 mod events;
+pub(crate) mod history;
 mod input;
 mod output;
 mod request;
 mod tools;
 
 use axum::{
-    Extension, Json,
+    Json,
     extract::State,
-    response::{IntoResponse, Response, sse::Event},
+    response::{IntoResponse, Response},
 };
 
 use self::{
@@ -20,15 +21,18 @@ pub(super) use self::{
     input::{Input, InputContent, messages},
     request::{ResponseRequest, in_own_terms},
 };
-use super::{attachments::Fetcher, reply::Reply, settings::Generation};
-use crate::host::{
-    api::{app::App, body::JsonBody, error::ApiError, sse},
-    registry::Caller,
+use crate::host::api::{
+    app::App,
+    body::JsonBody,
+    error::ApiError,
+    fields::{Generation, RequestContext},
+    reply::Reply,
+    sse,
 };
 
 /// Create a response
 ///
-/// Nothing is stored, so each request must carry the whole conversation.
+/// Unless `store` is false, it is kept in memory for a later request with the same key to go on from.
 #[utoipa::path(post, path = "/v1/responses", operation_id = "create_response", tag = "OpenAI",
     request_body = ResponseRequest,
     responses(
@@ -42,15 +46,17 @@ use crate::host::{
 )]
 pub(crate) async fn create(
     State(app): State<App>,
-    Extension(caller): Extension<Caller>,
+    mut context: RequestContext,
     JsonBody(request): JsonBody<ResponseRequest>,
 ) -> Result<Response, ApiError> {
-    let (Generation { request, .. }, mut asked) =
-        request.validate(caller, Fetcher::new(&app.service.config)).await?;
-    let stream = request.stream;
-    let mut reply = Reply::new(app.service.generate(request).await.map_err(in_own_terms)?, "resp_");
+    let (Generation { request, .. }, mut asked) = request.validate(&app, &mut context).await?;
+    let (stream, caller) = (request.stream, context.caller);
+    let mut reply = Reply::start(&app, request, context, "resp_").await.map_err(in_own_terms)?;
     asked.echo_sampling(&reply.events.sampling);
-    let mut writer = Writer::new(reply.envelope(), asked);
+    let (history, store) = (asked.history.take(), app.responses.clone());
+    let keep =
+        history.map(|history| Box::new(move |response: &_| history.keep(&store, caller, response)) as _);
+    let mut writer = Writer::new(reply.envelope(), asked, keep);
     if !stream {
         while let Some((_, update)) = reply.next().await? {
             writer.write(reply.envelope(), update);
@@ -61,7 +67,7 @@ pub(crate) async fn create(
     let events = async_stream::stream! {
         loop {
             for event in writer.take_events() {
-                yield Event::default().event(event.r#type).json_data(event).expect("an event is JSON");
+                yield sse::named(event.r#type, event);
             }
             if writer.has_ended() {
                 break;

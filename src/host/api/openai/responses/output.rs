@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
-    host::api::openai::{logprobs::TokenLogprobs, usage::Timings},
+    host::api::{logprobs::TokenLogprobs, usage::Timings},
     shared::job::Completion,
 };
 
@@ -89,6 +89,13 @@ pub(super) enum ItemBody {
         namespace: Option<String>,
         /// JSON, unless the call was cut off.
         arguments: String,
+    },
+    CustomToolCall {
+        call_id: String,
+        name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        namespace: Option<String>,
+        input: String,
     },
 }
 

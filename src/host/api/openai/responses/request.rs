@@ -5,25 +5,18 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use super::{
+    history::History,
     input::{self, Input},
-    tools::{Namespaces, ResponseTool, ResponseToolChoice, Toolbox},
+    tools::{self, Callees, ResponseTool, ResponseToolChoice},
 };
 use crate::{
-    host::{
-        api::{
-            body::{Undeclared, refuse_undeclared},
-            error::ApiError,
-            openai::{
-                attachments::Fetcher,
-                reasoning,
-                settings::{Generation, SettingsFields},
-                tools,
-            },
-        },
-        error::at_least_one,
-        registry::Caller,
+    host::api::{
+        app::App,
+        body::Undeclared,
+        error::ApiError,
+        fields::{ChatFields, Generation, ReasoningFields, RequestContext, SettingsFields, ToolChoice},
     },
-    shared::job::{Chat, PromptInput, Sampling},
+    shared::job::{Answer, Sampling},
 };
 
 const LOGPROBS: &str = "message.output_text.logprobs";
@@ -31,7 +24,11 @@ const LOGPROBS: &str = "message.output_text.logprobs";
 #[derive(Deserialize, ToSchema)]
 #[schema(example = json!({"input": "Why is the sky blue?", "max_output_tokens": 64}))]
 pub(crate) struct ResponseRequest {
-    input: Input,
+    input: Option<Input>,
+    /// A stored response, whose input and output come before `input`. Its instructions do not.
+    previous_response_id: Option<String>,
+    #[schema(default = true)]
+    store: Option<bool>,
     /// Given to the model as a first, system message.
     instructions: Option<String>,
     tools: Option<Vec<ResponseTool>>,
@@ -39,22 +36,25 @@ pub(crate) struct ResponseRequest {
     #[schema(default = true)]
     parallel_tool_calls: Option<bool>,
     text: Option<TextOptions>,
-    reasoning: Option<ReasoningOptions>,
-    /// The default is the setting `think`.
-    enable_think: Option<bool>,
-    /// Further variables for the model's template.
-    #[schema(value_type = Option<Object>)]
-    chat_template_kwargs: Option<Map<String, Value>>,
     /// Reasoning included. Cut to the room that the input leaves, which is also the default.
-    #[schema(minimum = 1)]
-    max_output_tokens: Option<usize>,
+    max_output_tokens: Option<i64>,
     /// Only `message.output_text.logprobs` adds anything.
     include: Option<Vec<String>>,
     #[schema(maximum = 20)]
     top_logprobs: Option<usize>,
     #[serde(flatten)]
-    #[schema(value_type = SettingsFields)]
+    #[schema(value_type = ResponseSettings)]
     rest: Undeclared,
+}
+
+/// It only describes the fields that are read from the rest of a request.
+#[derive(ToSchema)]
+#[expect(dead_code)]
+struct ResponseSettings {
+    #[serde(flatten)]
+    reasoning: ReasoningFields,
+    #[serde(flatten)]
+    settings: SettingsFields,
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -82,34 +82,29 @@ enum TextFormat {
     },
 }
 
-/// The reasoning is given whole, and never summarised.
-#[derive(Deserialize, ToSchema)]
-struct ReasoningOptions {
-    /// `none` turns reasoning off. Any other value goes to the template, which may have levels.
-    effort: Option<String>,
-}
-
 /// What the response needs to know of its request.
 pub(in crate::host::api) struct Asked {
     /// The settings that a response repeats.
     pub(super) echo: Value,
-    pub(super) namespaces: Namespaces,
-    pub(super) warnings: Vec<String>,
+    pub(super) callees: Callees,
+    /// `None` if the response is not to be stored.
+    pub(super) history: Option<History>,
 }
 
 impl ResponseRequest {
     pub(in crate::host::api::openai) async fn validate(
-        self,
-        caller: Caller,
-        mut fetcher: Fetcher,
+        mut self,
+        app: &App,
+        context: &mut RequestContext,
     ) -> Result<(Generation, Asked), ApiError> {
-        if let Some(param) = ["previous_response_id", "conversation"]
-            .into_iter()
-            .find(|param| self.rest.get(*param).is_some_and(|id| !id.is_null() && id != ""))
-        {
-            let complaint = "is not supported: nothing is stored, so send the whole conversation as `input`";
-            return Err(ApiError::invalid(param, complaint).coded("unsupported_parameter"));
+        if self.rest.contains_key("prompt") {
+            return Err(ApiError::unsupported("prompt"));
         }
+        if self.store == Some(true) && !app.responses.is_on() {
+            context.warnings.leave_out("store", "needs a `--response-memory` above 0")?;
+        }
+        let is_stored = self.store != Some(false) && app.responses.is_on();
+        let previous = self.previous_response_id.filter(|id| !id.is_empty());
         let mut echo = json!({
             "instructions": self.instructions,
             "tools": self.tools.as_deref().unwrap_or_default(),
@@ -120,47 +115,61 @@ impl ResponseRequest {
             "metadata": self.rest.get("metadata").filter(|metadata| metadata.is_object()).unwrap_or(&json!({})),
             "safety_identifier": self.rest.get("safety_identifier"),
             "prompt_cache_key": self.rest.get("prompt_cache_key"),
-            "previous_response_id": null,
+            "previous_response_id": previous,
             "max_tool_calls": null,
             "truncation": "disabled",
             "service_tier": "default",
-            "store": false,
+            "store": is_stored,
             "background": false,
         });
-        let mut generation = Generation::read(self.rest, caller, is_harmless)?;
-
-        let text = self.text.unwrap_or_default();
-        refuse_undeclared(&text.undeclared, "text.", |name, value| name == "verbosity" && value == "medium")?;
-        let format = text.format.unwrap_or_default();
-        let effort = self.reasoning.and_then(|reasoning| reasoning.effort);
-        echo["text"] = json!({"format": format});
-        echo["reasoning"] = json!({"effort": effort, "summary": null});
-        let schema = match format {
-            TextFormat::Text => None,
-            TextFormat::JsonObject => Some(json!({"type": "object"})),
-            TextFormat::JsonSchema { schema, .. } => Some(schema.into()),
-        };
-        let Toolbox { tools, namespaces, warnings } = Toolbox::new(self.tools.unwrap_or_default())?;
-        let (tools, answer) =
-            tools::validate(tools, self.tool_choice.map(Into::into), schema, None).map_err(in_own_terms)?;
-        let (think, variables) = reasoning::validate(effort, self.enable_think, self.chat_template_kwargs)?;
-        generation.request.model.think = think;
+        echo["reasoning"] =
+            json!({"effort": self.rest.get("reasoning").map(|given| &given["effort"]), "summary": null});
+        let reasoning = ReasoningFields::take(&mut self.rest)?;
+        let mut generation = Generation::read(self.rest, context, is_harmless)?;
+        if let Some(limit) = self.max_output_tokens {
+            generation.request.max_tokens = limit.try_into().ok();
+            generation.limit_param = Some("max_output_tokens");
+        }
+        generation.refuse_empty_reply()?;
         let has_logprobs =
             self.top_logprobs > Some(0) || self.include.iter().flatten().any(|name| name == LOGPROBS);
         generation.request.top_logprobs = has_logprobs.then(|| self.top_logprobs.unwrap_or(0));
-        generation.request.max_tokens = at_least_one("max_output_tokens", self.max_output_tokens)?;
 
-        let chat = Chat {
-            messages: input::messages(self.instructions, self.input, &mut fetcher).await?,
-            tools,
-            parallel_calls: self.parallel_tool_calls.unwrap_or(true),
-            answer,
-            think: true,
-            separate_reasoning: true,
-            variables,
+        let text = self.text.unwrap_or_default();
+        context
+            .warnings
+            .ignore_all(&text.undeclared, "text.", |name, value| name == "verbosity" && value == "medium")?;
+        let format = text.format.unwrap_or_default();
+        echo["text"] = json!({"format": format});
+        let text = match format {
+            TextFormat::Text => Answer::Free,
+            TextFormat::JsonObject => Answer::Schema(json!({"type": "object"}).to_string()),
+            TextFormat::JsonSchema { schema, .. } => Answer::Schema(Value::from(schema).to_string()),
         };
-        generation.request.inputs = vec![PromptInput::Chat(chat.into())];
-        Ok((generation, Asked { echo, namespaces, warnings }))
+        let (tools, callees) = tools::read(self.tools.unwrap_or_default(), &mut context.warnings)?;
+
+        let input = match self.input {
+            Some(input) if previous.is_none() => input.into_items()?,
+            None if previous.is_none() => return Err(ApiError::invalid("input", "is required")),
+            input => input.map(Input::into_any_items).unwrap_or_default(),
+        };
+        // A reply that is whole is followed by a new one.
+        let continues = input.last().is_some_and(|last| {
+            last["role"] == "assistant" && (last["status"] == "in_progress" || last["status"] == "incomplete")
+        });
+        let history = History::new(&app.responses, context.caller, previous.as_deref(), input)?;
+        let items = Vec::from_iter(history.items.iter().map(|item| item.value()));
+        let messages = input::messages_after(self.instructions, history.own, items, context).await?;
+        let chat = ChatFields {
+            tools,
+            choice: self.tool_choice.map_or(Ok(ToolChoice::Auto), ResponseToolChoice::read)?,
+            parallel_calls: self.parallel_tool_calls.unwrap_or(true),
+            text,
+            continues: (!continues).then_some(false),
+            ..ChatFields::new(messages, reasoning)
+        };
+        chat.put_in(&mut generation).map_err(in_own_terms)?;
+        Ok((generation, Asked { echo, callees, history: is_stored.then_some(history) }))
     }
 }
 

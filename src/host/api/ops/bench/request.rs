@@ -9,9 +9,9 @@ use utoipa::ToSchema;
 use crate::host::{
     api::{
         app::App,
-        body::{self, Undeclared, refuse_undeclared},
+        body::{self, Undeclared},
         error::ApiError,
-        speculation,
+        fields::{Warnings, speculation},
     },
     error::within,
     service::bench::{BenchInput, Cell, MAX_RUNS, MAX_TOKENS, Sweep},
@@ -140,7 +140,8 @@ impl BenchRequest {
 
 impl BenchCell {
     fn validate(self, app: &App) -> Result<(Cell, Sweep), ApiError> {
-        refuse_undeclared(&self.undeclared, "", |_, _| false)?;
+        // A benchmark that ignored a setting would measure something else than was asked.
+        Warnings::new(true).ignore_all(&self.undeclared, "", |_, _| false)?;
         let each = |param, values, range: RangeInclusive<usize>| {
             list(values)
                 .into_iter()

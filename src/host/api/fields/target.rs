@@ -4,17 +4,17 @@ use serde::Deserialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
+use super::{context::RequestContext, speculation, spellings, warnings};
 use crate::host::{
     api::{
-        body::{Undeclared, refuse_undeclared},
+        body::{self, Undeclared},
         error::ApiError,
-        speculation,
     },
-    registry::{Caller, ModelChoice},
+    registry::ModelChoice,
 };
 
 #[derive(Deserialize, ToSchema)]
-pub(super) struct TargetFields {
+pub(crate) struct TargetFields {
     /// May be left out if the server was started with one model.
     model: Option<String>,
     /// `auto`, `cpu`, `gpu`, `npu`, `hybrid`, `split`, a pair such as `gpu+cpu`, or devices such as `HTP0,HTP1`.
@@ -48,41 +48,42 @@ pub(super) struct TargetFields {
 }
 
 impl TargetFields {
-    /// These are the last fields that a route reads, so any other must be harmless.
-    pub(super) fn validate(
-        self,
-        caller: Caller,
+    /// These are the last fields that a route reads, so any other is ignored or refused here.
+    pub(crate) fn read(
+        mut fields: Undeclared,
+        context: &mut RequestContext,
         is_harmless: impl Fn(&str, &Value) -> bool,
     ) -> Result<ModelChoice, ApiError> {
-        refuse_undeclared(&self.undeclared, "", |name, value| {
-            is_bookkeeping(name) || is_harmless(name, value)
-        })?;
-        let draft_p_min = ("spec_p_min", self.spec_p_min);
+        spellings::respell(&mut fields);
+        let fields: Self = body::from_fields(fields)?;
+        let mut undeclared = fields.undeclared.iter();
+        if let Some((name, _)) =
+            undeclared.find(|(name, value)| spellings::is_relied_on(name) && !warnings::is_empty(value))
+        {
+            return Err(ApiError::unsupported(name));
+        }
+        let is_harmless =
+            |name: &str, value: &Value| spellings::is_harmless(name, value) || is_harmless(name, value);
+        context.warnings.ignore_all(&fields.undeclared, "", is_harmless)?;
+        let draft_p_min = ("spec_p_min", fields.spec_p_min);
         Ok(ModelChoice {
-            id: self.model,
-            compute: self.compute,
-            ngl: self.ngl,
-            nctx: self.nctx.filter(|&nctx| nctx > 0),
-            encoder_compute: self.vit_compute,
-            power_mode: self.power_mode,
+            id: fields.model,
+            compute: fields.compute,
+            ngl: fields.ngl,
+            nctx: fields.nctx.filter(|&nctx| nctx > 0),
+            encoder_compute: fields.vit_compute,
+            power_mode: fields.power_mode,
             think: None,
             speculation: speculation::read(
-                self.spec_type,
-                self.spec_draft_model,
-                self.spec_n_max,
-                self.spec_n_min,
+                fields.spec_type,
+                fields.spec_draft_model,
+                fields.spec_n_max,
+                fields.spec_n_min,
                 draft_p_min,
             )?,
-            cache_salt: self.cache_salt.unwrap_or_default(),
-            caller,
+            cache_salt: fields.cache_salt.unwrap_or_default(),
+            caller: context.caller,
             benchmark: None,
         })
     }
-}
-
-fn is_bookkeeping(name: &str) -> bool {
-    let openai = ["user", "safety_identifier", "metadata", "store", "service_tier"];
-    // They ask for speed alone. A route that can use a prediction has read it already.
-    let hints = ["prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "prediction"];
-    openai.contains(&name) || hints.contains(&name)
 }

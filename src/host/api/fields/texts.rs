@@ -10,7 +10,7 @@ use crate::{
 
 #[derive(Deserialize, ToSchema)]
 #[serde(untagged, expecting = "expected a string, an array of token ids, or an array of either")]
-pub(super) enum Texts {
+pub(crate) enum Texts {
     Text(String),
     Strings(Vec<String>),
     Tokens(Vec<i32>),
@@ -19,7 +19,7 @@ pub(super) enum Texts {
 
 impl Texts {
     /// From 1 to `most` inputs. Each is made from the name of its field, and a string or token ids.
-    pub(super) fn inputs(
+    pub(crate) fn inputs(
         self,
         param: &str,
         most: usize,

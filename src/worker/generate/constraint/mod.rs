@@ -1,18 +1,22 @@
 //! Holds one reply to its constraint: first the forced prefix, then the schema or the grammar.
 
+mod generic_calls;
+mod guide;
+
 use std::collections::VecDeque;
 
 use anyhow::{Context, Result};
 use llguidance::{
     Matcher,
-    toktrie::{SimpleVob, TokEnv, TokTrie},
+    toktrie::{TokEnv, TokTrie},
 };
 
+use self::generic_calls::CallsState;
 use crate::{
-    shared::job::{Constraint, ForcedPrefix, Rule, Token},
+    shared::job::{Constraint, ForcedPrefix, Guide, Rule, Token},
     worker::{
         llama::{GgufModel, Grammar},
-        schema::{Schemas, token_trie},
+        schema::{Matchers, token_trie},
     },
 };
 
@@ -24,12 +28,12 @@ pub(super) struct ConstraintCompiler {
     model: &'static GgufModel,
     /// These two are slow to make, so each is made when it is first needed.
     tokens: Option<TokEnv>,
-    schemas: Option<Schemas>,
+    matchers: Option<Matchers>,
 }
 
 impl ConstraintCompiler {
     pub(super) fn new(model: &'static GgufModel) -> Self {
-        Self { model, tokens: None, schemas: None }
+        Self { model, tokens: None, matchers: None }
     }
 
     pub(super) fn compile(
@@ -37,15 +41,21 @@ impl ConstraintCompiler {
         constraint: Constraint,
         end_tokens: &[Token],
     ) -> Result<ConstraintState> {
-        let is_lazy = matches!(&constraint.rule, Rule::Grammar(gbnf) if !gbnf.triggers.is_empty());
+        let is_lazy = match &constraint.rule {
+            Rule::Free | Rule::GenericCalls(_) => true,
+            Rule::Guided(_) => false,
+            Rule::Grammar(gbnf) => !gbnf.triggers.is_empty(),
+        };
         let is_single = matches!(&constraint.rule, Rule::Grammar(gbnf) if gbnf.is_single);
         let tokens = self.tokens.take().map_or_else(|| token_trie(self.model, end_tokens), Ok)?;
         self.tokens = Some(tokens.clone());
-        let matcher = match (&constraint.rule, &mut self.schemas) {
-            (Rule::Grammar(gbnf), _) => RuleMatcher::Grammar(Grammar::new(self.model, gbnf)?),
-            (Rule::Schema(schema), Some(schemas)) => RuleMatcher::Schema(schemas.compile(schema)?.into()),
-            (Rule::Schema(schema), none) => {
-                RuleMatcher::Schema(none.insert(Schemas::new(&tokens)?).compile(schema)?.into())
+        let matcher = match constraint.rule {
+            Rule::Free => RuleMatcher::Free,
+            Rule::Grammar(gbnf) => RuleMatcher::Grammar(Grammar::new(self.model, &gbnf)?),
+            Rule::Guided(guide) => RuleMatcher::Guided(self.matcher(&tokens, &guide)?.into()),
+            Rule::GenericCalls(calls) => {
+                let body = self.matcher(&tokens, &calls.body)?;
+                RuleMatcher::Calls(CallsState::new(calls, body).into())
             }
         };
         let calls = constraint.calls.map(|calls| self.compile(*calls, end_tokens)).transpose()?;
@@ -58,12 +68,22 @@ impl ConstraintCompiler {
             is_single,
             has_begun_call: false,
             seen: Vec::new(),
+            reasoning_tokens: 0,
         })
+    }
+
+    fn matcher(&mut self, tokens: &TokEnv, guide: &Guide) -> Result<Matcher> {
+        match &mut self.matchers {
+            Some(matchers) => matchers.compile(guide),
+            none => none.insert(Matchers::new(tokens)?).compile(guide),
+        }
     }
 }
 
 enum RuleMatcher {
-    Schema(Box<Matcher>),
+    Free,
+    Guided(Box<Matcher>),
+    Calls(Box<CallsState>),
     Grammar(Grammar<'static>),
 }
 
@@ -82,6 +102,7 @@ pub(super) struct ConstraintState {
     has_begun_call: bool,
     /// The text of the reasoning that the prefix has reached.
     seen: Vec<u8>,
+    reasoning_tokens: usize,
 }
 
 impl ConstraintState {
@@ -121,16 +142,18 @@ impl ConstraintState {
                     ban(logits, end_tokens);
                 }
             }
-            (None, RuleMatcher::Schema(matcher)) => {
-                if !matcher.is_stopped() && matcher.validate_tokens(&[free_choice as u32])? == 1 {
-                    return Ok(Some(free_choice));
+            (None, RuleMatcher::Free) => return Ok(Some(free_choice)),
+            (None, RuleMatcher::Guided(matcher)) => {
+                if let Some(token) = guide::choose(matcher, self.tokens.tok_trie(), free_choice, logits)? {
+                    return Ok(Some(token));
                 }
-                // The model wants other text than it must write. Masked, it would spell that in scraps.
-                let forced = self.tokens.tok_trie().greedy_tokenize(&matcher.clone().compute_ff_bytes());
-                if let [first, _, ..] = forced[..] {
-                    return Ok(Some(first as Token));
+            }
+            (None, RuleMatcher::Calls(calls)) => {
+                if let Some(token) =
+                    calls.choose(self.tokens.tok_trie(), free_choice, logits, end_tokens[0])?
+                {
+                    return Ok(Some(token));
                 }
-                restrict(logits, &matcher.compute_mask_or_eos()?);
             }
         }
         pick(logits).map(Some).context("it allows none of the model's tokens here")
@@ -142,6 +165,7 @@ impl ConstraintState {
             RuleMatcher::Grammar(grammar) if self.is_lazy => {
                 end_tokens.first().is_some_and(|&end| !grammar.allows(end))
             }
+            RuleMatcher::Calls(calls) => calls.has_begun_call(),
             _ => false,
         }
     }
@@ -149,20 +173,23 @@ impl ConstraintState {
     /// The tokens that the reply is likely to go on with, because it has no other text to choose.
     pub(super) fn forced(&mut self) -> Vec<Token> {
         let trie = self.tokens.tok_trie();
-        let text = match &mut self.matcher {
+        match &mut self.matcher {
             _ if !self.prefix.is_empty() => {
                 let forced = |prefix: &ForcedPrefix| {
                     if let ForcedPrefix::Forced(token) = *prefix { Some(token) } else { None }
                 };
-                return self.prefix.iter().map_while(forced).collect();
+                self.prefix.iter().map_while(forced).collect()
             }
-            RuleMatcher::Schema(matcher) => matcher.clone().compute_ff_bytes(),
+            RuleMatcher::Free => Vec::new(),
+            RuleMatcher::Guided(matcher) => guide::forced(matcher, trie),
+            RuleMatcher::Calls(calls) => calls.forced(trie),
             RuleMatcher::Grammar(grammar) => {
                 let bytes = (0..TokTrie::SPECIAL_TOKEN_MARKER).filter_map(|byte| trie.token_id(&[byte]));
-                trie.decode_raw(&spell_out(grammar, &Vec::from_iter(bytes.map(|token| token as Token))))
+                let text =
+                    trie.decode_raw(&spell_out(grammar, &Vec::from_iter(bytes.map(|token| token as Token))));
+                trie.greedy_tokenize(&text).into_iter().map(|token| token as Token).collect()
             }
-        };
-        trie.greedy_tokenize(&text).into_iter().map(|token| token as Token).collect()
+        }
     }
 
     /// Advances past a sampled token, which is not an end token. `piece` is its text.
@@ -170,17 +197,25 @@ impl ConstraintState {
         let is_matched = match self.prefix.front() {
             None => true,
             Some(ForcedPrefix::Forced(_)) => self.prefix.pop_front().is_some() && self.is_lazy,
-            Some(ForcedPrefix::Reasoning { start, ends }) => {
+            Some(ForcedPrefix::Reasoning { start, ends, budget }) => {
                 let has_ended = |end: &String| {
                     let recent = &self.seen[self.seen.len().saturating_sub(end.len())..];
                     [recent, piece].concat().windows(end.len().max(1)).any(|text| text == end.as_bytes())
                 };
                 let has_ended = ends.iter().any(has_ended);
                 self.seen.extend(piece);
+                self.reasoning_tokens += 1;
                 let seen = self.seen.trim_ascii_start();
                 let has_begun = seen.starts_with(start.as_bytes());
                 if has_ended || !has_begun && !start.as_bytes().starts_with(seen) {
                     self.prefix.pop_front();
+                } else if let Some((_, end)) =
+                    budget.clone().filter(|(most, _)| has_begun && self.reasoning_tokens >= *most)
+                {
+                    self.prefix.pop_front();
+                    end.into_iter()
+                        .rev()
+                        .for_each(|token| self.prefix.push_front(ForcedPrefix::Forced(token)));
                 }
                 // The tag that ends reasoning may be the one that begins a call.
                 self.is_lazy && (has_ended || !has_begun)
@@ -189,7 +224,9 @@ impl ConstraintState {
         match &mut self.matcher {
             _ if !is_matched => Ok(()),
             RuleMatcher::Grammar(grammar) => Ok(grammar.accept(token)?),
-            RuleMatcher::Schema(matcher) => matcher.consume_token(token as u32),
+            RuleMatcher::Free => Ok(()),
+            RuleMatcher::Guided(matcher) => matcher.consume_token(token as u32),
+            RuleMatcher::Calls(calls) => calls.accept(self.tokens.tok_trie(), token, piece),
         }
     }
 }
@@ -204,13 +241,5 @@ fn spell_out(grammar: &mut Grammar, bytes: &[Token]) -> Vec<u32> {
 fn ban(logits: &mut [f32], tokens: &[Token]) {
     for &token in tokens {
         logits[token as usize] = f32::NEG_INFINITY;
-    }
-}
-
-fn restrict(logits: &mut [f32], allowed: &SimpleVob) {
-    for (token, logit) in (0..).zip(logits) {
-        if !allowed.is_allowed(token) {
-            *logit = f32::NEG_INFINITY;
-        }
     }
 }

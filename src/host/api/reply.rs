@@ -1,14 +1,15 @@
-//! The service's reply, with the id and the time that chats, completions and responses all give it.
+//! The service's reply, with the id and the time that every dialect gives it.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::Serialize;
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::{
     host::{
-        api::error::ApiError,
-        service::{self, ReplyEvent},
+        api::{app::App, error::ApiError, fields::RequestContext},
+        service::{self, GenerateRequest, ReplyEvent},
         supervisor::Outcome,
     },
     shared::job::{Logprobs, Part},
@@ -40,12 +41,23 @@ pub(super) struct Reply {
     pub events: service::Reply,
     id: String,
     created: u64,
+    /// Of the choice that started last. It is known from the first update on.
+    pub prompt_tokens: usize,
+    /// The stop string of the choice that finished last, if one matched.
+    pub stop: Option<String>,
 }
 
 impl Reply {
-    /// `prefix` begins the reply's id.
-    pub(super) fn new(events: service::Reply, prefix: &str) -> Self {
-        Self { events, id: new_id(prefix), created: now() }
+    /// Queues the request. `prefix` begins the reply's id.
+    pub(super) async fn start(
+        app: &App,
+        request: GenerateRequest,
+        context: RequestContext,
+        prefix: &str,
+    ) -> Result<Self, ApiError> {
+        let mut events = app.service.generate(request).await?;
+        events.warnings = context.warnings_and(events.take_warnings());
+        Ok(Self { events, id: new_id(prefix), created: now(), prompt_tokens: 0, stop: None })
     }
 
     /// A warning is in the first envelope that is taken after it is known, and in no other.
@@ -63,14 +75,28 @@ impl Reply {
     pub(super) async fn next(&mut self) -> Result<Option<(usize, Update)>, ApiError> {
         while let Some((index, event)) = self.events.next().await? {
             let update = match event {
-                ReplyEvent::Started { .. } => continue,
+                ReplyEvent::Started { prompt_tokens } => {
+                    self.prompt_tokens = prompt_tokens;
+                    continue;
+                }
                 ReplyEvent::Part(part, logprobs) => Update::Part(part, logprobs),
-                ReplyEvent::Finished { outcome, logprobs, .. } => Update::Finished(outcome, logprobs),
+                ReplyEvent::Finished { outcome, logprobs, stop } => {
+                    self.stop = stop;
+                    Update::Finished(outcome, logprobs)
+                }
             };
             return Ok(Some((index, update)));
         }
         Ok(None)
     }
+}
+
+/// Adds `warnings` to a reply's object, if there are any.
+pub(super) fn with_warnings(mut object: Value, warnings: Vec<String>) -> Value {
+    if !warnings.is_empty() {
+        object["warnings"] = warnings.into();
+    }
+    object
 }
 
 pub(crate) fn new_id(prefix: &str) -> String {

@@ -1,6 +1,8 @@
 //! Reads and checks request bodies, with errors that name the field.
 
-use std::{collections::BTreeMap, fmt::Display};
+mod repair;
+
+use std::{collections::BTreeMap, fmt::Display, mem::take};
 
 use axum::{
     extract::{FromRequest, Request},
@@ -24,16 +26,38 @@ impl<S: Sync + Send, T: DeserializeOwned + Send + 'static> FromRequest<S> for Js
         let bytes =
             axum::body::to_bytes(request.into_body(), usize::MAX).await.expect("the body limit has read it");
         if bytes.len() <= SMALL_BYTES {
-            return parse(&bytes).map(Self);
+            return read(&bytes).map(Self);
         }
-        tokio::task::spawn_blocking(move || parse(&bytes).map(Self)).await.expect("parsing does not panic")
+        tokio::task::spawn_blocking(move || read(&bytes).map(Self)).await.expect("parsing does not panic")
     }
 }
 
-pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
-    let malformed = |cause: &dyn Display| {
-        ApiError::new(StatusCode::BAD_REQUEST, None, format!("the body is not valid: {cause}"))
-    };
+fn malformed(cause: &dyn Display) -> ApiError {
+    ApiError::new(StatusCode::BAD_REQUEST, None, format!("the body is not valid: {cause}"))
+}
+
+fn read<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
+    let mut value = parse(bytes)?;
+    if let Value::Object(fields) = &mut value {
+        *fields = take(fields).into_iter().filter_map(settle).collect();
+    }
+    serde_path_to_error::deserialize(value).map_err(|error| match error.path().to_string() {
+        path if path != "." => ApiError::invalid(&path, format_args!("is not valid: {}", error.inner())),
+        _ => malformed(error.inner()),
+    })
+}
+
+/// A field that is null is not set, and a count may come as a float, as from Python's division.
+pub(crate) fn settle((name, value): (String, Value)) -> Option<(String, Value)> {
+    match value.as_f64() {
+        Some(number) if value.is_f64() && number.fract() == 0.0 && number.abs() < 1e18 => {
+            Some((name, (number as i64).into()))
+        }
+        _ => (!value.is_null()).then_some((name, value)),
+    }
+}
+
+pub(crate) fn parse(bytes: &[u8]) -> Result<Value, ApiError> {
     // `curl -d @file` sends a file as it was saved, byte-order mark and all.
     let (text, _, false) = encoding_rs::UTF_8.decode(bytes) else {
         return Err(malformed(&"it is not UTF-8"));
@@ -49,16 +73,7 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, ApiError> {
             limits::JSON_VALUES
         )));
     }
-    let mut json = serde_json::Deserializer::from_str(&text);
-    let value =
-        serde_path_to_error::deserialize(&mut json).map_err(|error| match error.path().to_string() {
-            path if path != "." && error.inner().is_data() => {
-                ApiError::invalid(&path, format_args!("is not valid: {}", error.inner()))
-            }
-            _ => malformed(error.inner()),
-        })?;
-    json.end().map_err(|error| malformed(&error))?;
-    Ok(value)
+    text.parse().or_else(|_| repair::repair(&text).parse()).map_err(|error| malformed(&error))
 }
 
 /// How deep JSON nests, and its values, with an empty array or object as two. Nothing is allocated.
@@ -101,25 +116,6 @@ pub(crate) fn from_fields<T: DeserializeOwned>(fields: Undeclared) -> Result<T, 
 /// The fields of an object that its type does not declare.
 pub(crate) type Undeclared = BTreeMap<String, Value>;
 
-/// Refuses any field that could change the answer. One that is null or empty asks for nothing.
-pub(crate) fn refuse_undeclared(
-    fields: &Undeclared,
-    path: &str,
-    is_harmless: impl Fn(&str, &Value) -> bool,
-) -> Result<(), ApiError> {
-    let is_empty = |value: &Value| match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(items) => items.is_empty(),
-        Value::Object(fields) => fields.is_empty(),
-        Value::Bool(_) | Value::Number(_) => false,
-    };
-    match fields.iter().find(|(name, value)| !is_empty(value) && !is_harmless(name, value)) {
-        Some((name, _)) => Err(ApiError::unsupported(&format!("{path}{name}"))),
-        None => Ok(()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -160,7 +156,7 @@ mod tests {
         fn a_damaged_body_is_taken_only_if_it_is_still_json(value in any_json(), at: prop::sample::Index, byte: u8) {
             let mut bytes = value.to_string().into_bytes();
             *at.get_mut(&mut bytes) = byte;
-            prop_assert_eq!(parse::<Value>(&bytes).ok(), serde_json::from_slice(&bytes).ok());
+            prop_assert_eq!(parse(&bytes).ok(), serde_json::from_slice(&bytes).ok());
         }
     }
 }

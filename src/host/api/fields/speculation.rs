@@ -6,7 +6,7 @@ use crate::host::{
 };
 
 /// An empty text or a 0 chooses nothing. `param` is the route's name for `draft_p_min`.
-pub(super) fn read(
+pub(crate) fn read(
     spec_type: Option<String>,
     draft_model: Option<String>,
     draft_tokens: Option<i64>,

@@ -1,17 +1,18 @@
-//! Picks a token from logits: biases, penalties, top-k, temperature, top-p, then min-p.
+//! Picks a token from logits: biases, penalties, top-k, temperature, top-p, then min-p. The
+//! [extra samplers](ExtraSamplers) come in between.
+
+mod dry;
+mod truncation;
 
 use std::collections::{HashMap, VecDeque};
 
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use crate::shared::job::{Sampling, Token, is_stand_in};
-
-#[derive(Debug, Clone, Copy)]
-struct Candidate {
-    token: Token,
-    /// A logit, and later a weight in proportion to the probability.
-    score: f32,
-}
+use self::{
+    dry::Repetitions,
+    truncation::{Candidate, highest_first, total},
+};
+use crate::shared::job::{ExtraSamplers, Sampling, Token, is_stand_in};
 
 pub(super) struct Sampler {
     settings: Sampling,
@@ -19,6 +20,11 @@ pub(super) struct Sampler {
     random: Xoshiro256PlusPlus,
     recent: VecDeque<Token>,
     generated: HashMap<Token, u32>,
+    repetitions: Option<Repetitions>,
+    /// Mirostat drops the tokens that are more surprising than this, in bits.
+    most_surprise: f32,
+    /// The last token that was drawn, and its surprise.
+    drawn: Option<(Token, f32)>,
 }
 
 impl Sampler {
@@ -31,6 +37,9 @@ impl Sampler {
                 .filter(|&token| !is_stand_in(token))
                 .collect(),
             generated: HashMap::new(),
+            repetitions: settings.extra.dry.clone().map(|dry| Repetitions::new(dry, prompt)),
+            most_surprise: settings.extra.mirostat.map_or(0.0, |(target, _)| 2.0 * target),
+            drawn: None,
             settings,
         }
     }
@@ -40,10 +49,15 @@ impl Sampler {
         let Sampling { temperature, top_k, .. } = self.settings;
         let keep = match top_k {
             _ if temperature == 0.0 => 1,
+            _ if self.settings.extra.mirostat.is_some() => logits.len(),
             0 => logits.len(),
             _ => top_k.min(logits.len()),
         };
-        let candidates = best(logits, keep);
+        let mut candidates = best(logits, keep);
+        if let Some(sigmas) = self.settings.extra.top_n_sigma.filter(|_| candidates.len() > 1) {
+            let floor = truncation::sigma_floor(logits, sigmas);
+            candidates.retain(|candidate| candidate.score >= floor);
+        }
         if candidates.len() == 1 { Some(candidates[0].token) } else { self.draw(candidates) }
     }
 
@@ -54,6 +68,18 @@ impl Sampler {
             self.recent.pop_front();
         }
         *self.generated.entry(token).or_default() += 1;
+        if let Some(repetitions) = &mut self.repetitions {
+            repetitions.accept(token);
+        }
+        let drawn = self.drawn.take().filter(|&(drawn, _)| drawn == token);
+        if let (Some((target, rate)), Some((_, surprise))) = (self.settings.extra.mirostat, drawn) {
+            self.most_surprise -= rate * (surprise - target);
+        }
+    }
+
+    /// What to subtract from the logit of each token that would repeat a sequence. `piece` gives a token's text.
+    pub(super) fn repetition_penalties(&self, piece: impl Fn(Token) -> Vec<u8>) -> Vec<(Token, f32)> {
+        self.repetitions.as_ref().map(|repetitions| repetitions.penalties(piece)).unwrap_or_default()
     }
 
     /// Applies the biases and the penalties.
@@ -79,22 +105,65 @@ impl Sampler {
     }
 
     fn draw(&mut self, mut candidates: Vec<Candidate>) -> Option<Token> {
-        let Sampling { temperature, top_p, min_p, .. } = self.settings;
-        let top = candidates.iter().map(|candidate| candidate.score).reduce(f32::max)?;
-        for candidate in &mut candidates {
-            candidate.score = ((candidate.score - top) / temperature).exp();
-        }
-        if top_p < 1.0 {
-            keep_nucleus(&mut candidates, top_p.into());
-        }
-        candidates.retain(|candidate| candidate.score >= min_p);
-        let mut point = self.random.random::<f64>() * total(&candidates);
+        let temperature = self.temperature(&candidates)?;
+        weigh(&mut candidates, temperature)?;
+        self.truncate(&mut candidates);
+        let total = total(&candidates);
+        let mut point = self.random.random::<f64>() * total;
         let chosen = candidates.iter().find(|candidate| {
             point -= f64::from(candidate.score);
             point < 0.0
         });
-        chosen.or(candidates.first()).map(|candidate| candidate.token)
+        let chosen = chosen.or(candidates.first())?;
+        self.drawn = Some((chosen.token, -(f64::from(chosen.score) / total).log2() as f32));
+        Some(chosen.token)
     }
+
+    fn temperature(&self, candidates: &[Candidate]) -> Option<f32> {
+        let temperature = self.settings.temperature;
+        let Some((range, exponent)) = self.settings.extra.dynamic_temperature else {
+            return Some(temperature);
+        };
+        let mut weighed = candidates.to_vec();
+        weigh(&mut weighed, 1.0)?;
+        let doubt = (truncation::entropy(&weighed) / (weighed.len() as f64).ln()) as f32;
+        let lowest = (temperature - range).max(1e-6);
+        Some(lowest + (temperature + range - lowest) * doubt.powf(exponent))
+    }
+
+    /// At least one candidate is left.
+    fn truncate(&mut self, candidates: &mut Vec<Candidate>) {
+        let Sampling { top_p, min_p, .. } = self.settings;
+        let ExtraSamplers { typical_p, top_a, xtc, mirostat, .. } = self.settings.extra;
+        let least = if mirostat.is_some() {
+            (-self.most_surprise).exp2() * total(candidates) as f32
+        } else {
+            let by_top_a = top_a.map_or(0.0, |top_a| top_a / total(candidates) as f32);
+            if top_p < 1.0 {
+                truncation::keep_nucleus(candidates, top_p.into());
+            }
+            min_p.max(by_top_a)
+        };
+        candidates.retain(|candidate| candidate.score >= least.min(1.0));
+        if mirostat.is_some() {
+            return;
+        }
+        if let Some(typical_p) = typical_p {
+            truncation::keep_typical(candidates, typical_p.into());
+        }
+        if let Some((_, threshold)) = xtc.filter(|&(chance, _)| self.random.random::<f32>() < chance) {
+            truncation::exclude_top_choices(candidates, threshold.into());
+        }
+    }
+}
+
+/// Turns logits into weights, of which the best is 1. `None` if there are none.
+fn weigh(candidates: &mut [Candidate], temperature: f32) -> Option<()> {
+    let top = candidates.iter().map(|candidate| candidate.score).reduce(f32::max)?;
+    for candidate in candidates {
+        candidate.score = ((candidate.score - top) / temperature).exp();
+    }
+    Some(())
 }
 
 /// The `count` highest logits that are numbers, the highest first.
@@ -134,29 +203,6 @@ fn best(logits: &[f32], keep: usize) -> Vec<Candidate> {
     candidates
 }
 
-/// Keeps the fewest candidates that together have `top_p` of the weight.
-fn keep_nucleus(candidates: &mut Vec<Candidate>, top_p: f64) {
-    let total = total(candidates);
-    // Those below this weight cannot add up to the tail, so they are in it, and need no sorting.
-    let negligible = ((1.0 - top_p) * total / candidates.len() as f64).min(1.0) as f32;
-    candidates.retain(|candidate| candidate.score >= negligible);
-    candidates.sort_unstable_by(highest_first);
-    let mut sum = 0.0;
-    let last = candidates.iter().position(|candidate| {
-        sum += f64::from(candidate.score);
-        sum >= top_p * total
-    });
-    candidates.truncate(last.map_or(usize::MAX, |last| last + 1));
-}
-
-fn total(candidates: &[Candidate]) -> f64 {
-    candidates.iter().map(|candidate| f64::from(candidate.score)).sum()
-}
-
-fn highest_first(a: &Candidate, b: &Candidate) -> std::cmp::Ordering {
-    b.score.total_cmp(&a.score).then(a.token.cmp(&b.token))
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -172,6 +218,12 @@ mod tests {
 
     fn plain() -> Sampling {
         Sampling { temperature: 1.0, top_k: 0, top_p: 1.0, min_p: 0.0, seed: Some(1), ..Sampling::default() }
+    }
+
+    fn with(set: fn(&mut ExtraSamplers)) -> Sampling {
+        let mut settings = plain();
+        set(&mut settings.extra);
+        settings
     }
 
     fn draws(settings: Sampling, prompt: &[Token], logits: &[f32], count: usize) -> Vec<Token> {
@@ -190,6 +242,14 @@ mod tests {
             (Sampling { top_p: 0.65, ..plain() }, [0.0, 4.0, 0.0, 3.0]),
             (Sampling { top_p: 0.0, ..plain() }, [0.0, 1.0, 0.0, 0.0]),
             (Sampling { min_p: 0.4, ..plain() }, [0.0, 4.0, 2.0, 3.0]),
+            (with(|extra| extra.typical_p = Some(0.45)), [0.0, 0.0, 2.0, 3.0]),
+            (with(|extra| extra.top_n_sigma = Some(1.0)), [0.0, 4.0, 0.0, 3.0]),
+            (with(|extra| extra.top_a = Some(1.0)), [0.0, 4.0, 2.0, 3.0]),
+            (with(|extra| extra.xtc = Some((1.0, 0.25))), [1.0, 0.0, 2.0, 3.0]),
+            // The entropy is 92% of the most, so the temperature is 0.5 + 0.92.
+            (with(|extra| extra.dynamic_temperature = Some((0.5, 1.0))), [1.0, 2.65, 1.63, 2.16]),
+            // It keeps what is less surprising than twice its target, and here it learns nothing.
+            (with(|extra| extra.mirostat = Some((1.0, 0.0))), [0.0, 4.0, 0.0, 3.0]),
         ] {
             let drawn = draws(settings.clone(), &[], &logits, 20_000);
             for (token, weight) in (0..).zip(weights) {
@@ -201,6 +261,19 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn mirostat_holds_the_mean_surprise_to_its_target() {
+        let logits = Vec::from_iter((1..2000).map(|rank| -(rank as f32).ln()));
+        let mut sampler = Sampler::new(with(|extra| extra.mirostat = Some((3.0, 0.1))), &[]);
+        let surprises = (0..1000).map(|_| {
+            let token = sampler.pick(&logits).unwrap();
+            let (_, surprise) = sampler.drawn.unwrap();
+            sampler.accept(token);
+            surprise
+        });
+        assert!((surprises.sum::<f32>() / 1000.0 - 3.0).abs() < 0.1);
     }
 
     #[test]

@@ -68,8 +68,13 @@ impl Fetcher {
         self.attach(param, medium, bytes)
     }
 
+    /// Anthropic and Ollama take an image as bare base64.
+    pub(crate) fn encoded_image(&mut self, param: String, data: &str) -> Result<Attachment, ApiError> {
+        self.attach(param, Medium::Image { longest_side: self.longest_side }, from_base64(data.as_bytes()))
+    }
+
     /// OpenAI takes bare base64 here, and GenieX a URL.
-    pub(super) async fn audio(&mut self, param: String, data: &str) -> Result<Attachment, ApiError> {
+    pub(crate) async fn audio(&mut self, param: String, data: &str) -> Result<Attachment, ApiError> {
         let bytes = if data.contains(':') { self.read(data).await } else { from_base64(data.as_bytes()) };
         self.attach(param, Medium::Audio, bytes)
     }

@@ -1,0 +1,7 @@
+//! Ollama's dialect, which many desktop tools speak alone. Its errors are `{"error": "..."}`.
+
+pub(super) mod embed;
+pub(super) mod generate;
+pub(super) mod models;
+mod options;
+mod response;
