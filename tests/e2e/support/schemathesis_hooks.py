@@ -1,9 +1,12 @@
 """What Schemathesis loads, in a process of its own, for `test_generated_requests.py`."""
 
+import itertools
 import json
 import re
 
 import schemathesis
+
+IN_TURN = itertools.cycle([False, True])
 
 
 @schemathesis.hook
@@ -14,6 +17,12 @@ def before_call(context, case, kwargs):
     # A random model that samples freely may write a number that no validator can read, such as 1e999.
     if isinstance(case.body, dict) and case.path in ("/v1/chat/completions", "/v1/responses", "/v1/messages"):
         case.body.setdefault("temperature", 0)
+    # The messages are optional, so most generated chats have none and would end before their reply.
+    # Half of them are streamed.
+    if isinstance(case.body, dict) and case.path == "/v1/chat/completions":
+        case.body.setdefault("messages", [{"role": "user", "content": "Hello."}])
+        case.body.setdefault("max_tokens", 8)
+        case.body.setdefault("stream", next(IN_TURN))
     if isinstance(case.body, dict) and case.path == "/bench":
         case.body |= {"warmup": 0, "repetitions": 1}
 
