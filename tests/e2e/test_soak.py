@@ -35,7 +35,7 @@ class Request:
             20: ("completions", common | {"prompt": text}, 1),
             19: ("responses", common | {"input": text, "max_output_tokens": 8}, 1),
             3: ("chat/completions/input_tokens", chat | {"stream": False}, 0),
-            4: ("chat/completions", chat | {"temperature": 9}, 0),
+            4: ("chat/completions", chat | {"temperature": 999}, 0),
             1: ("embeddings", {"model": "org/e", "input": [text, text]}, 1),
         }
         self.route, self.body, self.jobs = by_weight[draw.choices(list(by_weight), list(by_weight))[0]]
