@@ -137,11 +137,7 @@ impl Conversation<'_> {
             }
             ("tool_use", _) => return Err(ApiError::invalid(&path, "belongs in an assistant's message")),
             ("tool_result", _) => return Err(ApiError::invalid(&path, "belongs in a user's message")),
-            (other, _) => {
-                self.context
-                    .warnings
-                    .leave_out(&path, format_args!("is of type `{other}`, which is not supported"))?;
-            }
+            (other, _) => self.context.warnings.ignore_type(&path, other)?,
         }
         Ok(())
     }

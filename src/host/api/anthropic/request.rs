@@ -96,7 +96,7 @@ impl MessagesRequest {
                     path,
                     &mut context.warnings,
                 )?,
-                Some(other) => Toolbox::leave_out(&path, other, &mut context.warnings)?,
+                Some(other) => context.warnings.ignore_type(&path, other)?,
             }
         }
         let is_single =

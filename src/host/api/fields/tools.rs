@@ -85,15 +85,10 @@ impl Toolbox {
                 ("function", None) => {
                     return Err(ApiError::invalid(&format!("{path}.function"), "is required"));
                 }
-                (other, _) => Self::leave_out(&path, other, warnings)?,
+                (other, _) => warnings.ignore_type(&path, other)?,
             }
         }
         Ok(toolbox)
-    }
-
-    /// For a tool that only the API's own service could run.
-    pub(crate) fn leave_out(param: &str, kind: &str, warnings: &mut Warnings) -> Result<(), ApiError> {
-        warnings.leave_out(param, format_args!("is of type `{kind}`, which is not supported"))
     }
 
     /// `param` is the request field that holds the function.

@@ -41,6 +41,11 @@ impl Warnings {
         self.leave_out(param, "is not supported")
     }
 
+    /// Ignores a tool or a block of content whose type is not supported.
+    pub(crate) fn ignore_type(&mut self, param: &str, kind: &str) -> Result<(), ApiError> {
+        self.leave_out(param, format_args!("is of type `{kind}`, which is not supported"))
+    }
+
     /// Ignores each of the fields that asks for something. One that is null or empty does not.
     pub(crate) fn ignore_all(
         &mut self,

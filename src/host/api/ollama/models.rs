@@ -18,7 +18,7 @@ use crate::{
     },
     shared::{
         ipc::ModelKind,
-        store::{header::Header, variant},
+        store::{digest::hex_digest, header::Header, variant},
     },
 };
 
@@ -137,13 +137,14 @@ async fn describe(model: &ModelSummary) -> (Value, Value) {
         "quantization_level": variant::quant_of(&model.path.to_string_lossy()).unwrap_or_default(),
     });
     // It tells one model from another, and is no digest of the weights.
-    let digest = Sha256::digest(format!("{} {} {:?}", model.id, model.size, model.modified));
+    let digest =
+        hex_digest(Sha256::new_with_prefix(format!("{} {} {:?}", model.id, model.size, model.modified)));
     let entry = json!({
         "name": model.id,
         "model": model.id,
         "modified_at": timestamp(model.modified),
         "size": model.size,
-        "digest": String::from_iter(digest.iter().map(|byte| format!("{byte:02x}"))),
+        "digest": digest,
         "details": details,
     });
     (entry, values)

@@ -53,8 +53,8 @@ pub(super) fn plan(checkpoint: &Checkpoint) -> Result<Conversion, StoreError> {
         vocabulary,
         computed: Vec::new(),
         place: Box::new(place),
-        // llama.cpp adds these to its activations as they are.
         norm_offset: 0.0,
+        // llama.cpp adds these to its activations as they are.
         element: |name| {
             ["position_embd.weight", "token_types.weight"].contains(&name).then_some(Element::F32)
         },

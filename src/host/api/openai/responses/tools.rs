@@ -117,7 +117,7 @@ impl Reader<'_> {
         let is_custom = match tool.r#type.as_str() {
             "function" => false,
             "custom" => true,
-            other => return Toolbox::leave_out(&path, other, self.warnings),
+            other => return self.warnings.ignore_type(&path, other),
         };
         let own_name = tool.name.ok_or_else(|| ApiError::invalid(&format!("{path}.name"), "is required"))?;
         let namespace = group.and_then(|group| group.name.clone());
