@@ -55,8 +55,10 @@ impl PromptBuilder<'_> {
         match (&chat.answer, rendered.call_marker.clone()) {
             // Nothing marks the start of a call, so nothing is enforced.
             (Answer::Free, _) if rendered.grammar.is_empty() => {
-                let is_lax = chat.tools.iter().all(|tool| !tool.strict);
-                return is_lax.then(|| self.parse_as(&rendered, &mut prompt.format));
+                chat.tools.iter().all(|tool| !tool.strict).then_some(())?;
+                self.parse_as(&rendered, &mut prompt.format);
+                prompt.warnings.extend(not_held_to(left_out));
+                return Some(());
             }
             (Answer::Free, _) => prefix.extend(self.optional_reasoning(chat, &rendered)),
             // llama.cpp's grammar for a required call lets any amount of text come first, so the call is begun for the model.
