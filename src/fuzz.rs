@@ -43,6 +43,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("data_url", data_url),
     ("file_names", file_names),
     ("frame", frame),
+    ("gbnf", gbnf),
     ("gguf_header", gguf_header),
     ("json_body", json_body),
     ("matrix_file", matrix_file),
@@ -62,6 +63,14 @@ fn in_file<T>(bytes: &[u8], read: impl FnOnce(&Path) -> T) -> T {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, bytes).unwrap();
     read(file.path())
+}
+
+/// A grammar is refused in our own words, or becomes Lark that llguidance can read.
+fn gbnf(bytes: &[u8]) -> Option<()> {
+    let guide = schema::guide_of_gbnf(text(bytes)?, &|written| (written == "<t>").then_some(7));
+    let guide = guide.inspect_err(|error| assert!(!error.to_string().starts_with("at "), "{error}")).ok()?;
+    schema::check(&guide).unwrap();
+    Some(())
 }
 
 fn compute(bytes: &[u8]) -> Option<()> {

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, ops::RangeInclusive};
 
-use crate::shared::job::Refusal;
+use crate::shared::job::{NOT_NUMBERS, Refusal};
 
 /// Why a request was not answered. Its text names the cause, for the user to read.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -38,12 +38,18 @@ pub enum Error {
     /// So many requests are waiting that no more are taken.
     #[error("the queue is full: {0} requests are waiting")]
     QueueFull(usize),
+    /// The requests that have not ended hold so many bytes of images and sounds that no more are taken.
+    #[error("the images and sounds of all waiting requests are at their limit of {0} bytes once decoded")]
+    MediaFull(usize),
     /// The device that is to encode images and sounds is not available.
     #[error("{0}")]
     NoEncoder(String),
     /// The reply broke its schema or its grammar.
     #[error("the reply could not be held to its format: {0}")]
     FormatFailed(String),
+    /// The model computed NaN for this request.
+    #[error("`{0}` cannot answer this request: {NOT_NUMBERS}")]
+    NotNumbers(String),
     /// A download or an import failed.
     #[error("cannot fetch `{model}`: {cause}")]
     Fetch {

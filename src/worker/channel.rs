@@ -24,7 +24,7 @@ pub(super) struct Channel {
 
 /// The pipe to the server. Any thread may write whole frames to it.
 #[derive(Clone)]
-pub(super) struct Reporter(Arc<Mutex<File>>);
+pub(crate) struct Reporter(Arc<Mutex<File>>);
 
 impl Reporter {
     /// Sends a report, unless it is empty.
@@ -63,17 +63,9 @@ impl Channel {
         frame::decode(&self.frames.recv().map_err(io::Error::other)?)
     }
 
-    /// Waits for the next frame, and calls `meanwhile` once if none has come within `delay`.
-    pub(super) fn receive_after<T: DeserializeOwned>(
-        &self,
-        delay: Duration,
-        meanwhile: impl FnOnce(),
-    ) -> io::Result<T> {
-        if let Ok(frame) = self.frames.recv_timeout(delay) {
-            return frame::decode(&frame);
-        }
-        meanwhile();
-        self.receive()
+    /// The next frame, if one comes within `time`.
+    pub(super) fn receive_within<T: DeserializeOwned>(&self, time: Duration) -> io::Result<Option<T>> {
+        self.frames.recv_timeout(time).ok().map(|frame| frame::decode(&frame)).transpose()
     }
 
     /// The frames that have come, without waiting for more.

@@ -67,11 +67,11 @@ fn run() -> Result<()> {
 }
 
 fn run_engine(channel: &Channel, spec: &EngineSpec) -> Result<()> {
-    let Some(mut startup) = channel.or_refuse(engine::load(spec))? else { return Ok(()) };
+    let Some(mut startup) = channel.or_refuse(engine::load(spec, &channel.output))? else { return Ok(()) };
     let lock = DeviceLock::open(&spec.lock_dir, &spec.units())?;
     startup.measure(spec, &lock)?;
     channel.succeed(&startup.loaded)?;
-    let model = startup.model.gguf();
+    let model = startup.model;
     match startup.engine {
         LoadedEngine::LlamaCpp(decoder) => generate::serve(channel, decoder, model, spec, &lock),
         LoadedEngine::Qairt(decoder) => generate::serve(channel, decoder, model, spec, &lock),

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from support import projectors, tiny_gguf
-from support.binary import User
+from support.binary import User, complaint
 from support.media import data_url, image, noise, saved, sign, tone, turn
 
 READ = "What word is written in the image?"
@@ -135,6 +135,25 @@ def test_a_screenshot_is_scaled_down_and_stays_within_the_memory_that_was_planne
     assert memory.rss - memory.shared < engine["memory_bytes"] - engine["cache_memory_bytes"]
     error = server.refusal("/v1/chat/completions", {"messages": [turn(*[screenshot] * 4)], "stream": True})
     assert error["code"] == "context_length_exceeded"
+
+
+def test_decoded_images_are_bounded_for_one_request_and_for_all_that_wait(user):
+    server = seer(user, "--parallel", 1, "--nctx", 4096, architecture="llama", kind="gemma3")
+    blank = image(Image.new("RGB", (1024, 1024)))
+    error = server.refusal(COUNT, {"messages": [turn(*[blank] * 65, "?")]})
+    assert (error["param"], "201326592 bytes once decoded" in error["message"]) == (
+        "messages[0].content[64]",
+        True,
+    )
+
+    worker = server.worker("m")
+    worker.suspend()
+    body = {"messages": [turn(*[blank] * 60, "?")], "max_tokens": 1, "stream": True}
+    waiting = [server.request("POST", "/v1/chat/completions", body) for _ in range(2)]
+    assert complaint(server.request("POST", "/v1/chat/completions", body))[:2] == (429, "queue_full")
+    worker.resume()
+    assert all(b'"finish_reason":"length"' in response.read() for response in waiting)
+    assert count(server, *[blank] * 60, "?") > 60
 
 
 def test_what_is_no_sound_image_is_refused_by_its_place_and_costs_no_worker(user):

@@ -55,7 +55,7 @@ def test_no_file_or_log_has_the_text_or_the_tokens_of_any_request(user):
         {"tools": [{"type": "function", "function": {"name": SECRET, "parameters": parameters}}]},
         {"response_format": {"type": "json_schema", "json_schema": {"name": "v", "schema": parameters}}},
         {"grammar": f'root ::= "{SECRET}" ({SECRET}'},
-        {"grammar": f'root ::= "{SECRET}" <[99999]>', "max_tokens": 99, "reasoning_effort": "none"},
+        {"grammar": f'root ::= "{SECRET}" a\na ::= a', "max_tokens": 99, "reasoning_effort": "none"},
     ]:
         server.request("POST", "/v1/chat/completions", {"messages": said, "max_tokens": 4} | fields).read()
     server.json("/bench", {"prompt": SECRET, "n_gen": 2, "warmup": 0, "repetitions": 1})

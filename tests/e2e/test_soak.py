@@ -51,9 +51,7 @@ class Request:
             assert (response.status == 400) == ("temperature" in self.body)
             if response.status == 400:
                 return "refused"
-            if response.status != 200:
-                assert complaint(response)[1] in ("worker_failed", "model_load_failed")
-                return "failed"
+            assert response.status == 200, complaint(response)
             if self.leaves:
                 response.readline()
                 return "left"
@@ -68,6 +66,9 @@ class Request:
         ends = len(re.findall(r'"finish_reason":"|"type":"response.(?:in)?complete', text))
         assert done == "[DONE]" and failures in ([], events[-1:])
         assert ends < self.jobs if failures else ends == self.jobs
+        # A kill costs only the streams that have begun. Any other request is run again.
+        if failures:
+            assert "SIGKILL" in failures[0] and re.search(r'"(content|text|delta)":"[^"]', text), text
         return "broken" if failures else "answered"
 
 
@@ -115,14 +116,13 @@ def test_every_request_ends_once_and_memory_and_descriptors_level_off(user, hub,
     print(f"{dict(tally)}, {len(kills)} kills, {loads} loads; KiB: {memory=}, {family=}; {descriptors=}")
     assert loads > 40 and len(kills) > 30
     assert tally["answered"] > 0.8 * REQUESTS
-    # A kill costs only the streams that have begun. Any other request is run again.
-    assert tally["broken"] + tally["failed"] < 0.005 * REQUESTS
+    assert tally["broken"] < 0.005 * REQUESTS
     assert memory[3] < 1.1 * memory[1] and family[3] < 1.2 * family[1]
     assert descriptors[3] < descriptors[1] + CLIENTS / 4
 
     last_words = (line for line in log if line["message"] in ("finished", "failed", "cancelled"))
     ended_jobs = collections.Counter(line["span"]["request_id"] for line in last_words)
     for request, end in zip(requests, ends, strict=True):
-        # One that left early, or failed as it was prepared, may have had no job.
-        least = 0 if end in ("left", "failed") else request.jobs
+        # One that left early may have had no job.
+        least = 0 if end == "left" else request.jobs
         assert least <= ended_jobs[request.id] <= request.jobs, request.id

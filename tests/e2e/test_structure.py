@@ -86,7 +86,19 @@ def test_a_grammar_is_held_under_both_of_its_names(user, tiny):
             "minimum",
         ),
         ({"grammar": "root ::= missing"}, "grammar", "cannot be enforced"),
-        ({"grammar": 'root ::= root "a"'}, "grammar", "left recursion"),
+        ({"grammar": 'root ::= root "a"'}, "grammar", "allows no text"),
+        ({"grammar": "root ::= " + "(" * 30_000 + '"a"' + ")" * 30_000}, "grammar", "nest over 200 deep"),
+        ({"grammar": 'root ::= "a" <[99999]>'}, "grammar", "not one token"),
+        ({"response_format": format_of({"$ref": "#"})}, "response_format", "back to itself"),
+        (
+            {
+                "response_format": format_of(
+                    {"properties": {"a": {"$ref": "#/properties/a"}}, "required": ["a"]}
+                )
+            },
+            "response_format",
+            "back to itself",
+        ),
         ({"logit_bias": {"999999": 1}}, "logit_bias", "999999"),
     ],
 )
@@ -96,11 +108,19 @@ def test_what_cannot_be_enforced_is_refused_with_its_cause(server, fields, param
     assert refusal.value.param == param
 
 
+def test_a_grammar_may_name_tokens(user):
+    server = user.serve(tiny_gguf.write(user.home / "m.gguf", markers=["<mark>"]))
+    letter = tiny_gguf.vocabulary(["<mark>"]).index("q")
+    grammar = f'root ::= "1" <mark> <[{letter}]> !<mark>{{3}} <mark> "2"'
+    tokens = server.chat("go", logprobs=True, extra={"grammar": grammar}).choices[0].logprobs.content
+    assert re.fullmatch("1<mark>q[a-z]{3}<mark>2", "".join(token.token for token in tokens))
+
+
 def test_a_grammar_with_a_dead_end_fails_that_request_alone(user, tiny):
     server = user.serve(tiny)
     pid = server.engines()["tiny"]["pid"]
     with pytest.raises(openai.InternalServerError, match="could not be held"):
-        server.chat("go", extra={"grammar": 'root ::= "a" <[99999]>'})
+        server.chat("go", extra={"grammar": 'root ::= "a" end\nend ::= end "b"'})
     assert server.say("go", max_tokens=1) and server.engines()["tiny"]["pid"] == pid
 
 

@@ -2,9 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::shared::text_file;
+
+/// What a heading may call each column, in small letters and with no punctuation. This is their usual order.
+const COLUMNS: [&[&str]; 8] = [
+    &["cellid", "id", "cell"],
+    &["plugin", "pluginid"],
+    &["device", "deviceid"],
+    &["model", "modelpath", "modelpathorid"],
+    &["tokenizer", "tokenizerpath"],
+    &["mmproj", "mmprojpath", "projector"],
+    &["images", "image", "imagepaths"],
+    &["vlm", "chat"],
+];
+const PLUGIN: usize = 1;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Row {
@@ -30,12 +43,41 @@ pub(crate) fn read(path: &Path) -> Result<Vec<Result<Row>>> {
 fn parse(text: &str) -> Vec<Result<Row>> {
     let text = text.replace("\r\n", "\n");
     let lines = text.split(['\n', '\r']).map(|line| Vec::from_iter(line.split('\t').map(unquote)));
-    let is_row = |(_, fields): &(usize, Vec<String>)| {
-        let is_heading = fields.get(1).is_some_and(|plugin| plugin.eq_ignore_ascii_case("plugin"));
-        !(is_heading || fields[0].starts_with('#') || fields.iter().all(String::is_empty))
+    let mut columns = Vec::from_iter(0..COLUMNS.len());
+    let mut rows = Vec::new();
+    for (number, fields) in (1..).zip(lines) {
+        let row = match heading(&fields) {
+            Some(Ok(named)) => {
+                columns = named;
+                continue;
+            }
+            _ if fields[0].starts_with('#') || fields.iter().all(String::is_empty) => continue,
+            Some(Err(error)) => Err(error),
+            None => row(&fields, &columns),
+        };
+        rows.push(row.with_context(|| format!("matrix line {number}")));
+    }
+    rows
+}
+
+/// If the line is a heading: for each of its fields, the column that it names.
+fn heading(fields: &[String]) -> Option<Result<Vec<usize>>> {
+    let column = |field: &String| {
+        let name = field.to_ascii_lowercase().replace(|character: char| !character.is_alphanumeric(), "");
+        COLUMNS.iter().position(|names| names.contains(&&*name))
     };
-    let rows = (1..).zip(lines).filter(is_row);
-    rows.map(|(number, fields)| row(&fields).with_context(|| format!("matrix line {number}"))).collect()
+    let named = Vec::from_iter(fields.iter().map(column));
+    if !named.contains(&Some(PLUGIN)) && named.iter().flatten().count() < 3 {
+        return None;
+    }
+    // A name that is not known stands for the usual column of its place, unless another has taken that.
+    let columns = named.iter().enumerate().map(|(place, &column)| match column {
+        Some(column) => Ok(column),
+        None if !named.contains(&Some(place)) => Ok(place),
+        None if fields[place].is_empty() => Ok(COLUMNS.len()),
+        None => bail!("the heading has a column `{}`, which is not known", fields[place]),
+    });
+    Some(columns.collect())
 }
 
 /// A spreadsheet puts quotes around a field that has a comma.
@@ -44,17 +86,19 @@ fn unquote(field: &str) -> String {
     quoted.map_or_else(|| field.trim().into(), |inner| inner.trim().replace("\"\"", "\""))
 }
 
-fn row(fields: &[String]) -> Result<Row> {
-    let field = |index: usize| fields.get(index).filter(|field| !field.is_empty()).cloned();
-    match fields.len() {
-        count @ ..4 => bail!("need at least 4 tab-separated fields, got {count}"),
-        count if (8..count).any(|index| field(index).is_some()) => bail!("it has more than 8 fields"),
-        _ => {}
-    }
+/// `columns` has the column of each place. Places beyond it have their usual ones.
+fn row(fields: &[String], columns: &[usize]) -> Result<Row> {
+    let least = columns.len().min(4);
+    ensure!(fields.len() >= least, "need at least {least} tab-separated fields, got {}", fields.len());
+    let column_of = |place| columns.get(place).copied().unwrap_or(place);
+    let filled = || fields.iter().enumerate().filter(|(_, field)| !field.is_empty());
+    ensure!(filled().all(|(place, _)| column_of(place) < COLUMNS.len()), "it has more than 8 fields");
+    let field =
+        |column| filled().find(|&(place, _)| column_of(place) == column).map(|(_, field)| field.clone());
     let images = field(6).unwrap_or_default();
     Ok(Row {
         id: Some(field(0).context("the cell's id is empty")?),
-        plugin: field(1).map(|plugin| plugin.to_lowercase()),
+        plugin: field(PLUGIN).map(|plugin| plugin.to_lowercase()),
         device: field(2),
         model: field(3).context("the model is empty")?,
         tokenizer: field(4).map(PathBuf::from),
@@ -79,6 +123,15 @@ mod tests {
         let typed = rows("# cells\na\tllama_cpp\tcpu\tm.gguf\t\t\tx.png,y.png\t1\n");
         let saved = "Cell ID\tPlugin\tDevice\tModel\r\n\t\t\t\r\n a \tLLAMA_CPP\tcpu\tm.gguf\t\t\t\"x.png, y.png\"\t1\t\t\r";
         assert_eq!((rows(saved), typed[0].as_ref().unwrap().images.len()), (typed.clone(), 2));
+    }
+
+    #[test]
+    fn a_heading_gives_the_order_of_the_columns() {
+        let usual = rows("a\tqairt\tnpu\tm\t\t\tx.png");
+        assert_eq!(rows("Model\tImages\tdevice\tplugin\tcell_id\nm\tx.png\tnpu\tqairt\ta"), usual);
+        assert_eq!(rows("name\tplugin\twhere\tfile\na\tqairt\tnpu\tm\t\t\tx.png"), usual);
+        let error = "matrix line 1: the heading has a column `name`, which is not known";
+        assert_eq!(rows("model\tplugin\tdevice\tname"), [Err(error.into())]);
     }
 
     #[test]

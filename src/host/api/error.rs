@@ -145,8 +145,8 @@ impl From<Error> for ApiError {
                 new(StatusCode::INTERNAL_SERVER_ERROR, "model_load_failed")
             }
             Error::FormatFailed(_) => new(StatusCode::INTERNAL_SERVER_ERROR, "format_failed"),
-            Error::QueueFull(_) => new(StatusCode::TOO_MANY_REQUESTS, "queue_full"),
-            Error::Setup(_) | Error::WorkerDied { .. } | Error::NotMoved { .. } => {
+            Error::QueueFull(_) | Error::MediaFull(_) => new(StatusCode::TOO_MANY_REQUESTS, "queue_full"),
+            Error::Setup(_) | Error::NotNumbers(_) | Error::WorkerDied { .. } | Error::NotMoved { .. } => {
                 new(StatusCode::INTERNAL_SERVER_ERROR, "worker_failed")
             }
         }

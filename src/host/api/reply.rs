@@ -45,6 +45,7 @@ pub(super) struct Reply {
     pub prompt_tokens: usize,
     /// The stop string of the choice that finished last, if one matched.
     pub stop: Option<String>,
+    pub has_logprobs: bool,
 }
 
 impl Reply {
@@ -55,9 +56,10 @@ impl Reply {
         context: RequestContext,
         prefix: &str,
     ) -> Result<Self, ApiError> {
+        let has_logprobs = request.top_logprobs.is_some();
         let mut events = app.service.generate(request).await?;
         events.warnings = context.warnings_and(events.take_warnings());
-        Ok(Self { events, id: new_id(prefix), created: now(), prompt_tokens: 0, stop: None })
+        Ok(Self { events, id: new_id(prefix), created: now(), prompt_tokens: 0, stop: None, has_logprobs })
     }
 
     /// A warning is in the first envelope that is taken after it is known, and in no other.

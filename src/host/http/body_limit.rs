@@ -10,13 +10,13 @@ use axum::{
     response::Response,
 };
 use futures_util::StreamExt;
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::{Instant, timeout_at},
-};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::{
-    host::api::{error::ApiError, limits},
+    host::{
+        api::{error::ApiError, limits},
+        patience::{Patience, within},
+    },
     shared::config::Config,
 };
 
@@ -65,19 +65,20 @@ impl BodyLimit {
     /// Room is taken as bytes come: a length that is only declared holds none.
     async fn read(&self, body: Body) -> Result<(Vec<u8>, SemaphorePermit<'_>), ApiError> {
         check_size(body.size_hint().lower())?;
-        let began = Instant::now();
+        let mut patience = Patience::new(self.timeout);
         let mut chunks = body.into_data_stream();
         let mut bytes = Vec::new();
         let mut room = self.take(0)?;
         loop {
-            let earned = Duration::from_secs((bytes.len() / limits::SLOWEST_BODY) as u64);
-            let deadline = (began + earned).min(Instant::now()) + self.timeout;
-            match timeout_at(deadline, chunks.next()).await.map_err(|_| too_slow("body", self.timeout))? {
+            let next = patience.wait(within(self.timeout, chunks.next())).await.flatten();
+            match next.ok_or_else(|| too_slow("body", self.timeout))? {
                 Some(Ok(chunk)) => {
                     let length = bytes.len() + chunk.len();
                     check_size(length as u64)?;
                     room.merge(self.take(length.saturating_sub(FREE_BYTES) - room.num_permits())?);
                     bytes.extend_from_slice(&chunk);
+                    patience
+                        .extend(Duration::from_secs_f64(chunk.len() as f64 / limits::SLOWEST_BODY as f64));
                 }
                 Some(Err(cause)) => {
                     return Err(ApiError::new(

@@ -1,10 +1,18 @@
 //! Serves HTTP on one connection.
 
-use std::{pin::pin, time::Duration};
+use std::{
+    pin::{Pin, pin},
+    task::{Context, Poll},
+    time::{Duration, Instant},
+};
 
 use axum::{Router, http::Request};
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper::{
+    rt::{Sleep, Timer},
+    server::conn::http1,
+    service::service_fn,
+};
+use hyper_util::rt::TokioIo;
 use tokio::{
     io::{self, AsyncRead, AsyncWrite, AsyncWriteExt},
     net::TcpStream,
@@ -18,6 +26,7 @@ use super::{
     body_limit::{Surplus, slow_head},
     socket::Socket,
 };
+use crate::host::patience;
 
 /// How long a client may go on sending a request that has been refused.
 const LINGER: Duration = Duration::from_secs(5);
@@ -38,7 +47,10 @@ impl Connection {
         // Nagle's algorithm would hold a token back until the one before it was acknowledged.
         _ = stream.set_nodelay(true);
         let Some(tls) = self.tls.take() else { return self.speak(stream).await };
-        match timeout(self.timeout, tls.accept(stream)).await.map_err(io::Error::from).flatten() {
+        match patience::within(self.timeout, tls.accept(stream))
+            .await
+            .unwrap_or(Err(io::ErrorKind::TimedOut.into()))
+        {
             Ok(stream) => self.speak(stream).await,
             Err(error) => tracing::debug!("a TLS handshake failed: {error}"),
         }
@@ -67,7 +79,7 @@ impl Connection {
             self.router.clone().oneshot(request)
         });
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(self.timeout).keep_alive(!self.is_surplus);
+        http.timer(PatientTimer).header_read_timeout(self.timeout).keep_alive(!self.is_surplus);
         let mut exchange = pin!(http.serve_connection(TokioIo::new(socket), service));
         tokio::select! {
             biased;
@@ -86,3 +98,28 @@ impl Connection {
         }
     }
 }
+
+/// Gives hyper's limit on a request's head the [patience] of the others.
+struct PatientTimer;
+
+struct PatientSleep(Pin<Box<dyn Future<Output = ()> + Send + Sync>>);
+
+impl Timer for PatientTimer {
+    fn sleep(&self, limit: Duration) -> Pin<Box<dyn Sleep>> {
+        Box::pin(PatientSleep(Box::pin(patience::run_out(limit))))
+    }
+
+    fn sleep_until(&self, deadline: Instant) -> Pin<Box<dyn Sleep>> {
+        self.sleep(deadline.saturating_duration_since(Instant::now()))
+    }
+}
+
+impl Future for PatientSleep {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<()> {
+        self.0.as_mut().poll(context)
+    }
+}
+
+impl Sleep for PatientSleep {}

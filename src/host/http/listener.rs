@@ -1,19 +1,20 @@
 //! Accepts connections, up to a limit.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use axum::Router;
 use tokio::{
     net::TcpListener,
     sync::{Semaphore, watch},
-    task::JoinSet,
+    task::{AbortHandle, JoinSet},
 };
 use tokio_rustls::TlsAcceptor;
 
 use super::connection::Connection;
 use crate::shared::config::Config;
 
-/// So many connections beyond the limit are told why they are refused. Any more are just closed.
+/// So many connections beyond the limit get an answer. One more closes the oldest of them, so that
+/// idle ones cannot keep `/health` out.
 const SURPLUS: usize = 64;
 const SURPLUS_TIMEOUT: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
@@ -22,7 +23,7 @@ pub(super) struct Listener {
     port: TcpListener,
     template: Connection,
     places: Arc<Semaphore>,
-    surplus: Arc<Semaphore>,
+    surplus: VecDeque<AbortHandle>,
     /// Dropping it tells the connections to take no further request.
     is_open: watch::Sender<()>,
     connections: Connections,
@@ -38,7 +39,7 @@ impl Listener {
             port,
             template: Connection { router, tls, timeout: config.client_timeout, is_surplus: false, closing },
             places: Semaphore::new(config.max_connections()).into(),
-            surplus: Semaphore::new(SURPLUS).into(),
+            surplus: VecDeque::new(),
             is_open,
             connections: Connections(JoinSet::new()),
         }
@@ -57,18 +58,30 @@ impl Listener {
             };
             while self.connections.0.try_join_next().is_some() {}
             let mut connection = self.template.clone();
-            let place = self.places.clone().try_acquire_owned().or_else(|_| {
+            let place = self.places.clone().try_acquire_owned();
+            let is_surplus = place.is_err();
+            if is_surplus {
                 connection.is_surplus = true;
                 connection.timeout = SURPLUS_TIMEOUT;
-                self.surplus.clone().try_acquire_owned()
+            }
+            let task = self.connections.0.spawn(async move {
+                connection.serve(stream).await;
+                drop(place);
             });
-            if let Ok(place) = place {
-                self.connections.0.spawn(async move {
-                    connection.serve(stream).await;
-                    drop(place);
-                });
+            if is_surplus {
+                self.add_surplus(task).await;
             }
         }
+    }
+
+    async fn add_surplus(&mut self, task: AbortHandle) {
+        self.surplus.retain(|task| !task.is_finished());
+        self.surplus.push_back(task);
+        if self.surplus.len() > SURPLUS {
+            self.surplus.pop_front().expect("there are several").abort();
+        }
+        // In a flood, each connection is read before later ones can push it out.
+        tokio::task::yield_now().await;
     }
 
     /// Closes the port. Each connection ends with the request that it has.

@@ -7,22 +7,23 @@ use std::{
     time::Duration,
 };
 
-use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
-    time::{Sleep, sleep},
-};
+use futures_util::{FutureExt, future::BoxFuture};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+
+use crate::host::patience;
 
 pub(super) struct Socket<S> {
     stream: S,
     patience: Duration,
     /// Runs while a write waits.
-    stall: Option<Pin<Box<Sleep>>>,
+    stall: Option<BoxFuture<'static, ()>>,
+    has_stalled: bool,
     is_owed_an_answer: bool,
 }
 
 impl<S: Unpin> Socket<S> {
     pub(super) fn new(stream: S, patience: Duration) -> Self {
-        Self { stream, patience, stall: None, is_owed_an_answer: false }
+        Self { stream, patience, stall: None, has_stalled: false, is_owed_an_answer: false }
     }
 
     /// Whether the peer has sent anything since the last write. An idle one has not.
@@ -31,14 +32,21 @@ impl<S: Unpin> Socket<S> {
     }
 
     pub(super) fn has_stalled(&self) -> bool {
-        self.stall.as_ref().is_some_and(|stall| stall.is_elapsed())
+        self.has_stalled
     }
 
     fn patiently<T>(&mut self, context: &mut Context, progress: Poll<io::Result<T>>) -> Poll<io::Result<T>> {
         if progress.is_ready() {
             return progress;
         }
-        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(self.patience))).as_mut().poll(context));
+        if !self.has_stalled {
+            ready!(
+                self.stall
+                    .get_or_insert_with(|| patience::run_out(self.patience).boxed())
+                    .poll_unpin(context)
+            );
+            self.has_stalled = true;
+        }
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }

@@ -7,6 +7,7 @@ use std::{
 
 use crate::{
     host::{
+        aside,
         error::{Error, RefusalKind},
         supervisor::Launcher,
     },
@@ -213,6 +214,6 @@ impl Catalog {
 
     async fn read_store<T: Send + 'static>(&self, read: impl FnOnce(&Store) -> T + Send + 'static) -> T {
         let store = self.store.clone();
-        tokio::task::spawn_blocking(move || read(&store)).await.expect("reading the store does not panic")
+        aside::compute(move || read(&store)).await
     }
 }

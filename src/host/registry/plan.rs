@@ -52,7 +52,15 @@ impl Plan {
                 warnings.push(format!("the prompt is longer than the sliding window of {window} tokens, so the model does not see all of it"));
             }
         }
-        Submission { job, routes: self.routes.clone(), warnings, is_streamed: false, arrived, beside: None }
+        Submission {
+            job,
+            routes: self.routes.clone(),
+            warnings,
+            is_streamed: false,
+            arrived,
+            beside: None,
+            follows: None,
+        }
     }
 
     /// Spares the tokenising of a text that is far beyond the context. Real text has some 4 bytes a token.

@@ -3,6 +3,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::host::patience::PARTS;
+
 /// The wait before a restart, after the second failure in a row. Each further one doubles it.
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(16);
@@ -24,8 +26,9 @@ pub(super) struct Health {
     cannot_move: bool,
     backs_off_until: Option<Instant>,
     passed_over_until: Option<Instant>,
-    /// Since when it has owed a report. It still does if its clients give up meanwhile.
-    silent_since: Option<Instant>,
+    /// While it owes a report: how many [parts](crate::host::patience) of its time limit have passed, and
+    /// when the next began. It still owes one if its clients give up meanwhile.
+    silence: Option<(u32, Instant)>,
     /// It has hung, and is being ended.
     is_given_up: bool,
 }
@@ -42,7 +45,7 @@ impl Health {
 
     /// Any report shows that the engine has not hung.
     pub(super) fn handle_report(&mut self) {
-        self.silent_since = None;
+        self.silence = None;
     }
 
     pub(super) fn handle_finished(&mut self) {
@@ -55,7 +58,7 @@ impl Health {
 
     /// Its process has ended, in a way that does not count against it.
     pub(super) fn handle_exit(&mut self) {
-        self.silent_since = None;
+        self.silence = None;
         self.is_given_up = false;
         self.has_failed = false;
     }
@@ -77,14 +80,18 @@ impl Health {
     /// Lets time pass. Tells, once, that the engine has hung.
     pub(super) fn poll(&mut self, has_jobs: bool, limit: Option<Duration>, now: Instant) -> bool {
         self.backs_off_until.take_if(|until| *until <= now);
-        self.silent_since = self.silent_since.or(has_jobs.then_some(now));
-        let has_hung = self.hangs_at(limit).is_some_and(|deadline| deadline <= now);
+        self.silence = self.silence.or(has_jobs.then_some((0, now)));
+        let has_part_passed = self.end_of_part(limit).is_some_and(|end| end <= now);
+        if has_part_passed {
+            self.silence = self.silence.map(|(parts, _)| (parts + 1, now));
+        }
+        let has_hung = has_part_passed && self.silence.is_some_and(|(parts, _)| parts == PARTS);
         self.is_given_up |= has_hung;
         has_hung
     }
 
     pub(super) fn next_deadline(&self, limit: Option<Duration>) -> Option<Instant> {
-        self.backs_off_until.or(self.hangs_at(limit))
+        self.backs_off_until.or(self.end_of_part(limit))
     }
 
     pub(super) fn cause(&self) -> &str {
@@ -118,7 +125,8 @@ impl Health {
         self.passed_over_until.is_some_and(|until| now < until)
     }
 
-    fn hangs_at(&self, limit: Option<Duration>) -> Option<Instant> {
-        self.silent_since.filter(|_| !self.is_given_up)?.checked_add(limit?)
+    fn end_of_part(&self, limit: Option<Duration>) -> Option<Instant> {
+        let (_, began) = self.silence.filter(|_| !self.is_given_up)?;
+        began.checked_add(limit? / PARTS)
     }
 }

@@ -26,6 +26,8 @@ pub(crate) struct Submission {
     pub arrived: Instant,
     /// The job whose route it is to take, because the two have one prompt.
     pub beside: Option<JobId>,
+    /// The first job of its request, if that is another.
+    pub follows: Option<JobId>,
 }
 
 /// A job that was accepted and has not ended.
@@ -42,6 +44,12 @@ pub(super) struct ActiveJob {
     pub work: Work,
     /// Whether it may yet be run again on a route that has failed it.
     pub may_retry: bool,
+    /// Whether it may yet wait for another load, if an engine dies as it loads.
+    pub may_reload: bool,
+    /// Whether it may be what has killed an engine. If so, it runs alone.
+    pub is_suspect: bool,
+    /// The first job of its request, if that is another.
+    pub follows: Option<JobId>,
     /// Whether its client may have seen some of it. If so, it cannot begin again.
     pub has_output: bool,
     /// How often an engine has been given it.
@@ -51,7 +59,7 @@ pub(super) struct ActiveJob {
 
 impl ActiveJob {
     pub(super) fn new(submission: Submission, work: Work) -> Self {
-        let Submission { job, routes, warnings, is_streamed, .. } = submission;
+        let Submission { job, routes, warnings, is_streamed, follows, .. } = submission;
         let may_retry = job.purpose() == Purpose::Answer;
         Self {
             job,
@@ -60,6 +68,9 @@ impl ActiveJob {
             route: work.route,
             work,
             may_retry,
+            may_reload: may_retry,
+            is_suspect: false,
+            follows,
             has_output: false,
             sendings: 0,
             is_streamed,

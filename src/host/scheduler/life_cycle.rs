@@ -11,7 +11,7 @@ use super::{
     engine::{EngineDescription, EngineId, Exit, Route, State, Status},
     job::{ActiveJob, MOST_SENDINGS, Submission},
     placer::{Placer, Work},
-    queue::{Action, Policy, Queue},
+    queue::{Action, Policy, Queue, Terms},
 };
 use crate::{
     host::error::Error,
@@ -174,6 +174,7 @@ impl Scheduler {
         if state == State::Loading && exit.is_out_of_memory() && self.queue.make_room_on_device(engine) {
             return ExitKind::CrowdedOut;
         }
+        let was_sent = self.queue.jobs_of(engine);
         let failed = self.queue.handle_exit(engine, &exit.cause, now);
         if state == State::Unloading {
             return ExitKind::Unloaded;
@@ -181,14 +182,20 @@ impl Scheduler {
         let error = failure(self.queue.description(engine), state, exit);
         let stranded = self.jobs.iter().filter(|(_, job)| job.engine() == engine).map(|(&id, _)| id);
         for id in Vec::from_iter(stranded) {
-            let job = &self.jobs[&id];
-            let has_failed = failed.contains(&id) || job.sendings >= MOST_SENDINGS;
-            let others = job.routes_where(|route| !route.uses(engine));
+            let job = self.jobs.get_mut(&id).expect("the job is active");
+            let has_failed = failed.contains(&id) || was_sent.contains(&id) && job.sendings >= MOST_SENDINGS;
+            // One that kills engines before it starts is known only by being there each time.
+            job.is_suspect |= was_sent.contains(&id) && (has_failed || job.sendings > 1);
+            let chance = if state == State::Loading { &mut job.may_reload } else { &mut job.may_retry };
+            let may_run_again = has_failed && exit.has_died && !job.has_output && *chance;
+            let others = Vec::from_iter(job.routes.iter().copied().filter(|route| !route.uses(engine)));
             if !job.has_output && !others.is_empty() {
                 self.fall_back(id, others, now);
             } else if !has_failed {
                 // It had not started, so it waits for the engine to be loaded again.
-            } else if exit.has_died && job.may_retry && !job.has_output {
+                self.enqueue(id);
+            } else if may_run_again {
+                *chance = false;
                 self.retry(id, &error, now);
             } else {
                 self.end(id, End::Failed(error.clone()));
@@ -237,6 +244,9 @@ impl Scheduler {
         job.observe(&event);
         match &event {
             Event::Failed(cause) => return self.fail(id, Error::FormatFailed(cause.clone())),
+            Event::NotNumbers => {
+                return self.fail(id, Error::NotNumbers(self.queue.description(engine).model.clone()));
+            }
             Event::Finished(completion) => {
                 if job.job.purpose() == Purpose::Answer && completion.reason != FinishReason::Length {
                     self.placer.handle_reply(engine, completion.generated_tokens);
@@ -280,10 +290,8 @@ impl Scheduler {
         self.begin_again(id, job, now);
     }
 
-    /// Uses up the job's one retry.
     fn retry(&mut self, id: JobId, error: &Error, now: Instant) {
         let mut job = self.take(id);
-        job.may_retry = false;
         job.warnings.push(format!("the request was run again: {error}"));
         self.begin_again(id, job, now);
     }
@@ -317,7 +325,12 @@ impl Scheduler {
 
     fn enqueue(&mut self, id: JobId) {
         let job = &self.jobs[&id];
-        self.queue.submit(id, job.engine(), job.job.purpose().is_bench());
+        let terms = Terms {
+            is_exempt_from_leases: job.job.purpose().is_bench(),
+            runs_alone: job.is_suspect,
+            request: job.follows.unwrap_or(id),
+        };
+        self.queue.submit(id, job.engine(), terms);
     }
 
     /// A warning for each engine of these routes that has failed.

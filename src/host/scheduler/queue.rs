@@ -1,14 +1,15 @@
 //! Queues jobs onto engines, and decides which engines are loaded. It knows a job only by its id.
 //!
 //! Jobs are served in order of arrival. A later job overtakes only where that costs the earlier one
-//! nothing: an engine whose memory an earlier job needs takes no later jobs.
+//! nothing: an engine whose memory an earlier job needs takes no later jobs. There is one exception:
+//! while a request has a job in an engine, its others there let the jobs of other requests go first.
 //!
 //! A lease waits in the same line. Once all that came before it has ended, it is granted, and until it
 //! is removed the machine runs only the jobs that are exempt from it. Devices share memory and heat,
 //! so a lease covers them all.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     mem,
     time::{Duration, Instant},
 };
@@ -38,6 +39,17 @@ pub(super) enum Action {
     LeaseGranted(JobId),
 }
 
+/// How a job is to be served.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Terms {
+    /// Whether it may run while a lease is granted.
+    pub is_exempt_from_leases: bool,
+    /// Whether it must have its engine to itself.
+    pub runs_alone: bool,
+    /// The first job of its request.
+    pub request: JobId,
+}
+
 /// An engine as the queue sees it.
 #[derive(Debug)]
 struct Entry {
@@ -48,7 +60,7 @@ struct Entry {
     /// The last job sent since it was loaded.
     newest_job: Option<JobId>,
     idle_since: Option<Instant>,
-    /// It is to make room for another engine.
+    /// It is to make room for another engine, or for a job that runs alone.
     is_draining: bool,
     /// It is to be loaded without waiting for a job, if that evicts nothing.
     is_wanted: bool,
@@ -60,10 +72,6 @@ struct Entry {
 impl Entry {
     fn is_idle(&self) -> bool {
         self.state == State::Ready && self.jobs.is_empty()
-    }
-
-    fn has_room(&self) -> bool {
-        self.state == State::Ready && !self.is_draining && self.jobs.len() < self.description.slots
     }
 
     fn excludes(&self, other: &Self) -> bool {
@@ -88,8 +96,8 @@ pub(super) struct Queue {
     waiting: BTreeMap<JobId, EngineId>,
     leases: BTreeSet<JobId>,
     granted: Option<JobId>,
-    /// The jobs that may run while a lease is granted.
-    exempt: BTreeSet<JobId>,
+    /// Of every job, waiting or sent.
+    terms: BTreeMap<JobId, Terms>,
     actions: Vec<Action>,
 }
 
@@ -102,7 +110,7 @@ impl Queue {
             waiting: BTreeMap::new(),
             leases: BTreeSet::new(),
             granted: None,
-            exempt: BTreeSet::new(),
+            terms: BTreeMap::new(),
             actions: Vec::new(),
         }
     }
@@ -137,7 +145,7 @@ impl Queue {
 
     /// Whether a new job may be submitted. One that need not wait may, even when the queue is full.
     pub(super) fn admits(&self, engine: EngineId) -> bool {
-        !self.is_full() || self.leases.is_empty() && self.engines[&engine].has_room()
+        !self.is_full() || self.leases.is_empty() && self.has_room(engine)
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -155,11 +163,9 @@ impl Queue {
     }
 
     /// A job that comes back from another engine takes its old place, however full the queue is.
-    pub(super) fn submit(&mut self, job: JobId, engine: EngineId, is_exempt_from_leases: bool) {
+    pub(super) fn submit(&mut self, job: JobId, engine: EngineId, terms: Terms) {
         self.waiting.insert(job, engine);
-        if is_exempt_from_leases {
-            self.exempt.insert(job);
-        }
+        self.terms.insert(job, terms);
     }
 
     /// Says that a job will soon come for this engine.
@@ -172,7 +178,7 @@ impl Queue {
     pub(super) fn remove(&mut self, job: JobId) -> Option<EngineId> {
         self.waiting.remove(&job);
         self.leases.remove(&job);
-        self.exempt.remove(&job);
+        self.terms.remove(&job);
         self.granted.take_if(|lease| *lease == job);
         self.engines.iter_mut().find_map(|(&id, engine)| engine.jobs.remove(&job).map(|_| id))
     }
@@ -277,6 +283,11 @@ impl Queue {
         self.engines.contains_key(&id)
     }
 
+    /// The jobs that the engine has been sent.
+    pub(super) fn jobs_of(&self, id: EngineId) -> Vec<JobId> {
+        self.engines[&id].jobs.keys().copied().collect()
+    }
+
     pub(super) fn description(&self, id: EngineId) -> &EngineDescription {
         &self.engines[&id].description
     }
@@ -321,12 +332,17 @@ impl Queue {
             engine.is_draining = false;
         }
         let mut is_blocked = false;
-        for (job, id) in self.runnable() {
-            if self.engines[&id].has_room() {
-                self.waiting.remove(&job);
-                self.entry(id).jobs.insert(job, false);
-                self.entry(id).newest_job = Some(job);
-                self.actions.push(Action::Send(job, id));
+        let mut runnable = VecDeque::from(self.runnable());
+        while let Some((job, id)) = runnable.pop_front() {
+            if self.has_room(id) {
+                if self.terms[&job].runs_alone && !self.engines[&id].jobs.is_empty() {
+                    self.entry(id).is_draining = true;
+                } else if let Some(index) = self.who_passes(job, id, &runnable) {
+                    self.send(runnable.remove(index).expect("it is there").0, id);
+                    runnable.push_front((job, id));
+                } else {
+                    self.send(job, id);
+                }
             } else if is_blocked || self.health(id).backs_off() {
                 continue;
             } else if self.can_load(id) {
@@ -339,10 +355,37 @@ impl Queue {
         is_blocked
     }
 
+    fn has_room(&self, id: EngineId) -> bool {
+        let engine = &self.engines[&id];
+        engine.state == State::Ready
+            && !engine.is_draining
+            && engine.jobs.len() < engine.description.slots
+            && !engine.jobs.keys().any(|job| self.terms[job].runs_alone)
+    }
+
+    /// If a job's request already has a job in the engine: the first of the `later` ones whose request has none.
+    fn who_passes(&self, job: JobId, id: EngineId, later: &VecDeque<(JobId, EngineId)>) -> Option<usize> {
+        let is_served = |job: &JobId| {
+            self.engines[&id].jobs.keys().any(|sent| self.terms[sent].request == self.terms[job].request)
+        };
+        is_served(&job).then_some(())?;
+        later
+            .iter()
+            .position(|(other, engine)| *engine == id && !is_served(other) && !self.terms[other].runs_alone)
+    }
+
+    fn send(&mut self, job: JobId, id: EngineId) {
+        self.waiting.remove(&job);
+        let engine = self.entry(id);
+        engine.jobs.insert(job, false);
+        engine.newest_job = Some(job);
+        self.actions.push(Action::Send(job, id));
+    }
+
     /// The waiting jobs that no lease keeps back.
     fn runnable(&self) -> Vec<(JobId, EngineId)> {
         let may_run = |job: &JobId| match self.granted {
-            Some(_) => self.exempt.contains(job),
+            Some(_) => self.terms[job].is_exempt_from_leases,
             None => self.leases.first().is_none_or(|lease| job < lease),
         };
         self.waiting.iter().filter(|(job, _)| may_run(job)).map(|(&job, &engine)| (job, engine)).collect()

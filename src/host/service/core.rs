@@ -5,8 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bytes::Bytes;
 use tempfile::TempDir;
-use tokio::sync::{OnceCell, Semaphore, SemaphorePermit};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 
 use crate::{
     host::{
@@ -24,8 +25,10 @@ use crate::{
     },
 };
 
-/// The most text in one request. A model's other requests wait while it is tokenised.
+/// The most text in one request.
 const TEXT_BYTES: usize = 8 << 20;
+/// The decoded images and sounds of all requests together. They can be far larger than their bodies.
+const MEDIA_BYTES: usize = 512 << 20;
 
 /// Runs models, with no HTTP. The routes, the command line and programs that embed snapserve all call it.
 ///
@@ -42,6 +45,8 @@ pub struct Service {
     pub(super) bandwidth: OnceCell<Option<f64>>,
     /// Bounds the requests that wait to be prepared or for a calibration, which the queue has not yet counted.
     preparing: Semaphore,
+    /// A permit for each byte of [`MEDIA_BYTES`].
+    media_room: Arc<Semaphore>,
     ready: OnceLock<()>,
     /// Holds the locks of the devices, and the sequences that move between them.
     _work_dir: TempDir,
@@ -98,6 +103,7 @@ impl Service {
             sensors,
             bandwidth: OnceCell::new(),
             preparing: Semaphore::new(config.max_queue + config.parallel),
+            media_room: Semaphore::new(MEDIA_BYTES).into(),
             ready: OnceLock::new(),
             _work_dir: work_dir,
             config,
@@ -170,8 +176,13 @@ impl Service {
             }
         }
         let _permit = self.admit(plan)?;
-        let prompts = plan.model.preparer.prompts(inputs).await?;
-        for prompt in &prompts {
+        let mut prompts = plan.model.preparer.prompts(inputs).await?;
+        for prompt in &mut prompts {
+            for signal in &mut prompt.media.signals {
+                let room = self.media_room.clone().try_acquire_many_owned(signal.data.len() as u32);
+                let _room = room.map_err(|_| Error::MediaFull(MEDIA_BYTES))?;
+                signal.data = Bytes::from_owner(Counted { data: signal.data.clone(), _room });
+            }
             tracing::trace!(target: "prompts", text = prompt.text);
         }
         Ok(prompts)
@@ -214,6 +225,18 @@ impl Service {
             plan.metrics.rejections.inc();
             Error::QueueFull(self.config.max_queue)
         })
+    }
+}
+
+/// Bytes that give their room back when the last job that has them ends.
+struct Counted {
+    data: Bytes,
+    _room: OwnedSemaphorePermit,
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.data
     }
 }
 

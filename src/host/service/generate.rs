@@ -10,6 +10,10 @@ use crate::{
     shared::job::{GenerateJob, OutputRequest, Prompt, PromptInput, ReplyFormat, Sampling, Speculation},
 };
 
+/// The most tokens in the reply to one request, with each alternative of `top_logprobs` as one more. With their
+/// log-probabilities they are about 100 MB of JSON.
+const REPLY_TOKENS: usize = 1 << 21;
+
 impl Service {
     /// Prepares the prompts and queues a job for each choice. The choices of one prompt are neighbours.
     ///
@@ -19,6 +23,7 @@ impl Service {
     pub async fn generate(&self, request: GenerateRequest) -> Result<Reply, Error> {
         let mut request = request.checked()?;
         let plan = self.plan_text(&request.model).await?;
+        self.check_choices(request.n * request.inputs.len(), &plan)?;
         let dropped = request.fit_to_constraints();
         let inputs = std::mem::take(&mut request.inputs);
         for input in &inputs {
@@ -59,7 +64,9 @@ impl Service {
                 ..GenerateJob::new(prompt.tokens, max_tokens)
             });
         }
+        fit_reply(&mut jobs, &request)?;
 
+        let mut follows = None;
         for job in jobs {
             let mut first = None;
             for index in 0..request.n as u64 {
@@ -69,10 +76,12 @@ impl Service {
                 let submission = Submission {
                     is_streamed: request.stream,
                     beside: first,
+                    follows,
                     ..plan.submission(job, request.arrived)
                 };
                 let ticket = self.submit(&plan, submission).await?;
                 first.get_or_insert(ticket.id);
+                follows.get_or_insert(ticket.id);
                 reply.add(ticket, prompt_tokens);
             }
         }
@@ -88,6 +97,19 @@ impl Service {
     pub async fn tokenize(&self, request: GenerateRequest) -> Result<Vec<Prompt>, Error> {
         let request = request.checked()?;
         self.prepare_text(&self.plan_text(&request.model).await?, request.inputs).await
+    }
+
+    /// More choices than an idle server has room for would be told to try again for ever.
+    fn check_choices(&self, choices: usize, plan: &Plan) -> Result<(), Error> {
+        let (slots, queue) = (plan.model.info.slots, self.config.max_queue);
+        if choices > slots + queue {
+            let complaint = format_args!(
+                "asks for {choices} choices in all, and the server has room for {slots} that run (--parallel) \
+                 and {queue} that wait (--max-queue)"
+            );
+            return Err(RefusalKind::OverLimit.of("n", complaint));
+        }
+        Ok(())
     }
 
     /// What no grammar enforces of a schema becomes a warning, or with strict fields a refusal.
@@ -117,6 +139,26 @@ impl Service {
         }
         Ok(speculation)
     }
+}
+
+/// Holds the choices together to [`REPLY_TOKENS`]. It lowers a token limit that the request left open.
+fn fit_reply(jobs: &mut [GenerateJob], request: &GenerateRequest) -> Result<(), Error> {
+    let most = REPLY_TOKENS / (jobs.len() * request.n * (1 + request.top_logprobs.unwrap_or(0)));
+    for job in jobs {
+        let echoed = if job.outputs.reads_prompt() { job.prompt.len() } else { 0 };
+        if request.max_tokens.is_none() {
+            job.max_tokens = job.max_tokens.min(most.saturating_sub(echoed)).max(1);
+        }
+        if echoed + job.max_tokens > most {
+            let complaint = format_args!(
+                "makes a choice of {} tokens, and there is room for {most}: a reply may have {REPLY_TOKENS} tokens \
+                 and alternatives in all; lower it, `n` or `top_logprobs`",
+                echoed + job.max_tokens
+            );
+            return Err(RefusalKind::OverLimit.of("max_tokens", complaint));
+        }
+    }
+    Ok(())
 }
 
 fn sampling(request: &GenerateRequest, plan: &Plan) -> Result<Sampling, Error> {

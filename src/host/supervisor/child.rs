@@ -10,13 +10,17 @@ use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
     process::{self, ChildStderr},
     task::JoinHandle,
-    time::timeout,
 };
 
-use crate::shared::ipc::{BUILD_ID, frame};
+use crate::{
+    host::{aside, patience::within},
+    shared::ipc::{BUILD_ID, frame},
+};
 
 /// How long a child that has closed its pipe gets to end by itself, so that its own status is seen.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
+/// A larger frame is decoded on another thread.
+const LARGE_FRAME: usize = 256 << 10;
 
 /// Dropping it kills the process.
 pub(super) struct Child {
@@ -33,16 +37,30 @@ pub(super) struct Input(Box<dyn AsyncWrite + Send + Unpin>);
 
 impl Input {
     pub(super) async fn send(&mut self, value: &impl Serialize) -> io::Result<()> {
-        self.0.write_all(&frame::encode(value)?).await
+        self.send_frame(&frame::encode(value)?).await
+    }
+
+    pub(super) async fn send_frame(&mut self, frame: &[u8]) -> io::Result<()> {
+        self.0.write_all(frame).await
     }
 }
+
+/// What a child can send.
+pub(crate) trait Answer: DeserializeOwned + Send + 'static {}
+
+impl<T: DeserializeOwned + Send + 'static> Answer for T {}
 
 pub(super) struct Output(BufReader<Box<dyn AsyncRead + Send + Unpin>>);
 
 impl Output {
     /// Not cancel-safe.
-    pub(super) async fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
-        frame::decode(&frame::read_async(&mut self.0).await?)
+    pub(super) async fn receive<T: Answer>(&mut self) -> io::Result<T> {
+        let body = frame::read_async(&mut self.0).await?;
+        if body.len() > LARGE_FRAME {
+            aside::compute(move || frame::decode(&body)).await
+        } else {
+            frame::decode(&body)
+        }
     }
 }
 
@@ -77,7 +95,7 @@ impl Child {
     }
 
     /// The child's next answer, or, as the outer error, how it died.
-    pub(super) async fn answer<T: DeserializeOwned>(&mut self) -> Result<Result<T, String>, String> {
+    pub(super) async fn answer<T: Answer>(&mut self) -> Result<Result<T, String>, String> {
         if !self.has_greeted {
             self.check_build().await?;
         }
@@ -113,7 +131,7 @@ impl Child {
     /// For a child whose pipe has failed: its exit status, and the last line that it printed.
     pub(super) async fn cause_of_death(&mut self) -> String {
         let Some(process) = &mut self.process else { return "the worker closed its pipe".into() };
-        let Ok(Ok(status)) = timeout(EXIT_GRACE, process.wait()).await else {
+        let Some(Ok(status)) = within(EXIT_GRACE, process.wait()).await else {
             self.kill().await;
             return "the worker stopped speaking the server's protocol".into();
         };

@@ -5,16 +5,19 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use tokio::sync::OnceCell;
 use utoipa::ToSchema;
 
-use super::{gpu_aliases, launcher::Launcher};
-use crate::shared::{
-    config::Config,
-    device::{Accelerator, Backend, Chipset, Class, Cpu, Module, Runtime, remedy},
-    ipc::{Assignment, Unavailable},
-    os,
+use super::{child::Answer, gpu_aliases, launcher::Launcher};
+use crate::{
+    host::patience::within,
+    shared::{
+        config::Config,
+        device::{Accelerator, Backend, Chipset, Class, Cpu, Module, Runtime, remedy},
+        ipc::{Assignment, Unavailable},
+        os,
+    },
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -172,18 +175,18 @@ impl Discovery {
         self.probe(assignment, &format!("the {} module", module.name()), remedy::for_driver(module)).await
     }
 
-    async fn probe<T: DeserializeOwned>(
+    async fn probe<T: Answer>(
         &self,
         assignment: Assignment,
         what: &str,
         remedy: &str,
     ) -> Result<T, Unavailable> {
-        match tokio::time::timeout(TIME_LIMIT, self.launcher.run(&assignment)).await {
-            Ok(Ok(answer)) => answer,
-            Ok(Err(cause)) => {
+        match within(TIME_LIMIT, self.launcher.run(&assignment)).await {
+            Some(Ok(answer)) => answer,
+            Some(Err(cause)) => {
                 Err(Unavailable::new(format!("{what} ended the process that loaded it: {cause}"), remedy))
             }
-            Err(_) => Err(Unavailable::new(format!("{what} did not answer within {TIME_LIMIT:?}"), remedy)),
+            None => Err(Unavailable::new(format!("{what} did not answer within {TIME_LIMIT:?}"), remedy)),
         }
     }
 }

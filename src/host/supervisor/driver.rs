@@ -154,7 +154,6 @@ impl Driver {
             ProcessEvent::Loaded(loaded) => {
                 self.scheduler.handle_loaded(id, loaded.time, loaded.costs);
                 engine.handle_loaded(loaded);
-                engine.store(self.scheduler.costs(id));
             }
             ProcessEvent::Report(report) => {
                 engine.occupancy = report.occupancy.unwrap_or(engine.occupancy);

@@ -2,15 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::{
-    sync::{Notify, mpsc, oneshot},
-    time::timeout,
-};
+use tokio::sync::{Notify, mpsc, oneshot};
 
 use super::{child::Child, launcher::Launcher};
 use crate::{
-    host::scheduler::Exit,
-    shared::ipc::{Assignment, Command, EngineSpec, Loaded, Report},
+    host::{aside, patience::within, scheduler::Exit},
+    shared::{
+        device::Costs,
+        ipc::{Assignment, Command, EngineSpec, Loaded, Report, frame},
+        store::Calibration,
+    },
 };
 
 /// How long an engine that is to end gets to write its prefixes to disk.
@@ -38,6 +39,7 @@ impl EngineProcess {
         launcher: Launcher,
         spec: EngineSpec,
         load_limit: Option<Duration>,
+        calibration: Option<Calibration>,
         tell: impl Fn(ProcessEvent) + Send + Sync + 'static,
     ) -> Self {
         let (sender, commands) = mpsc::unbounded_channel();
@@ -58,7 +60,7 @@ impl EngineProcess {
                 Ok(mut child) => {
                     tell(ProcessEvent::Spawned { pid: child.pid() });
                     let exit = tokio::select! {
-                        exit = watch(&mut child, load_limit.unwrap_or(Duration::MAX), commands, &tell) => exit,
+                        exit = watch(&mut child, load_limit.unwrap_or(Duration::MAX), calibration, commands, &tell) => exit,
                         cause = ended => Exit::death(cause.unwrap_or_else(|_| "unloaded".into())),
                     };
                     child.kill().await;
@@ -81,7 +83,7 @@ impl EngineProcess {
         let notified = notified.filter(|_| self.commands.send(Command::Flush).is_ok());
         async {
             if let Some(notified) = notified {
-                _ = timeout(FLUSH_LIMIT, notified).await;
+                _ = within(FLUSH_LIMIT, notified).await;
             }
         }
     }
@@ -98,22 +100,37 @@ impl EngineProcess {
     }
 }
 
+pub(super) fn store(calibration: &Calibration, costs: Costs) {
+    if let Err(error) = calibration.write(costs) {
+        tracing::warn!("cannot store a calibration: {error}");
+    }
+}
+
 async fn watch(
     child: &mut Child,
     load_limit: Duration,
+    calibration: Option<Calibration>,
     mut commands: mpsc::UnboundedReceiver<Command>,
     tell: impl Fn(ProcessEvent),
 ) -> Exit {
-    match timeout(load_limit, child.answer()).await {
-        Ok(Ok(Ok(loaded))) => tell(ProcessEvent::Loaded(loaded)),
-        Ok(Ok(Err(cause))) => return Exit::refusal(cause),
-        Ok(Err(cause)) => return Exit::death(cause),
-        Err(_) => return Exit::refusal(format!("the device was not ready after {load_limit:?}")),
+    let loaded: Loaded = match within(load_limit, child.answer()).await {
+        Some(Ok(Ok(loaded))) => loaded,
+        Some(Ok(Err(cause))) => return Exit::refusal(cause),
+        Some(Err(cause)) => return Exit::death(cause),
+        None => return Exit::refusal(format!("the device was not ready after {load_limit:?}")),
+    };
+    // A server that is killed as soon as it is ready has stored what it measured.
+    if let Some((calibration, costs)) = calibration.zip(loaded.costs) {
+        aside::compute(move || store(&calibration, costs)).await;
     }
+    tell(ProcessEvent::Loaded(loaded));
     let writing = async {
         while let Some(command) = commands.recv().await {
+            let is_large = matches!(&command, Command::Run(_, job, _) if job.is_large());
+            let encode = move || frame::encode(&command);
+            let frame = if is_large { aside::compute(encode).await } else { encode() };
             // A broken pipe shows on the reading side too, after the reports that precede it.
-            _ = child.input.send(&command).await;
+            _ = child.input.send_frame(&frame.expect("the limits keep a job within a frame")).await;
         }
         std::future::pending().await
     };

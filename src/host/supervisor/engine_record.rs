@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    engine_process::{EngineProcess, ProcessEvent},
+    engine_process::{self, EngineProcess, ProcessEvent},
     launcher::Launcher,
 };
 use crate::{
@@ -141,7 +141,7 @@ impl EngineRecord {
         let limit =
             steps.map(|steps| steps.saturating_add(LOAD_LIMIT + Duration::from_secs(size / SLOWEST_READ)));
         let spec = EngineSpec { calibrate: calibration.is_some() && !is_measured, ..spec.clone() };
-        self.process = Some(EngineProcess::spawn(launcher, spec, limit, tell));
+        self.process = Some(EngineProcess::spawn(launcher, spec, limit, calibration.clone(), tell));
     }
 
     /// A process that is being ended gets nothing. The scheduler hears of its exit, and takes its jobs back.
@@ -207,14 +207,11 @@ impl EngineRecord {
         }
     }
 
-    /// Writes its costs, if it keeps any. The file is small, and the driver waits for it, so that a
-    /// server that is killed as soon as it is ready has stored what it measured.
+    /// Has its costs written on another thread, if it keeps any.
     pub(super) fn store(&mut self, costs: Option<Costs>) {
         self.stored = None;
-        if let Some((calibration, costs)) = self.registration.calibration.as_ref().zip(costs)
-            && let Err(error) = calibration.write(costs)
-        {
-            tracing::warn!("cannot store a calibration: {error}");
+        if let Some((calibration, costs)) = self.registration.calibration.clone().zip(costs) {
+            tokio::task::spawn_blocking(move || engine_process::store(&calibration, costs));
         }
     }
 

@@ -7,15 +7,20 @@ use std::{
     time::Duration,
 };
 
-use serde::de::DeserializeOwned;
-use tokio::{process::Command, time::timeout};
+use tokio::process::Command;
 
 #[cfg(test)]
 use super::fake;
-use super::{child::Child, environment};
-use crate::shared::{
-    ipc::{Assignment, Installation},
-    os,
+use super::{
+    child::{Answer, Child},
+    environment,
+};
+use crate::{
+    host::patience::within,
+    shared::{
+        ipc::{Assignment, Installation},
+        os,
+    },
 };
 
 /// How long a child that only looks at a file may take to answer.
@@ -53,20 +58,17 @@ impl Launcher {
     }
 
     /// Runs a child that gives one answer, for as long as that takes.
-    pub(crate) async fn run<T: DeserializeOwned>(&self, assignment: &Assignment) -> Result<T, String> {
+    pub(crate) async fn run<T: Answer>(&self, assignment: &Assignment) -> Result<T, String> {
         self.start(assignment).await?.answer().await?
     }
 
     /// Runs a child that only looks at a file. The outer error says that it gave no answer.
-    pub(crate) async fn ask<T: DeserializeOwned>(
-        &self,
-        assignment: &Assignment,
-    ) -> Result<Result<T, String>, String> {
+    pub(crate) async fn ask<T: Answer>(&self, assignment: &Assignment) -> Result<Result<T, String>, String> {
         Ok(self.ask_and_keep(assignment).await?.1)
     }
 
     /// Like [`Self::ask`], but gives the child too. One that dies is started once more.
-    pub(super) async fn ask_and_keep<T: DeserializeOwned>(
+    pub(super) async fn ask_and_keep<T: Answer>(
         &self,
         assignment: &Assignment,
     ) -> Result<(Child, Result<T, String>), String> {
@@ -76,9 +78,9 @@ impl Launcher {
         };
         let attempts =
             async { if let Ok(answered) = attempt().await { Ok(answered) } else { attempt().await } };
-        timeout(LOOK_LIMIT, attempts)
+        within(LOOK_LIMIT, attempts)
             .await
-            .map_err(|_| format!("the worker did not answer within {LOOK_LIMIT:?}"))?
+            .ok_or_else(|| format!("the worker did not answer within {LOOK_LIMIT:?}"))?
     }
 
     /// Returns as soon as the process exists.

@@ -95,7 +95,11 @@ impl Timeline {
             Event::Token(text) => self.token(text),
             Event::Part(part) => self.pass_on(Progress::Part(part)),
             Event::Output(output) => self.pass_on(Progress::Output(output)),
-            Event::Recalled(_) | Event::NotMoved(_) | Event::Failed(_) | Event::Finished(_) => {}
+            Event::Recalled(_)
+            | Event::NotMoved(_)
+            | Event::Failed(_)
+            | Event::NotNumbers
+            | Event::Finished(_) => {}
         }
     }
 

@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Acceptance, Output, Part, Tier};
 
+/// What a user is told of results that are NaN.
+pub(crate) const NOT_NUMBERS: &str =
+    "the model's logits are not numbers: its weights are damaged, or it is in F16 and needs BF16";
+
 /// A job gives one `Started`, a `Token` for each token sampled, then one `Finished`. A prefill stage
 /// gives `Started` and `Saved`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -21,6 +25,8 @@ pub(crate) enum Event {
     Output(Output),
     /// Ends a job that cannot be held to its format.
     Failed(String),
+    /// Ends a job whose results are [not numbers](NOT_NUMBERS).
+    NotNumbers,
     Finished(Completion),
     Saved {
         cached_tokens: usize,
@@ -36,7 +42,10 @@ pub(crate) enum Event {
 
 impl Event {
     pub(crate) fn is_last(&self) -> bool {
-        matches!(self, Self::Finished(_) | Self::Failed(_) | Self::Saved { .. } | Self::NotMoved(_))
+        matches!(
+            self,
+            Self::Finished(_) | Self::Failed(_) | Self::NotNumbers | Self::Saved { .. } | Self::NotMoved(_)
+        )
     }
 }
 

@@ -98,7 +98,8 @@ pub(crate) struct GenericCalls {
     pub is_single: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+/// llama.cpp's grammar for calls in a model's own syntax.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Gbnf {
     pub text: String,
     /// If there are any, the grammar is lazy: it binds from where one of these patterns first matches.

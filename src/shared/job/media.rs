@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Token;
 
-/// A file as the client sent it. It travels undecoded, which is its smallest form.
+/// A file as the client sent it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Attachment {
     /// What errors call this file.
@@ -30,12 +30,40 @@ pub enum Medium {
     Audio,
 }
 
+/// An attachment as the preparer has decoded it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Signal {
+    /// An image's width and height. A sound has none.
+    pub size: Option<(u32, u32)>,
+    /// An image's rows of RGB, or one channel of little-endian floats at the encoder's rate.
+    pub data: Bytes,
+}
+
+impl Signal {
+    pub(crate) fn sound(samples: &[f32]) -> Self {
+        Self { size: None, data: samples.iter().flat_map(|sample| sample.to_le_bytes()).collect() }
+    }
+
+    pub(crate) fn samples(&self) -> Vec<f32> {
+        self.data.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+    }
+}
+
 /// The attachments of a prompt. Each fills one span or more, with the model's own tokens between them.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Media {
-    pub attachments: Vec<Attachment>,
+    pub signals: Vec<Signal>,
     /// The spans, in the prompt's order. None is empty, and none ends the prompt.
     pub spans: Vec<Span>,
+}
+
+impl Media {
+    /// The most that one prompt's signals may take. It leaves room in a frame for the rest of the job.
+    pub(crate) const MOST_BYTES: usize = 192 << 20;
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.signals.iter().map(|signal| signal.data.len()).sum()
+    }
 }
 
 /// What the encoder makes in one pass, such as one tile of an image.
@@ -43,7 +71,8 @@ pub(crate) struct Media {
 pub(crate) struct Span {
     /// The prompt has [stand-ins](is_stand_in) here.
     pub tokens: Range<usize>,
-    pub attachment: usize,
+    /// Its place among the prompt's signals.
+    pub signal: usize,
     /// Its place among the pieces that the projector cuts the attachment into.
     pub piece: usize,
 }

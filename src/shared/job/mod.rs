@@ -26,10 +26,10 @@ pub use self::{
     token::Token,
 };
 pub(crate) use self::{
-    event::{Event, rate},
+    event::{Event, NOT_NUMBERS, rate},
     format::{BEGUN, Constraint, ForcedPrefix, Gbnf, GenericCalls, Guide, ReplyFormat, Rule, StrictSchemas},
     handover::Handover,
-    media::{Media, Projection, Span, is_stand_in},
+    media::{Media, Projection, Signal, Span, is_stand_in},
     message::Refusal,
     output::{Output, OutputRequest},
     prefix::{Occupancy, Prefix, PrefixFolder, Scope, Tier},

@@ -41,6 +41,11 @@ impl Job {
         }
     }
 
+    /// Whether it may take a millisecond or more to copy.
+    pub(crate) fn is_large(&self) -> bool {
+        self.prompt_tokens() > 1 << 16 || matches!(self, Self::Generate(job) if job.media.bytes() > 0)
+    }
+
     /// Whether one engine can prefill it for another. The second evaluates the prompt's last token,
     /// so there must be an earlier one, and it gets nothing of the first but the cache's cells.
     pub(crate) fn can_be_split(&self) -> bool {

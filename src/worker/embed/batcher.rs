@@ -82,14 +82,19 @@ impl Batcher {
 }
 
 impl Step {
-    pub(super) fn run(self, encoder: &mut Encoder) -> Result<Report, EngineError> {
+    /// `clock` times the device's work.
+    pub(super) fn run(
+        self,
+        encoder: &mut Encoder,
+        clock: impl Fn() -> Instant,
+    ) -> Result<Report, EngineError> {
         let mut report = Report::default();
         if self.texts.is_empty() {
             return Ok(report);
         }
-        let began = Instant::now();
+        let began = clock();
         let vectors = encoder.encode(&self.texts)?;
-        report.step = Some((self.texts.iter().map(Vec::len).sum(), began.elapsed()));
+        report.step = Some((self.texts.iter().map(Vec::len).sum(), clock() - began));
         for (id, vector) in self.jobs.into_iter().zip(vectors) {
             if !vector.iter().all(|number| number.is_finite()) {
                 return Err(EngineError::BadLogits);

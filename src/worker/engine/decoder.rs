@@ -1,9 +1,9 @@
 //! What generation needs of a runtime: a cache of token sequences, and the logits that follow them.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use super::{error::EngineError, vocabulary::Vocabulary};
-use crate::shared::job::{Attachment, GenerateJob, Span, Token};
+use crate::shared::job::{GenerateJob, Signal, Span, Token};
 
 /// A place for one sequence in an engine's cache, below [`Limits::slots`].
 pub(crate) type Slot = usize;
@@ -98,8 +98,14 @@ pub(crate) trait Decoder {
     /// Evaluates the chunks as one batch, and returns when the result is ready.
     fn evaluate(&mut self, chunks: &[Chunk]) -> Result<(), EngineError>;
 
-    /// The `output`th of the rows of logits that the last batch asked for.
+    /// The `output`th of the rows of logits that the last batch asked for. This does not use the device.
     fn logits(&mut self, output: usize) -> &mut [f32];
+
+    /// Whether what one sequence has in the cache is never read for another. Otherwise it is read and
+    /// multiplied by zero, so that one sequence's NaN spreads to all.
+    fn keeps_sequences_apart(&self) -> bool {
+        false
+    }
 
     fn sequence_store(&mut self) -> Option<&mut dyn SequenceStore> {
         None
@@ -135,14 +141,25 @@ pub(crate) trait Drafter {
     fn draft(&mut self, requests: &[DraftRequest]) -> Vec<Option<Vec<Token>>>;
 }
 
-/// Puts images and sounds into a decoder's cache.
+/// Puts images and sounds into a decoder's cache, one span at a time.
 pub(crate) trait MediaEncoder {
-    /// Encodes a span of the attachment, and appends it to a slot that holds the tokens before it.
-    /// Gives the time that encoding took.
-    fn encode_media(
-        &mut self,
-        slot: Slot,
-        span: &Span,
-        attachment: &Attachment,
-    ) -> Result<Duration, EngineError>;
+    /// Begins to encode a span of the signal, for a slot that holds the tokens before it. Steps go on meanwhile.
+    fn begin(&mut self, slot: Slot, span: &Span, signal: &Signal) -> Result<(), EngineError>;
+
+    /// `None` while the span that was begun is still being encoded.
+    fn poll(&mut self) -> Result<Option<Encoded>, EngineError>;
+
+    /// Appends the next `part` of the encoded span's tokens to the slot. Gives any further time that encoding took.
+    fn append(&mut self, slot: Slot, span: &Span, part: Range<usize>) -> Result<Duration, EngineError>;
+
+    /// Stops all work on the span that was begun, if there is one.
+    fn abandon(&mut self);
+}
+
+/// A span that is ready to be appended.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Encoded {
+    pub time: Duration,
+    /// Whether it can be appended in several parts.
+    pub is_divisible: bool,
 }

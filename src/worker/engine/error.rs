@@ -2,7 +2,7 @@
 
 use super::fit::TooLarge;
 use crate::{
-    shared::store::StoreError,
+    shared::{job::NOT_NUMBERS, store::StoreError},
     worker::{genie::GenieError, llama::LlamaError},
 };
 
@@ -35,12 +35,12 @@ pub(crate) enum EngineError {
         "it is a draft head, which cannot run alone; name it as the --draft-model of the model that it is for"
     )]
     DraftHead,
-    #[error("an attachment {0:#}")]
-    Media(anyhow::Error),
+    #[error("the encoder of images and sounds: {0:#}")]
+    Projector(anyhow::Error),
     #[error("the draft model: {0}")]
     DraftModel(LlamaError),
     #[error("this engine has no projector")]
     NoProjector,
-    #[error("the model's logits are not numbers: its weights are damaged, or it is in F16 and needs BF16")]
+    #[error("{NOT_NUMBERS}")]
     BadLogits,
 }

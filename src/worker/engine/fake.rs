@@ -4,26 +4,33 @@
 use std::{
     cell::Cell,
     collections::HashSet,
+    ops::Range,
     rc::Rc,
     time::{Duration, Instant},
 };
 
 use super::{
     decoder::{
-        CacheEdit, Chunk, Decoder, DraftRequest, Drafter, Limits, MediaEncoder, Reuse, SequenceStore, Slot,
+        CacheEdit, Chunk, Decoder, DraftRequest, Drafter, Encoded, Limits, MediaEncoder, Reuse,
+        SequenceStore, Slot,
     },
     error::EngineError,
     llama_cpp::Positions,
     vocabulary::Vocabulary,
 };
 use crate::{
-    shared::job::{Attachment, Span, Token, is_stand_in},
+    shared::job::{Signal, Span, Token, is_stand_in},
     worker::llama::Cells,
 };
 
 const VOCABULARY: usize = 27;
 /// Every other token is a lower-case letter.
 pub(crate) const END: Token = 26;
+
+/// No logit after this token of a prompt is a number.
+pub(crate) const DAMAGED: Token = 99;
+/// The polls that it takes to encode a span.
+pub(crate) const ENCODING_POLLS: usize = 3;
 
 /// The size of a saved state, beside a small head.
 pub(crate) const BYTES_PER_TOKEN: u64 = 13;
@@ -45,6 +52,8 @@ pub(crate) struct FakeDecoder {
     /// Its draft model gives the greedy token, but at every so many positions.
     pub errs_every: usize,
     is_drafter_in_use: bool,
+    /// The stand-ins of the span that is being encoded, and the polls that this still takes.
+    pub encoding: Option<(Vec<Token>, usize)>,
 }
 
 impl FakeDecoder {
@@ -59,15 +68,19 @@ impl FakeDecoder {
             now: Rc::new(Instant::now().into()),
             errs_every: 5,
             is_drafter_in_use: false,
+            encoding: None,
         }
     }
 
     /// What a span leaves in a slot. Jobs must have the same stand-ins.
-    pub(crate) fn stand_ins(attachment: &Attachment, length: usize) -> Vec<Token> {
-        vec![-1 - Token::from(attachment.bytes[0]); length]
+    pub(crate) fn stand_ins(signal: &Signal, length: usize) -> Vec<Token> {
+        vec![-1 - Token::from(signal.data[0]); length]
     }
 
     pub(crate) fn logits_after(tokens: &[Token]) -> [f32; VOCABULARY] {
+        if tokens.contains(&DAMAGED) {
+            return [f32::NAN; VOCABULARY];
+        }
         let hash =
             tokens.iter().fold(7_usize, |hash, &token| (hash * 31 + (token + 256) as usize) % 1_000_003);
         std::array::from_fn(|token| ((token + hash) % VOCABULARY) as f32)
@@ -151,7 +164,11 @@ impl Decoder for FakeDecoder {
     }
 
     fn vocabulary(&self) -> &dyn Vocabulary {
-        self
+        &Letters
+    }
+
+    fn keeps_sequences_apart(&self) -> bool {
+        true
     }
 
     fn sequence_store(&mut self) -> Option<&mut dyn SequenceStore> {
@@ -191,20 +208,37 @@ impl Drafter for FakeDecoder {
 }
 
 impl MediaEncoder for FakeDecoder {
-    fn encode_media(
-        &mut self,
-        slot: Slot,
-        span: &Span,
-        attachment: &Attachment,
-    ) -> Result<Duration, EngineError> {
+    fn begin(&mut self, slot: Slot, span: &Span, signal: &Signal) -> Result<(), EngineError> {
         assert_eq!(self.slots[slot].len(), span.tokens.start, "a gap in the positions");
-        self.slots[slot].extend(Self::stand_ins(attachment, span.tokens.len()));
+        self.encoding = Some((Self::stand_ins(signal, span.tokens.len()), ENCODING_POLLS));
+        Ok(())
+    }
+
+    /// The spans of an image with an even number can be divided.
+    fn poll(&mut self) -> Result<Option<Encoded>, EngineError> {
+        let (stand_ins, polls) = self.encoding.as_mut().expect("polled no span");
+        *polls -= 1;
+        Ok((*polls == 0).then_some(Encoded { time: Duration::ZERO, is_divisible: stand_ins[0] % 2 != 0 }))
+    }
+
+    fn append(&mut self, slot: Slot, span: &Span, part: Range<usize>) -> Result<Duration, EngineError> {
+        let Some((stand_ins, 0)) = &self.encoding else { panic!("appended a span that is not encoded") };
+        assert_eq!(self.slots[slot].len(), part.start, "a gap in the positions");
+        assert!(stand_ins[0] % 2 != 0 || part == span.tokens, "divided a span that cannot be");
+        self.slots[slot].extend(&stand_ins[part.start - span.tokens.start..part.end - span.tokens.start]);
+        self.now.set(self.now.get() + TOKEN * part.len() as u32);
         self.allocate(slot);
         Ok(Duration::ZERO)
     }
+
+    fn abandon(&mut self) {
+        self.encoding = None;
+    }
 }
 
-impl Vocabulary for FakeDecoder {
+pub(crate) struct Letters;
+
+impl Vocabulary for Letters {
     fn piece(&self, token: Token) -> Vec<u8> {
         vec![b'a' + token as u8]
     }

@@ -20,7 +20,7 @@ mod tuning;
 mod vocabulary;
 
 pub(crate) use self::{
-    decoder::{CacheEdit, Chunk, Decoder, DraftRequest, Limits, Reuse, Slot},
+    decoder::{CacheEdit, Chunk, Decoder, DraftRequest, Encoded, Limits, Reuse, Slot},
     device_lock::DeviceLock,
     encoder::Encoder,
     error::EngineError,

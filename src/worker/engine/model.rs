@@ -104,7 +104,7 @@ impl LoadedModel {
         self.vocabulary().end_tokens().into()
     }
 
-    fn vocabulary(&self) -> GgufVocabulary<'_> {
+    pub(crate) fn vocabulary(&self) -> GgufVocabulary<'_> {
         GgufVocabulary::new(&self.model, &self.defaults.end_tokens)
     }
 

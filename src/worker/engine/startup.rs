@@ -13,7 +13,7 @@ use crate::{
         device::{Lane, Runtime, Setup},
         ipc::{Check, EngineSpec, Loaded},
     },
-    worker::llama,
+    worker::{channel::Reporter, llama},
 };
 
 pub(crate) struct Startup {
@@ -25,7 +25,7 @@ pub(crate) struct Startup {
 }
 
 /// Loads the engine. One on an accelerator must agree with the CPU.
-pub(crate) fn load(spec: &EngineSpec) -> Result<Startup> {
+pub(crate) fn load(spec: &EngineSpec, reporter: &Reporter) -> Result<Startup> {
     let began = Instant::now();
     let reference = if spec.lane.is_cpu() { None } else { Some(reference(spec)?) };
     let kernels = match spec.runtime {
@@ -34,6 +34,9 @@ pub(crate) fn load(spec: &EngineSpec) -> Result<Startup> {
     };
     let model = &*Box::leak(Box::new(LoadedModel::for_engine(spec)?));
     let mut engine = model.engine(spec)?;
+    if let (LoadedEngine::LlamaCpp(decoder), Some(projection)) = (&mut engine, &spec.projection) {
+        decoder.load_projector(model.gguf(), projection, spec, reporter)?;
+    }
     let mut check = None;
     if let Some(reference) = reference {
         // Of layers that were left to the CPU on purpose, a device may say that it cannot reach them.
@@ -48,16 +51,9 @@ pub(crate) fn load(spec: &EngineSpec) -> Result<Startup> {
 /// Runs the canary on the CPU. The model is closed again, so that it is never resident twice.
 fn reference(spec: &EngineSpec) -> Result<Canary> {
     let lock = DeviceLock::open(&spec.lock_dir, &Lane::default().units())?;
-    let _guard = lock.acquire(|| {})?;
+    let _guard = lock.acquire(&|| {})?;
     let model = LoadedModel::for_reference(&spec.path)?;
-    let small = EngineSpec {
-        lane: Lane::default(),
-        context: 1,
-        slots: 1,
-        projection: None,
-        draft_model: None,
-        ..spec.clone()
-    };
+    let small = EngineSpec { lane: Lane::default(), context: 1, slots: 1, draft_model: None, ..spec.clone() };
     let mut engine = model.engine(&small)?;
     Ok(Canary::run(engine.trial(&model.sample_text()))?)
 }
@@ -67,11 +63,11 @@ impl Startup {
     /// that no other engine's work counts in the times.
     pub(crate) fn measure(&mut self, spec: &EngineSpec, lock: &DeviceLock) -> Result<()> {
         if let (Some(file), LoadedEngine::LlamaCpp(decoder)) = (&spec.tuning_file, &mut self.engine) {
-            let _guard = lock.acquire(|| {})?;
+            let _guard = lock.acquire(&|| {})?;
             self.loaded.setup.tuning = Some(tuning::tune(decoder, spec, file, &self.model.sample_text())?);
         }
         if spec.calibrate {
-            let _guard = lock.acquire(|| {})?;
+            let _guard = lock.acquire(&|| {})?;
             self.loaded.costs = Some(calibration::measure(self.engine.trial(&self.model.sample_text()))?);
         }
         Ok(())

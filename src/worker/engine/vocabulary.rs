@@ -19,7 +19,7 @@ pub(crate) trait Vocabulary {
     fn suppressed_tokens(&self) -> &[Token];
 }
 
-pub(super) struct GgufVocabulary<'model> {
+pub(crate) struct GgufVocabulary<'model> {
     model: &'model GgufModel,
     end_tokens: Vec<Token>,
     suppressed: Vec<Token>,

@@ -1,29 +1,25 @@
-//! One job's reply: its sampler, its text, its clock, and when it ends.
+//! One job's reply: who chooses its tokens, its counts and its clock.
 
-use std::time::{Duration, Instant};
+use std::{
+    io,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
-    constraint::{ConstraintCompiler, ConstraintState},
+    chooser::{Choice, Chooser, Failure},
+    constrained::{ConstrainedChooser, Language},
     output,
-    sampler::Sampler,
-    text::TextStream,
 };
-use crate::shared::job::{
-    Acceptance, Completion, Constraint, FinishReason, GenerateJob, Media, Output, OutputRequest, Token,
+use crate::{
+    shared::job::{Acceptance, Completion, Event, GenerateJob, Media, Output, OutputRequest, Token},
+    worker::engine::Vocabulary,
 };
-use crate::worker::engine::{Decoder, EngineError, Vocabulary};
 
-pub(super) struct ReplyGenerator {
-    sampler: Sampler,
-    /// It is compiled into `state` for the first token: a prefill stage never needs it.
-    constraint: Option<Constraint>,
-    state: Option<ConstraintState>,
-    markers: Vec<(Token, String)>,
-    text: TextStream,
-    max_tokens: usize,
-    stop_tokens: Vec<Token>,
-    /// No end token is sampled before the reply has so many tokens.
-    min_tokens: usize,
+pub(super) struct Reply {
+    chooser: Choosing,
+    /// Whether it has been given logits, and its token has not come yet.
+    pub is_choosing: bool,
     outputs: OutputRequest,
     pub media: Media,
     prompt: Vec<Token>,
@@ -35,32 +31,41 @@ pub(super) struct ReplyGenerator {
     first_token: Option<Instant>,
 }
 
-/// What one sampled token adds to a reply.
+enum Choosing {
+    Free(Box<Chooser>),
+    Constrained(ConstrainedChooser),
+}
+
+/// A token that was sampled, and its events.
 pub(super) struct Advance {
     pub token: Token,
-    pub text: String,
-    pub outputs: Vec<Output>,
-    pub completion: Option<Completion>,
+    pub is_last: bool,
+    pub events: Vec<Event>,
 }
 
-pub(super) enum Failure {
-    /// The engine is of no further use.
-    Decoder(EngineError),
-    /// This reply cannot be held to its constraint.
-    Constraint(anyhow::Error),
-}
-
-impl ReplyGenerator {
-    pub(super) fn start(job: GenerateJob, cached_tokens: usize, now: Instant) -> Self {
-        Self {
-            sampler: Sampler::new(job.sampling, &job.prompt),
-            constraint: job.format.constraint,
-            state: None,
-            markers: job.format.markers,
-            text: TextStream::new(job.stop),
-            max_tokens: job.max_tokens,
-            stop_tokens: job.stop_tokens,
-            min_tokens: if job.ignore_eos { usize::MAX } else { job.min_tokens },
+impl Reply {
+    pub(super) fn start(
+        job: GenerateJob,
+        cached_tokens: usize,
+        language: &Arc<Language>,
+        now: Instant,
+    ) -> io::Result<Self> {
+        let chooser = Chooser::new(&job);
+        let chooser = match job.format.constraint {
+            Some(constraint) => {
+                let is_drafted = job.speculation.is_some();
+                Choosing::Constrained(ConstrainedChooser::start(
+                    chooser,
+                    constraint,
+                    is_drafted,
+                    language.clone(),
+                )?)
+            }
+            None => Choosing::Free(chooser.into()),
+        };
+        Ok(Self {
+            chooser,
+            is_choosing: false,
             outputs: job.outputs,
             media: job.media,
             prompt: job.prompt,
@@ -70,7 +75,7 @@ impl ReplyGenerator {
             generated_tokens: 0,
             started: now,
             first_token: None,
-        }
+        })
     }
 
     /// Takes so many tokens as cached, and starts its clock again.
@@ -80,97 +85,82 @@ impl ReplyGenerator {
     }
 
     /// The tokens that its constraint is likely to have it go on with.
-    pub(super) fn forced(&mut self) -> Vec<Token> {
-        self.state.as_mut().map(ConstraintState::forced).unwrap_or_default()
+    pub(super) fn forced(&self) -> Vec<Token> {
+        match &self.chooser {
+            Choosing::Free(_) => Vec::new(),
+            Choosing::Constrained(chooser) => chooser.forced.clone(),
+        }
     }
 
-    /// What the job asked to know of the engine's `output`th logits, which follow the prompt's token at `index`.
-    pub(super) fn prompt_outputs(
+    /// What the job asked to know of the logits that follow the prompt's token at `index`.
+    pub(super) fn prompt_events(
         &self,
-        engine: &mut (impl Decoder + ?Sized),
-        output: usize,
+        logits: &[f32],
         index: usize,
-    ) -> Vec<Output> {
-        let logits = engine.logits(output).to_vec();
-        let mut outputs = self.opening(engine.vocabulary(), index);
-        outputs.extend(output::of(&self.outputs, &logits, Some(self.prompt[index + 1]), engine.vocabulary()));
-        outputs
+        vocabulary: &dyn Vocabulary,
+    ) -> Vec<Event> {
+        let output = output::of(&self.outputs, logits, Some(self.prompt[index + 1]), vocabulary);
+        self.opening(vocabulary, index).into_iter().chain(output).map(Event::Output).collect()
     }
 
     /// The prompt's first token has no logits before it, so it comes with those after it.
-    fn opening(&self, vocabulary: &dyn Vocabulary, index: usize) -> Vec<Output> {
+    fn opening(&self, vocabulary: &dyn Vocabulary, index: usize) -> Option<Output> {
         let is_wanted = index == 0 && matches!(self.outputs, OutputRequest::Logprobs { of_prompt: true, .. });
-        Vec::from_iter(is_wanted.then(|| output::unpredicted(self.prompt[0], vocabulary)))
+        is_wanted.then(|| output::unpredicted(self.prompt[0], vocabulary))
     }
 
-    /// Samples the next token from the engine's `output`th logits.
+    /// Samples the next token. If a constraint takes longer than `patience`, that is left to [`Self::poll`].
     pub(super) fn advance(
         &mut self,
-        engine: &mut (impl Decoder + ?Sized),
-        output: usize,
-        compiler: Option<&mut ConstraintCompiler>,
+        logits: &mut [f32],
+        vocabulary: &dyn Vocabulary,
+        patience: Duration,
         clock: impl Fn() -> Instant,
-    ) -> Result<Advance, Failure> {
-        let mut end_tokens = engine.vocabulary().end_tokens().to_vec();
-        if let Some((constraint, compiler)) = self.constraint.take().zip(compiler) {
-            self.state = Some(compiler.compile(constraint, &end_tokens).map_err(Failure::Constraint)?);
+    ) -> Result<Option<Advance>, Failure> {
+        match &mut self.chooser {
+            Choosing::Free(chooser) => {
+                let choice = chooser.choose(logits, vocabulary, None)?;
+                Ok(Some(self.take_in(choice, vocabulary, clock())))
+            }
+            Choosing::Constrained(chooser) => {
+                chooser.give(logits);
+                self.poll(vocabulary, patience, clock)
+            }
         }
-        end_tokens.extend(&self.stop_tokens);
-        let may_end = self.generated_tokens >= self.min_tokens;
-        let banned =
-            [engine.vocabulary().suppressed_tokens(), if may_end { &[] } else { &end_tokens }].concat();
-        let penalties = self.sampler.repetition_penalties(|token| engine.vocabulary().piece(token));
-        let logits = engine.logits(output);
-        let own_logits = if self.outputs == OutputRequest::Text { Vec::new() } else { logits.to_vec() };
-        self.sampler.adjust(logits);
-        for (token, penalty) in penalties {
-            logits[token as usize] -= penalty;
-        }
-        for token in banned {
-            logits[token as usize] = f32::NEG_INFINITY;
-        }
-        let token = match &mut self.state {
-            Some(state) => state
-                .choose(logits, &end_tokens, |logits| self.sampler.pick(logits))
-                .map_err(Failure::Constraint)?,
-            None => self.sampler.pick(logits),
-        };
-        let token = token.ok_or(Failure::Decoder(EngineError::BadLogits))?;
-        self.sampler.accept(token);
-        let mut outputs = self.opening(engine.vocabulary(), self.prompt.len() + self.generated_tokens - 1);
-        let said = Some(token).filter(|token| !end_tokens.contains(token));
-        outputs.extend(output::of(&self.outputs, &own_logits, said, engine.vocabulary()));
-        let now = clock();
+    }
+
+    /// The token that it [is choosing](Self::is_choosing), if that comes within `patience`.
+    pub(super) fn poll(
+        &mut self,
+        vocabulary: &dyn Vocabulary,
+        patience: Duration,
+        clock: impl Fn() -> Instant,
+    ) -> Result<Option<Advance>, Failure> {
+        let Choosing::Constrained(chooser) = &mut self.chooser else { return Ok(None) };
+        let choice = chooser.take(patience, clock())?;
+        self.is_choosing = choice.is_none();
+        Ok(choice.map(|choice| self.take_in(choice, vocabulary, clock())))
+    }
+
+    fn take_in(&mut self, choice: Choice, vocabulary: &dyn Vocabulary, now: Instant) -> Advance {
+        let opening = self.opening(vocabulary, self.prompt.len() + self.generated_tokens - 1);
         let first_token = *self.first_token.get_or_insert(now);
         self.generated_tokens += 1;
-
-        let (piece, end) = if end_tokens.contains(&token) {
-            (Vec::new(), Some(FinishReason::EndOfText))
-        } else {
-            let marker = self.markers.iter().find(|(marker, _)| *marker == token);
-            let piece = marker
-                .map_or_else(|| engine.vocabulary().piece(token), |(_, text)| text.clone().into_bytes());
-            if let Some(state) = &mut self.state {
-                state.accept(token, &piece).map_err(Failure::Constraint)?;
-            }
-            (piece, (self.generated_tokens == self.max_tokens).then_some(FinishReason::Length))
-        };
-        // A stop string within a call's arguments would leave them cut off.
-        let is_in_call =
-            self.text.has_stops() && self.state.as_mut().is_some_and(|state| state.is_in_call(&end_tokens));
-        let released =
-            if is_in_call { self.text.pass(&piece) } else { self.text.push(&piece, end.is_some()) };
-        let completion = released.stopped.map(FinishReason::StopString).or(end).map(|reason| Completion {
-            reason,
-            prompt_tokens: self.prompt.len(),
-            cached_tokens: self.cached_tokens,
-            generated_tokens: self.generated_tokens,
-            reasoning_tokens: 0,
-            acceptance: self.acceptance,
-            prefill: first_token - self.started,
-            encoding: self.encoding,
-            decode: now - first_token,
-        });
-        Ok(Advance { token, text: released.text, outputs, completion })
+        let mut events = Vec::from_iter(opening.into_iter().chain(choice.output).map(Event::Output));
+        events.push(Event::Token(choice.text));
+        events.extend(choice.end.map(|reason| {
+            Event::Finished(Completion {
+                reason,
+                prompt_tokens: self.prompt.len(),
+                cached_tokens: self.cached_tokens,
+                generated_tokens: self.generated_tokens,
+                reasoning_tokens: 0,
+                acceptance: self.acceptance,
+                prefill: first_token - self.started,
+                encoding: self.encoding,
+                decode: now - first_token,
+            })
+        }));
+        Advance { token: choice.token, is_last: choice.end.is_some(), events }
     }
 }

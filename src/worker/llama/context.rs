@@ -75,8 +75,8 @@ pub(crate) struct Context<'model> {
     pub(super) model: &'model GgufModel,
     /// The last batch, if it was evaluated.
     pub(super) last_batch: Vec<Row>,
-    /// The rows of the last batch that have logits.
-    outputs: Vec<i32>,
+    /// The logits of those rows of the last batch that have any.
+    pub(super) outputs: Vec<*mut f32>,
     output_layer: Option<OutputLayer>,
 }
 
@@ -201,8 +201,10 @@ impl<'model> Context<'model> {
     /// Evaluates the rows, and returns when the result is ready.
     pub(crate) fn decode(&mut self, rows: &[Row], wanted: Logits) -> Result<(), LlamaError> {
         self.last_batch.clear();
-        self.outputs = (0..).zip(rows).filter(|(_, row)| row.wants_logits).map(|(index, _)| index).collect();
-        assert!(rows.len() <= self.shape.batch && self.outputs.len() <= self.shape.outputs);
+        self.outputs.clear();
+        let outputs =
+            Vec::from_iter((0..).zip(rows).filter(|(_, row)| row.wants_logits).map(|(index, _)| index));
+        assert!(rows.len() <= self.shape.batch && outputs.len() <= self.shape.outputs);
 
         let mut tokens: Vec<_> = rows.iter().map(|row| row.token).collect();
         let mut positions: Vec<_> = rows.iter().map(|row| row.position as sys::llama_pos).collect();
@@ -229,6 +231,12 @@ impl<'model> Context<'model> {
             })
         })?;
         self.last_batch.extend(rows);
+        // Asking for a row waits for the device, which another thread may be using later.
+        if self.shape.pooling.is_none() {
+            // SAFETY: the context is alive, and these rows have logits.
+            let logits = |row| unsafe { sys::llama_get_logits_ith(self.raw.as_ptr(), row) };
+            self.outputs = outputs.into_iter().map(logits).collect();
+        }
         Ok(())
     }
 
@@ -254,7 +262,7 @@ impl<'model> Context<'model> {
         // SAFETY: that row has logits, one for each token, and they last until the next decode,
         // which the borrow of `self` holds off.
         unsafe {
-            let logits = sys::llama_get_logits_ith(self.raw.as_ptr(), self.outputs[output]);
+            let logits = self.outputs[output];
             assert!(!logits.is_null(), "the model gave no logits");
             slice::from_raw_parts_mut(logits, self.model.n_vocab() as usize)
         }

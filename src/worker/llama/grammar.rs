@@ -1,4 +1,4 @@
-//! Holds a reply to a GBNF grammar, with llama.cpp's sampler.
+//! Holds a reply to the GBNF grammar that llama.cpp made for its tools, with llama.cpp's sampler.
 
 use std::{ptr, ptr::NonNull};
 

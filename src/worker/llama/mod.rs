@@ -7,6 +7,7 @@ mod cpu;
 pub(crate) mod cpu_features;
 mod device;
 mod drafter;
+mod embeddings;
 mod error;
 mod ggml_pool;
 mod grammar;
@@ -18,6 +19,7 @@ mod log;
 mod model;
 mod operation;
 mod packed;
+mod pause;
 mod projector;
 mod quantize;
 mod sample_call;
@@ -31,14 +33,16 @@ pub(crate) use self::{
     context::{Context, ContextShape, DRAFT_BATCH, Logits, Row},
     device::{accelerators, set_power_mode},
     drafter::{Head, Ngrams, check_pair},
+    embeddings::Embeddings,
     error::LlamaError,
     grammar::Grammar,
-    hook::select_kernels,
+    hook::{computes_all_attention, select_kernels},
     init::version,
     kernels::choose_kernels,
     model::{GgufModel, Pooling},
     operation::Operation,
-    projector::{Footprint, Piece, Pieces, Projector, Signal},
+    pause::with_pauses,
+    projector::{Footprint, Piece, Pieces, Projector},
     quantize::FileType,
     sequences::Mark,
     template::{Parsed, Parser, Rendered, Template},

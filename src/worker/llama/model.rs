@@ -32,6 +32,9 @@ pub(crate) struct GgufModel {
     mapping: Option<Mapping>,
 }
 
+// SAFETY: nothing changes a model once it is open, and llama.cpp lets any number of threads read one.
+unsafe impl Sync for GgufModel {}
+
 /// How much of its file a model has read.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Contents {

@@ -5,16 +5,21 @@ use std::{
     ptr::{self, NonNull},
     slice,
     sync::Mutex,
-    time::{Duration, Instant},
 };
 
 use llama_cpp_2::gguf::GgufContext;
 use llama_cpp_sys_2 as sys;
 
-use super::{Context, GgufModel, LlamaError, device, error::c_string, init::init, log, shim};
+use super::{
+    Embeddings, GgufModel, LlamaError, ThreadPool, device,
+    error::c_string,
+    hook::{self, Computation},
+    init::init,
+    log, pause, shim,
+};
 use crate::shared::{
     device::Lane,
-    job::{Projection, Token},
+    job::{Projection, Signal, Token},
 };
 
 /// mtmd measures its buffers with no larger an image.
@@ -93,14 +98,6 @@ fn cpu_params() -> sys::mtmd_context_params {
     sys::mtmd_context_params { use_gpu: false, print_timings: false, warmup: false, ..default }
 }
 
-/// Decoded media.
-pub(crate) enum Signal<'a> {
-    /// Rows of RGB. Without the pixels it can be cut into pieces, but not encoded.
-    Image { width: u32, height: u32, pixels: Option<&'a [u8]> },
-    /// One channel, at the projector's rate.
-    Audio(&'a [f32]),
-}
-
 pub(crate) struct Projector<'model> {
     raw: NonNull<sys::mtmd_context>,
     pub max_pixels: u32,
@@ -118,8 +115,13 @@ impl<'model> Projector<'model> {
     ) -> Result<Self, LlamaError> {
         let device = lane.accelerators.first().map(device::find).transpose()?.unwrap_or(ptr::null_mut());
         // The warm-up allocates the buffers now, and finds out whether the device has flash attention.
-        let params =
-            sys::mtmd_context_params { device, n_threads: threads as i32, warmup: true, ..cpu_params() };
+        let params = sys::mtmd_context_params {
+            device,
+            n_threads: threads as i32,
+            warmup: true,
+            cb_eval: Some(pause::between_nodes),
+            ..cpu_params()
+        };
         Self::open(model, projection, params, true)
     }
 
@@ -158,16 +160,34 @@ impl<'model> Projector<'model> {
         unsafe { sys::mtmd_get_audio_sample_rate(self.raw.as_ptr()) }.try_into().ok()
     }
 
-    pub(crate) fn cut(&self, signal: Signal) -> Result<Pieces, LlamaError> {
-        // SAFETY: the lengths are the buffers', which mtmd copies. The bitmap is freed after its last use.
-        log::explained(|| unsafe {
-            let bitmap = match signal {
-                Signal::Image { width, height, pixels } => {
-                    assert!(pixels.is_none_or(|pixels| pixels.len() == width as usize * height as usize * 3));
-                    sys::mtmd_bitmap_init(width, height, pixels.map_or(ptr::null(), <[u8]>::as_ptr))
+    /// The pieces of an image of this size. They cannot be encoded.
+    pub(crate) fn outline(&self, (width, height): (u32, u32)) -> Result<Pieces, LlamaError> {
+        // SAFETY: mtmd takes a null for the pixels, and the bitmap is new.
+        unsafe { self.cut_bitmap(sys::mtmd_bitmap_init(width, height, ptr::null())) }
+    }
+
+    pub(crate) fn cut(&self, signal: &Signal) -> Result<Pieces, LlamaError> {
+        // SAFETY: the lengths are the buffers', which mtmd copies. The bitmap is new.
+        unsafe {
+            self.cut_bitmap(match signal.size {
+                Some((width, height)) => {
+                    assert_eq!(signal.data.len(), width as usize * height as usize * 3);
+                    sys::mtmd_bitmap_init(width, height, signal.data.as_ptr())
                 }
-                Signal::Audio(samples) => sys::mtmd_bitmap_init_from_audio(samples.len(), samples.as_ptr()),
-            };
+                None => {
+                    let samples = signal.samples();
+                    sys::mtmd_bitmap_init_from_audio(samples.len(), samples.as_ptr())
+                }
+            })
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The bitmap is alive, and is not used again.
+    unsafe fn cut_bitmap(&self, bitmap: *mut sys::mtmd_bitmap) -> Result<Pieces, LlamaError> {
+        // SAFETY: by the contract.
+        log::explained(|| unsafe {
             let pieces = Pieces(sys::mtmd_input_chunks_init());
             let part = sys::mtmd_input_part { text: ptr::null(), bitmap };
             let status =
@@ -177,42 +197,40 @@ impl<'model> Projector<'model> {
         })
     }
 
-    /// Encodes a piece that is media, and appends it to a sequence at `position`. Gives the next
-    /// position, and the time that the encoder took.
-    pub(crate) fn evaluate(
+    /// Encodes a piece that is media, for a sequence that it is to join at `position`.
+    pub(crate) fn encode(
         &mut self,
         pieces: &Pieces,
         index: usize,
-        context: &mut Context,
-        sequence: usize,
         position: usize,
-    ) -> Result<(usize, Duration), LlamaError> {
-        assert!(index < pieces.len() && self.has_weights && ptr::eq(self.model, context.model));
-        context.last_batch.clear();
+        pool: &ThreadPool,
+    ) -> Result<Embeddings, LlamaError> {
+        assert!(index < pieces.len() && self.has_weights);
         let raw = self.raw.as_ptr();
-        let mut next = 0;
-        let began = Instant::now();
-        // SAFETY: the index is in range, and the encoder's output lasts until its next pass.
-        let encode = || unsafe {
+        // SAFETY: the index is in range. The encoder's output has one of the model's inputs for each token.
+        unsafe {
             let piece = sys::mtmd_input_chunks_get(pieces.0, index);
-            (sys::mtmd_encode_chunk(raw, piece) == 0).then_some(())?;
-            let encoding = began.elapsed();
-            let status = sys::mtmd_helper_decode_image_chunk(
-                raw,
-                context.raw.as_ptr(),
-                piece,
-                sys::mtmd_get_output_embd(raw),
-                position as sys::llama_pos,
-                context.sequence_id(sequence),
-                context.shape.batch as i32,
-                &mut next,
-                None,
-                ptr::null_mut(),
-            );
-            sys::llama_synchronize(context.raw.as_ptr());
-            (status == 0).then_some((next as usize, encoding))
-        };
-        context.computing(|| log::explained(encode))
+            let encode = || log::explained(|| (sys::mtmd_encode_chunk(raw, piece) == 0).then_some(()));
+            hook::computing(&Computation::on(&pool.threads), encode)?;
+
+            let tokens = sys::mtmd_input_chunk_get_n_tokens(piece);
+            let width = sys::llama_model_n_embd_inp(self.model.as_ptr()) as usize;
+            let image = sys::mtmd_input_chunk_get_tokens_image(piece);
+            let has_grid = sys::mtmd_decode_use_mrope(raw) && !image.is_null();
+            let position_of = |token| {
+                if !has_grid {
+                    return [(position + token) as sys::llama_pos; 4];
+                }
+                let at = sys::mtmd_image_tokens_get_decoder_pos(image, position as sys::llama_pos, token);
+                [at.t, at.y, at.x, at.z].map(|number| number as sys::llama_pos)
+            };
+            Ok(Embeddings {
+                values: slice::from_raw_parts(sys::mtmd_get_output_embd(raw), tokens * width).into(),
+                positions: (0..tokens).map(position_of).collect(),
+                next_position: position + sys::mtmd_input_chunk_get_n_pos(piece) as usize,
+                is_causal: !sys::mtmd_decode_use_non_causal(raw, piece),
+            })
+        }
     }
 }
 

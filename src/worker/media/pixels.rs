@@ -7,12 +7,16 @@ use image::{
 
 use crate::shared::store::bundle::{ImageFormat, PixelLayout};
 
-/// The image is stretched to the encoder's one size, as in Qualcomm's own samples.
-pub(crate) fn of(image: &RgbImage, format: &ImageFormat) -> Vec<f32> {
+/// Stretches an image to the encoder's one size, as in Qualcomm's own samples.
+pub(crate) fn stretch(image: &RgbImage, format: &ImageFormat) -> RgbImage {
+    imageops::resize(image, format.image_width, format.image_height, FilterType::CatmullRom)
+}
+
+/// `image` has the rows of RGB of an image that was [stretched](stretch).
+pub(crate) fn of(image: &[u8], format: &ImageFormat) -> Vec<f32> {
     let ImageFormat { image_width: width, image_height: height, patch_size: patch, .. } = *format;
-    let image = imageops::resize(image, width, height, FilterType::CatmullRom);
     let value = |(x, y): (u32, u32), channel: usize| {
-        let level = f32::from(image[(x, y)][channel]) / 255.0;
+        let level = f32::from(image[3 * (y * width + x) as usize + channel]) / 255.0;
         (level - format.normalize_mean[channel]) / format.normalize_std[channel]
     };
     let mut values = Vec::new();

@@ -2,7 +2,8 @@
 
 use std::hash::Hasher;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
+use image::RgbImage;
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use siphasher::sip::SipHasher13;
 
@@ -11,11 +12,8 @@ use super::{
     control::Mask,
 };
 use crate::{
-    shared::job::{Attachment, Chat, Medium, Prompt, Refusal, Span, Token},
-    worker::{
-        llama::{Piece, Signal},
-        media,
-    },
+    shared::job::{Attachment, Chat, Media, Medium, Prompt, Refusal, Signal, Span, Token},
+    worker::{llama::Piece, media},
 };
 
 /// Takes the attachments out of the messages. In the text, each leaves its number between two markers.
@@ -55,14 +53,34 @@ enum Part {
     Encoded(usize),
 }
 
+/// An attachment that has been decoded.
+struct Cut {
+    pieces: Vec<Part>,
+    /// An image's size within the request's limits. One file can be asked for at several.
+    size: (u32, u32),
+    signal: Signal,
+}
+
+fn signal_of(image: RgbImage) -> Signal {
+    Signal { size: Some(image.dimensions()), data: image.into_raw().into() }
+}
+
 impl PromptBuilder<'_> {
-    /// Appends the tokens of the prompt's attachment at `index`.
-    pub(super) fn attach(&self, prompt: &mut Prompt, index: usize) -> Result<(), Refusal> {
-        let attachment = &prompt.media.attachments[index];
+    /// Appends an attachment's tokens to the prompt. Gives whether the encoder is to make any of them.
+    pub(super) fn attach(&self, prompt: &mut Prompt, attachment: &Attachment) -> Result<bool, Refusal> {
         let Attachment { param, bytes, .. } = attachment;
-        let (pieces, size) =
-            self.cut(attachment).map_err(|cause| Refusal::new(param, format!("`{param}` {cause:#}")))?;
+        let refuse = |cause| Refusal::new(param, format!("`{param}` {cause:#}"));
+        let Cut { pieces, size, signal } = self.cut(attachment).map_err(refuse)?;
+        prompt.media.signals.push(signal);
+        if prompt.media.bytes() > Media::MOST_BYTES {
+            return Err(refuse(anyhow!(
+                "takes the request's images and sounds over their limit of {} bytes once decoded and scaled; \
+                 send fewer, or ask for a lower `detail`",
+                Media::MOST_BYTES
+            )));
+        }
         let mut stand_ins = stand_ins(bytes, size);
+        let earlier_spans = prompt.media.spans.len();
         if matches!(self.sight, Some(Ok(Sight::Bundle { .. }))) && prompt.media.spans.len() == 1 {
             prompt.warnings.push(LATER_IMAGES.into());
         }
@@ -73,56 +91,56 @@ impl PromptBuilder<'_> {
                 Part::Encoded(length) => {
                     let tokens = prompt.tokens.len()..prompt.tokens.len() + length;
                     prompt.tokens.extend(stand_ins.by_ref().take(length));
-                    prompt.media.spans.push(Span { tokens, attachment: index, piece: place });
+                    let signal = prompt.media.signals.len() - 1;
+                    prompt.media.spans.push(Span { tokens, signal, piece: place });
                 }
             }
         }
-        Ok(())
+        Ok(prompt.media.spans.len() > earlier_spans)
     }
 
-    /// All of it is decoded here, so that a damaged file is a refusal, and never reaches an engine.
-    /// An image's size comes with it: one file can be asked for at several.
-    fn cut(&self, attachment: &Attachment) -> anyhow::Result<(Vec<Part>, (u32, u32))> {
+    /// It is decoded and scaled only here, so that a damaged file is a refusal, and no step waits for a large one.
+    fn cut(&self, attachment: &Attachment) -> anyhow::Result<Cut> {
         let sight = self.sight().context(match attachment.medium {
             Medium::Image { .. } => "is an image, which this model cannot take",
             Medium::Audio => "is audio, which this model cannot take",
         })?;
         let unfit = "cannot be prepared for the model";
         let only_images = "is audio, and this model takes only text and images";
-        let (pieces, size) = match (sight, attachment.medium) {
+        let (pieces, signal) = match (sight, attachment.medium) {
             (Sight::Bundle { .. }, Medium::Audio) => bail!(only_images),
             (Sight::Bundle { vision, max_pixels }, Medium::Image { longest_side }) => {
-                let size = media::image::decode(&attachment.bytes, *max_pixels, longest_side)?.dimensions();
+                let image = media::image::decode(&attachment.bytes, *max_pixels, longest_side)?;
                 let [opening, closing] =
                     vision.markers.each_ref().map(|marker| Part::Tokens(self.tokenize(marker)));
-                return Ok((vec![opening, Part::Encoded(vision.format.tokens()), closing], size));
+                return Ok(Cut {
+                    pieces: vec![opening, Part::Encoded(vision.format.tokens()), closing],
+                    size: image.dimensions(),
+                    signal: signal_of(media::pixels::stretch(&image, &vision.format)),
+                });
             }
             (Sight::Projector(projector), Medium::Image { longest_side }) => {
                 ensure!(projector.sees(), "is an image, and this model takes only text and audio");
-                let (width, height) =
-                    media::image::decode(&attachment.bytes, projector.max_pixels, longest_side)?.dimensions();
-                (
-                    projector.cut(Signal::Image { width, height, pixels: None }).context(unfit)?,
-                    (width, height),
-                )
+                let image = media::image::decode(&attachment.bytes, projector.max_pixels, longest_side)?;
+                (projector.outline(image.dimensions()).context(unfit)?, signal_of(image))
             }
             (Sight::Projector(projector), Medium::Audio) => {
                 let rate = projector.sample_rate().context(only_images)?;
-                let samples = media::audio::decode(attachment.bytes.clone(), rate)?;
-                (projector.cut(Signal::Audio(&samples)).context(unfit)?, (0, 0))
+                let signal = Signal::sound(&media::audio::decode(attachment.bytes.clone(), rate)?);
+                (projector.cut(&signal).context(unfit)?, signal)
             }
         };
         let part = |piece| match piece {
             Piece::Tokens(tokens) => Part::Tokens(Vec::from(tokens)),
             Piece::Encoded(length) => Part::Encoded(length),
         };
-        Ok((pieces.iter().map(part).collect(), size))
+        Ok(Cut { pieces: pieces.iter().map(part).collect(), size: signal.size.unwrap_or_default(), signal })
     }
 
     fn sight(&self) -> anyhow::Result<&Sight<'_>> {
         let lacking =
             "it has no encoder, as a vision bundle has, or a GGUF model with an `mmproj` file beside it";
-        self.sight.as_ref().context(lacking)?.as_ref().map_err(|cause| anyhow::anyhow!("{cause}"))
+        self.sight.as_ref().context(lacking)?.as_ref().map_err(|cause| anyhow!("{cause}"))
     }
 }
 

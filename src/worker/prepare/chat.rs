@@ -10,7 +10,7 @@ use super::{
     format, generic_calls, inputs, results,
 };
 use crate::{
-    shared::job::{Answer, BEGUN, Chat, Media, Prompt, Refusal, is_stand_in},
+    shared::job::{Answer, Attachment, BEGUN, Chat, Prompt, Refusal, is_stand_in},
     worker::llama::Rendered,
 };
 
@@ -31,7 +31,7 @@ impl PromptBuilder<'_> {
         results::pair_with_calls(&mut chat.messages);
         let mut prompt = Prompt::default();
         prompt.format.strict_schemas = format::strict_schemas(&chat);
-        prompt.media.attachments = attachments::detach(&mut chat, label);
+        let attachments = attachments::detach(&mut chat, label);
 
         let mut rendered = self.render_with_format(&chat, mask, &mut prompt)?;
         match begun {
@@ -49,7 +49,7 @@ impl PromptBuilder<'_> {
             }
             None => {}
         }
-        self.fill(&mut prompt, &rendered.prompt, [mask, label])?;
+        self.fill(&mut prompt, &rendered.prompt, &attachments, [mask, label])?;
         prompt.stop = rendered.stop;
         Ok(prompt)
     }
@@ -134,11 +134,19 @@ impl PromptBuilder<'_> {
     }
 
     /// Gives the prompt its tokens, its text and its spans.
-    fn fill(&self, prompt: &mut Prompt, rendered: &str, [mask, label]: [Mask; 2]) -> Result<(), Refusal> {
+    fn fill(
+        &self,
+        prompt: &mut Prompt,
+        rendered: &str,
+        attachments: &[Attachment],
+        [mask, label]: [Mask; 2],
+    ) -> Result<(), Refusal> {
+        let mut is_shown = vec![false; attachments.len()];
         for (place, part) in rendered.split(label.0).enumerate() {
             if place % 2 == 1 {
-                let index = part.parse().ok().filter(|&index| index < prompt.media.attachments.len());
-                self.attach(prompt, index.ok_or_else(|| refused("it garbled an attachment"))?)?;
+                let index = part.parse().ok().filter(|&index: &usize| index < attachments.len());
+                let index = index.ok_or_else(|| refused("it garbled an attachment"))?;
+                is_shown[index] |= self.attach(prompt, &attachments[index])?;
                 prompt.text += ATTACHMENT;
                 continue;
             }
@@ -155,10 +163,7 @@ impl PromptBuilder<'_> {
                 prompt.tokens.splice(..0, self.missing_bos(&prompt.tokens));
             }
         }
-        let Media { attachments, spans } = &prompt.media;
-        if let Some(index) =
-            (0..attachments.len()).find(|&index| spans.iter().all(|span| span.attachment != index))
-        {
+        if let Some(index) = is_shown.iter().position(|is_shown| !is_shown) {
             return Err(refused(&format!("it left out `{}`", attachments[index].param)));
         }
         if prompt.tokens.last().is_none_or(|&token| is_stand_in(token)) {

@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 use super::builder::PromptBuilder;
 use crate::{
     shared::job::{
-        Answer, Chat, Constraint, ForcedPrefix, Gbnf, Guide, Prompt, Refusal, ReplyFormat, Rule,
-        StrictSchemas, Token,
+        Answer, Chat, Constraint, ForcedPrefix, Guide, Prompt, Refusal, ReplyFormat, Rule, StrictSchemas,
+        Token,
     },
     worker::{
-        llama::{GgufModel, Grammar, Rendered},
+        llama::{GgufModel, Rendered},
         schema::{self, Guided},
     },
 };
@@ -56,11 +56,21 @@ pub(super) fn rule_of_text(
             Rule::Guided(guide)
         }
         Answer::Grammar(text) => {
-            let gbnf = Gbnf { text: text.clone(), ..Gbnf::default() };
-            Grammar::new(model, &gbnf).map_err(|cause| refuse("grammar", cause.to_string()))?;
-            Rule::Grammar(gbnf)
+            let guide = schema::guide_of_gbnf(text, &|written| token_of_grammar(model, written));
+            Rule::Guided(guide.map_err(|cause| refuse("grammar", cause.to_string()))?)
         }
     }))
+}
+
+/// The token that a grammar writes as its number, as in `<[7]>`, or as its text, as in `<think>`.
+fn token_of_grammar(model: &GgufModel, written: &str) -> Option<Token> {
+    if let Some(number) = written.strip_prefix("<[") {
+        return number.strip_suffix("]>")?.parse().ok().filter(|id| (0..model.n_vocab()).contains(id));
+    }
+    match model.vocab().tokenize(written.as_bytes(), false, true)[..] {
+        [token] => Some(token.0),
+        _ => None,
+    }
 }
 
 /// Names what the grammar does not say of the schema in this field.

@@ -98,6 +98,28 @@ impl<'a> Document<'a> {
         self.root.pointer(&percent_encoding::percent_decode_str(pointer).decode_utf8_lossy())
     }
 
+    /// Whether every way through a schema's references comes back to it, without ever describing a value.
+    pub(super) fn is_circular(&self, schema: &Value) -> bool {
+        self.is_circular_after(schema, &mut Vec::new())
+    }
+
+    fn is_circular_after<'b>(&'b self, schema: &'b Value, way: &mut Vec<&'b Value>) -> bool {
+        if way.iter().any(|&earlier| std::ptr::eq(earlier, schema)) {
+            return true;
+        }
+        self.steps.set(self.steps.get() + 1);
+        if way.len() > MOST_DEPTH || self.steps.get() > MOST_STEPS {
+            return false;
+        }
+        way.push(schema);
+        let mut is_circular = |inner| self.is_circular_after(inner, way);
+        let mut choices = [&schema["anyOf"], &schema["oneOf"]].into_iter().map(items);
+        let answer = self.target(schema).into_iter().chain(items(&schema["allOf"])).any(&mut is_circular)
+            || choices.any(|branches| !branches.is_empty() && branches.iter().all(&mut is_circular));
+        way.pop();
+        answer
+    }
+
     /// The types of the values that a schema allows.
     pub(super) fn types(&self, schema: &Value) -> Types {
         self.types_at(schema, 0)

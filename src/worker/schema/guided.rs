@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value, json};
 
 use super::{Validator, calendar, document::Document, matcher::check, pattern, walk::visit_all};
@@ -42,12 +42,20 @@ impl Guided {
     pub(crate) fn new(original: &Value) -> Result<Self> {
         let mut schema = if original.is_object() { original.clone() } else { json!({"allOf": [original]}) };
         let mut unenforced = BTreeSet::new();
+        let document = Document::new(original);
+        let mut circle = None;
         visit_all(&mut schema, &mut |schema| {
+            if schema["$ref"].is_string() && document.is_circular(schema) {
+                circle = schema["$ref"].as_str().map(String::from);
+            }
             // llguidance refuses these, which only annotate.
             schema.as_object_mut().map(|keywords| remove(keywords, &["deprecated", "contentSchema"]));
             restate_names(original, schema);
             unenforced.extend(restate_format(schema));
         });
+        if let Some(reference) = circle {
+            bail!("the reference `{reference}` leads only back to itself");
+        }
         // These overrule a client's own options, by which keywords could be ignored.
         schema["x-guidance"] = json!({
             // With free white space, small models fill their whole reply with it.

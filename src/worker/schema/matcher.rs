@@ -1,6 +1,9 @@
-//! Compiles schemas and regular expressions with llguidance.
+//! Compiles schemas, regular expressions and grammars with llguidance.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    sync::{Arc, LazyLock},
+    thread,
+};
 
 use llama_cpp_2::{token::LlamaToken, token_type::LlamaTokenAttr};
 use llguidance::{
@@ -13,6 +16,9 @@ use crate::{
     shared::job::{Guide, Token},
     worker::llama::GgufModel,
 };
+
+/// The stack that a thread needs to compile any guide that passed its [`check`].
+pub(crate) const GUIDE_STACK: usize = 16 << 20;
 
 /// A model's tokens, by their text. It takes a moment to make, and there must be an end token.
 pub(crate) fn token_trie(model: &GgufModel, end_tokens: &[Token]) -> anyhow::Result<TokEnv> {
@@ -47,6 +53,13 @@ impl Matchers {
         // With no slices of the vocabulary: they are slow to make, and speed up only masks, which are rare.
         let mut factory = ParserFactory::new(tokens, Default::default(), &[])?;
         factory.quiet();
+        // The defaults suit grammars with few lexemes, and one from GBNF may have a lexeme for each character.
+        // These still end a mask within seconds.
+        let limits = factory.limits_mut();
+        limits.max_items_in_row = 200_000;
+        limits.step_max_items = 20_000_000;
+        // An error would otherwise hold the whole grammar, and the reply so far.
+        limits.verbose_errors = false;
         Ok(Self(factory))
     }
 
@@ -56,15 +69,42 @@ impl Matchers {
             Guide::Regex(regex) => TopLevelGrammar::from_regex(regex),
             Guide::Lark(lark) => TopLevelGrammar::from_lark(lark.clone()),
         };
-        Ok(Matcher::new(Ok(self.0.create_parser(grammar)?)))
+        match self.0.create_parser(grammar) {
+            Ok(parser) => Ok(Matcher::new(Ok(parser))),
+            // llguidance asserts that its symbols fit 16 bits, and gives the panic with its backtrace.
+            Err(error) if error.to_string().starts_with("panic") => anyhow::bail!("it is too complex"),
+            Err(error) => Err(error),
+        }
     }
 }
 
+static BYTES: LazyLock<Matchers> =
+    LazyLock::new(|| Matchers::new(&ApproximateTokEnv::single_byte_env()).expect("bytes are a vocabulary"));
+
 /// Finds out whether a guide compiles, and whether any text can begin under it.
 pub(crate) fn check(guide: &Guide) -> anyhow::Result<()> {
-    static BYTES: LazyLock<Matchers> = LazyLock::new(|| {
-        Matchers::new(&ApproximateTokEnv::single_byte_env()).expect("bytes are a vocabulary")
-    });
-    // The error of a mask is a dump of llguidance's state.
-    BYTES.compile(guide)?.compute_mask_or_eos().map(drop).map_err(|_| anyhow::anyhow!("it allows no text"))
+    let check = || {
+        // The error of a mask is a dump of llguidance's state.
+        BYTES
+            .compile(guide)?
+            .compute_mask_or_eos()
+            .map(drop)
+            .map_err(|_| anyhow::anyhow!("it allows no text"))
+    };
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(GUIDE_STACK).spawn_scoped(scope, check)?;
+        thread.join().map_err(|_| anyhow::anyhow!("it cannot be compiled"))?
+    })
+}
+
+/// Whether this is a whole text under the guide.
+#[cfg(test)]
+pub(super) fn allows(guide: &Guide, text: &str) -> bool {
+    let follow = || {
+        let mut matcher = BYTES.compile(guide).unwrap();
+        text.bytes().all(|byte| matcher.consume_token(byte.into()).is_ok()) && matcher.is_accepting().unwrap()
+    };
+    thread::scope(|scope| {
+        thread::Builder::new().stack_size(GUIDE_STACK).spawn_scoped(scope, follow).unwrap().join().unwrap()
+    })
 }

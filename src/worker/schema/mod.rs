@@ -1,10 +1,11 @@
-//! JSON schemas: holding a reply to one, and checking the result.
+//! JSON schemas and grammars: holding a reply to one, and checking the result.
 //!
-//! A response format is enforced by llguidance. So are a tool's parameters where llama.cpp's grammars
+//! A response format or a grammar is enforced by llguidance. So are a tool's parameters where llama.cpp's grammars
 //! fall short. Neither is exact, so a finished reply is also validated.
 
 mod calendar;
 mod document;
+mod gbnf;
 mod guided;
 mod matcher;
 mod parameters;
@@ -14,8 +15,9 @@ mod validator;
 mod walk;
 
 pub(crate) use self::{
+    gbnf::guide_of_gbnf,
     guided::Guided,
-    matcher::{Matchers, check, token_trie},
+    matcher::{GUIDE_STACK, Matchers, check, token_trie},
     parameters::{LOOSENINGS, Lowered, put_required_first},
     tidy::tidy,
     validator::Validator,

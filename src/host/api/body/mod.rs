@@ -13,22 +13,16 @@ use serde_json::Value;
 
 use super::{error::ApiError, limits};
 
-/// A larger body is parsed on another thread, so that no stream waits for it.
-const SMALL_BYTES: usize = 64 << 10;
-
 /// A JSON body, whatever its `Content-Type`: `curl -d` sends the wrong one.
 pub(crate) struct JsonBody<T>(pub T);
 
-impl<S: Sync + Send, T: DeserializeOwned + Send + 'static> FromRequest<S> for JsonBody<T> {
+impl<S: Sync + Send, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let bytes =
             axum::body::to_bytes(request.into_body(), usize::MAX).await.expect("the body limit has read it");
-        if bytes.len() <= SMALL_BYTES {
-            return read(&bytes).map(Self);
-        }
-        tokio::task::spawn_blocking(move || read(&bytes).map(Self)).await.expect("parsing does not panic")
+        read(&bytes).map(Self)
     }
 }
 

@@ -24,6 +24,7 @@ use crate::{
             logprobs,
             reply::{Envelope, Reply, Update, with_warnings},
         },
+        aside,
         registry::ModelChoice,
         service::GenerateRequest,
         supervisor::Outcome,
@@ -143,6 +144,7 @@ pub(super) async fn answer(
             }
         }
     }
+    let has_logprobs = reply.has_logprobs;
     let objects = async_stream::stream! {
         loop {
             match reply.next().await {
@@ -162,7 +164,8 @@ pub(super) async fn answer(
             }
         }
     };
-    let lines = Body::from_stream(objects.map(|object| Ok::<_, Infallible>(format!("{object}\n"))));
+    let lines = objects.map(|object| Ok::<_, Infallible>(format!("{object}\n")));
+    let lines = Body::from_stream(aside::stream_if(has_logprobs, lines));
     Ok(([(header::CONTENT_TYPE.as_str(), "application/x-ndjson"), ("x-accel-buffering", "no")], lines)
         .into_response())
 }

@@ -2,7 +2,10 @@
 
 use super::*;
 use crate::{
-    host::scheduler::{EngineDescription, Policy, queue::Action},
+    host::scheduler::{
+        EngineDescription, Policy,
+        queue::{Action, Terms},
+    },
     shared::job::{GenerateJob, JobId, Token},
 };
 
@@ -93,7 +96,7 @@ impl World {
         let earlier = Vec::from_iter(self.jobs.values().map(|job| job.work));
         let work = self.placer.place(&job.clone().into(), routes, &earlier, &self.queue, self.now);
         let route = work.route;
-        self.queue.submit(id, route.prefill, false);
+        self.queue.submit(id, route.prefill, usual_terms(id));
         self.jobs.insert(id, Running { work, prompt: job.prompt.len(), output });
         self.poll();
         let [first, last] = route.engines().map(|engine| self.names[engine.0]);
@@ -146,7 +149,7 @@ impl World {
                 job.work.handle_saved();
                 self.sent.remove(&id);
                 self.queue.remove(id);
-                self.queue.submit(id, job.work.route.decode, false);
+                self.queue.submit(id, job.work.route.decode, usual_terms(id));
                 continue;
             }
             job.output -= 1;
@@ -187,6 +190,10 @@ impl World {
 
 fn job(prompt: usize, max_tokens: usize) -> GenerateJob {
     GenerateJob { ignore_eos: true, ..GenerateJob::new((0..prompt as Token).collect(), max_tokens) }
+}
+
+fn usual_terms(id: JobId) -> Terms {
+    Terms { is_exempt_from_leases: false, runs_alone: false, request: id }
 }
 
 #[test]

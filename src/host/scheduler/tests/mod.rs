@@ -3,4 +3,5 @@
 mod property;
 mod queueing;
 mod recovery;
+mod simulation;
 mod world;

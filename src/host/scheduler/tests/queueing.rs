@@ -26,6 +26,20 @@ fn a_full_queue_refuses_only_jobs_that_would_wait() {
 }
 
 #[test]
+fn a_later_request_passes_the_waiting_choices_of_one_that_is_being_served() {
+    let mut world = World::new(Policy { max_queue: 9, ..POLICY }, &[5]);
+    let first = world.submit(0, 2);
+    world.follows = Some(first);
+    let choices = [3, 3, 3].map(|ticks| world.submit(0, ticks));
+    world.run(1);
+    world.follows = None;
+    let later = world.submit(0, 1);
+    world.run(9);
+    let sends = [first, choices[0], later, choices[1], choices[2]].map(|job| Action::Send(job, 0));
+    assert_eq!(world.log[1..], sends);
+}
+
+#[test]
 fn a_cancelled_job_gives_its_place_away_at_once() {
     let mut world = World::with_slots(1, POLICY, &[5]);
     let [first, second] = [99, 1].map(|ticks| world.submit(0, ticks));

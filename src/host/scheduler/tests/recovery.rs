@@ -1,6 +1,6 @@
 //! What becomes of a job when its engine fails, lacks memory or is retired.
 
-use super::world::{Action, End, POLICY, World};
+use super::world::{Action, End, POLICY, Poison, World};
 use crate::host::scheduler::{EngineId, Route, job::MOST_SENDINGS};
 
 #[test]
@@ -14,6 +14,32 @@ fn a_request_is_run_again_once_unless_its_client_has_seen_some_of_it() {
     world.run(3);
     world.exit(0);
     assert_eq!(world.ends[&whole], End::Failed);
+}
+
+#[test]
+fn the_jobs_of_a_dead_engine_are_run_again_one_at_a_time_so_that_only_the_culprit_fails() {
+    for poison in [Poison::Crash, Poison::Hang] {
+        let mut world = World::with_slots(4, POLICY, &[5]);
+        let [before, culprit, after] = [0; 3].map(|_| world.ask(&[(0, 0)], 5, false));
+        world.poisoned.insert(culprit, poison);
+        world.run(9);
+        let newcomer = world.ask(&[(0, 0)], 9, true);
+        world.run(40);
+        let expected = [End::Finished, End::Failed, End::Finished, End::Finished];
+        assert_eq!(world.ends(&[before, culprit, after, newcomer]), expected.map(Some));
+    }
+}
+
+#[test]
+fn a_pause_is_not_a_hang() {
+    let mut world = World::new(POLICY, &[5]);
+    let job = world.ask(&[(0, 0)], 9, true);
+    for _ in 0..9 {
+        world.run(1);
+        world.pause(1000);
+    }
+    world.run(1);
+    assert_eq!(world.ends[&job], End::Finished);
 }
 
 #[test]

@@ -42,6 +42,13 @@ pub(super) enum Action {
     Grant(JobId),
 }
 
+/// What a job does to any engine that has begun it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Poison {
+    Crash,
+    Hang,
+}
+
 /// A process takes a tick to load and a tick to end. A job takes a tick for each token, or to prefill.
 #[derive(Default)]
 struct Process {
@@ -60,7 +67,7 @@ pub(super) struct Client {
     is_streamed: bool,
     is_bench: bool,
     is_lease: bool,
-    has_seen_output: bool,
+    pub has_seen_output: bool,
     /// Whether its sequence was saved since it was last placed.
     is_saved: bool,
     pub route: Option<Route>,
@@ -74,12 +81,16 @@ pub(super) struct World {
     now: Instant,
     engines: Vec<EngineDescription>,
     processes: BTreeMap<usize, Process>,
+    removed: BTreeSet<usize>,
     /// Engines that fail to load.
     pub broken: BTreeSet<usize>,
     /// Engines that can neither save nor restore a sequence.
     pub immobile: BTreeSet<usize>,
     /// Whether the file of a split cannot be made.
     pub is_disk_full: bool,
+    pub poisoned: BTreeMap<JobId, Poison>,
+    /// The first job of the request that the next jobs are of.
+    pub follows: Option<JobId>,
     pub clients: Vec<Client>,
     pub granted: Option<JobId>,
     pub ends: BTreeMap<JobId, End>,
@@ -98,9 +109,12 @@ impl World {
             now: Instant::now(),
             engines: Vec::new(),
             processes: BTreeMap::new(),
+            removed: BTreeSet::new(),
             broken: BTreeSet::new(),
             immobile: BTreeSet::new(),
             is_disk_full: false,
+            poisoned: BTreeMap::new(),
+            follows: None,
             clients: Vec::new(),
             granted: None,
             ends: BTreeMap::new(),
@@ -164,6 +178,7 @@ impl World {
             is_streamed,
             arrived: self.now,
             beside: None,
+            follows: self.follows,
         };
         if self.scheduler.submit(id, submission, self.now).is_err() {
             self.end(id, End::Refused);
@@ -218,6 +233,12 @@ impl World {
         self.processes.entry(engine).and_modify(|process| process.hangs = true);
     }
 
+    /// Time passes while nothing runs. The server's timers then fire before it hears from any engine.
+    pub(super) fn pause(&mut self, ticks: u32) {
+        self.now += ticks * TICK;
+        self.poll();
+    }
+
     pub(super) fn run(&mut self, ticks: u32) {
         for _ in 0..ticks {
             self.now += TICK;
@@ -236,7 +257,10 @@ impl World {
             self.processes.keys().copied().filter(is_accelerated).map(|id| self.engines[id].memory).sum();
         let lacks_memory = is_accelerated(&engine) && on_device > DEVICE_MEMORY;
         let process = self.processes.get_mut(&engine).unwrap();
-        if process.is_ending || process.is_killed {
+        let begun = process.jobs.iter().filter(|(_, (_, ticks))| *ticks > 0);
+        let poison = begun.filter_map(|(id, _)| self.poisoned.get(id).copied()).next();
+        process.hangs |= poison == Some(Poison::Hang);
+        if process.is_ending || process.is_killed || poison == Some(Poison::Crash) {
             self.exit(engine);
         } else if !process.is_loaded && self.broken.contains(&engine) {
             self.exit_with(engine, Exit::refusal("it failed its canary".into()));
@@ -294,7 +318,7 @@ impl World {
             Effect::Load { engine: EngineId(engine), .. } => {
                 assert!(self.processes.values().all(|process| process.is_loaded), "two loads at once");
                 assert!(self.processes.insert(engine, Process::default()).is_none(), "loaded twice");
-                assert!(!self.log.contains(&Action::Remove(engine)), "loaded after its removal");
+                assert!(!self.removed.contains(&engine), "loaded after its removal");
                 let resident: u64 = self.processes.keys().map(|&engine| self.engines[engine].memory).sum();
                 assert!(resident <= self.policy.memory_budget, "over the budget");
                 self.log.push(Action::Load(engine));
@@ -313,12 +337,13 @@ impl World {
             }
             Effect::Removed(EngineId(engine)) => {
                 assert!(!self.processes.contains_key(&engine), "removed while it has a process");
+                self.removed.insert(engine);
                 self.log.push(Action::Remove(engine));
             }
             Effect::Placed { id, route, warnings } => {
                 assert!(!self.client(id).has_seen_output, "begun again after its client saw output");
                 let retries = warnings.iter().filter(|warning| warning.contains("was run again"));
-                assert!(retries.count() <= 1, "run again twice");
+                assert!(retries.count() <= 2, "run again more than once for a load and once for a step");
                 let client = &mut self.clients[id.0 as usize];
                 client.route = Some(route);
                 client.warnings = warnings;

@@ -5,16 +5,20 @@ mod media;
 mod memory;
 mod positions;
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
-use self::{drafting::DraftEngine, media::MediaProjector};
+use self::{
+    drafting::DraftEngine,
+    media::{Encoding, ProjectorThread},
+};
 pub(crate) use self::{
     memory::{check_draft_model, size},
     positions::Positions,
 };
 use super::{
     decoder::{
-        CacheEdit, Chunk, Decoder, DraftRequest, Drafter, Limits, MediaEncoder, Reuse, SequenceStore, Slot,
+        CacheEdit, Chunk, Decoder, DraftRequest, Drafter, Encoded, Limits, MediaEncoder, Reuse,
+        SequenceStore, Slot,
     },
     error::EngineError,
     npu_power::NpuPower,
@@ -23,9 +27,12 @@ use super::{
 use crate::{
     shared::{
         ipc::EngineSpec,
-        job::{Attachment, GenerateJob, Span, Token},
+        job::{GenerateJob, Projection, Signal, Span, Token},
     },
-    worker::llama::{Context, GgufModel, Logits, Mark, Row, ThreadPool},
+    worker::{
+        channel::Reporter,
+        llama::{self, Context, Embeddings, GgufModel, Logits, Mark, Row, ThreadPool},
+    },
 };
 
 pub(crate) struct LlamaDecoder<'model> {
@@ -33,7 +40,11 @@ pub(crate) struct LlamaDecoder<'model> {
     context: Context<'model>,
     /// For each chunk of the last step that had a draft: its slot, its position, and the mark that undoes it.
     marks: Vec<(Slot, usize, Mark)>,
-    projector: Option<MediaProjector<'model>>,
+    projector: Option<ProjectorThread>,
+    /// The span that the projector is at work on, and then what it has made of it.
+    encoding: Option<Encoding>,
+    embeddings: Option<Embeddings>,
+    is_on_cpu: bool,
     positions: Vec<Positions>,
     limits: Limits,
     power: NpuPower,
@@ -64,22 +75,33 @@ impl<'model> LlamaDecoder<'model> {
         };
         let drafter = |draft| DraftEngine::new(&context, draft_model.unwrap_or(model), draft, spec);
         let drafter = spec.draft_model.as_ref().map(drafter).transpose().map_err(EngineError::DraftModel)?;
-        let projector = spec
-            .projection
-            .as_ref()
-            .map(|projection| MediaProjector::new(model, projection, spec))
-            .transpose()?;
         let positions = vec![Positions::default(); spec.slots];
         Ok(Self {
             drafter,
             context,
             marks: Vec::new(),
-            projector,
+            projector: None,
+            encoding: None,
+            embeddings: None,
+            is_on_cpu: spec.lane.is_cpu(),
             positions,
             limits,
             vocabulary,
             power: NpuPower::new(spec),
         })
+    }
+
+    /// Lets it take images or sounds.
+    pub(super) fn load_projector(
+        &mut self,
+        model: &'static GgufModel,
+        projection: &Projection,
+        spec: &EngineSpec,
+        reporter: &Reporter,
+    ) -> Result<(), EngineError> {
+        let projector = ProjectorThread::start(model, projection, spec, reporter);
+        self.projector = Some(projector.map_err(EngineError::Projector)?);
+        Ok(())
     }
 
     /// How many of its threads compute a step of one token.
@@ -165,6 +187,11 @@ impl Decoder for LlamaDecoder<'_> {
         self.context.logits(output)
     }
 
+    /// llama.cpp empties a recurrent state by multiplying it by zero, too.
+    fn keeps_sequences_apart(&self) -> bool {
+        self.is_on_cpu && !self.limits.is_recurrent && llama::computes_all_attention()
+    }
+
     fn sequence_store(&mut self) -> Option<&mut dyn SequenceStore> {
         Some(self)
     }
@@ -194,17 +221,34 @@ impl Drafter for LlamaDecoder<'_> {
 }
 
 impl MediaEncoder for LlamaDecoder<'_> {
-    fn encode_media(
-        &mut self,
-        slot: Slot,
-        span: &Span,
-        attachment: &Attachment,
-    ) -> Result<Duration, EngineError> {
-        let projector = self.projector.as_mut().ok_or(EngineError::NoProjector)?;
+    fn begin(&mut self, slot: Slot, span: &Span, signal: &Signal) -> Result<(), EngineError> {
+        let projector = self.projector.as_ref().ok_or(EngineError::NoProjector)?;
         let position = self.positions[slot].after(span.tokens.start);
-        let (next, time) = projector.evaluate(attachment, span.piece, &mut self.context, slot, position)?;
-        self.positions[slot].push(span.tokens.clone(), next);
-        Ok(time)
+        self.encoding = Some(projector.begin(signal, span.piece, position));
+        Ok(())
+    }
+
+    fn poll(&mut self) -> Result<Option<Encoded>, EngineError> {
+        let encoding = self.encoding.as_ref().expect("a span was begun");
+        let Some((embeddings, time)) = encoding.poll().map_err(EngineError::Projector)? else {
+            return Ok(None);
+        };
+        Ok(Some(Encoded { time, is_divisible: self.embeddings.insert(embeddings).is_causal }))
+    }
+
+    fn append(&mut self, slot: Slot, span: &Span, part: Range<usize>) -> Result<Duration, EngineError> {
+        let embeddings = self.embeddings.as_ref().expect("the span is encoded");
+        let start = span.tokens.start;
+        self.context.append(embeddings, part.start - start..part.end - start, slot)?;
+        if part.end == span.tokens.end {
+            self.positions[slot].push(span.tokens.clone(), embeddings.next_position);
+        }
+        Ok(Duration::ZERO)
+    }
+
+    fn abandon(&mut self) {
+        self.encoding = None;
+        self.embeddings = None;
     }
 }
 

@@ -12,7 +12,10 @@ mod text;
 mod vision;
 mod window;
 
-use std::time::{Duration, Instant};
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
 
 pub(super) use self::load::can_save;
 use self::{
@@ -21,7 +24,7 @@ use self::{
     snapshot::{Folder, Snapshots},
 };
 use super::{
-    decoder::{CacheEdit, Chunk, Decoder, Limits, MediaEncoder, Reuse, SequenceStore, Slot},
+    decoder::{CacheEdit, Chunk, Decoder, Encoded, Limits, MediaEncoder, Reuse, SequenceStore, Slot},
     error::EngineError,
     fit::{self, WORKER_OVERHEAD},
     vocabulary::{GgufVocabulary, Vocabulary},
@@ -30,7 +33,7 @@ use crate::{
     shared::{
         config::WorkerSettings,
         ipc::EngineSpec,
-        job::{Attachment, GenerateJob, Medium, Span, Token},
+        job::{GenerateJob, Signal, Span, Token},
         store::{Bundle, bundle::ImageFormat},
     },
     worker::{llama::GgufModel, media},
@@ -75,7 +78,8 @@ pub(crate) struct QairtDecoder<'model> {
     snapshots: Option<Snapshots>,
     /// The form of image that the encoder takes, if there is one.
     image_format: Option<ImageFormat>,
-    image_pixels: u32,
+    /// The image that is to be appended next, in that form.
+    next_image: Vec<f32>,
 }
 
 impl<'model> QairtDecoder<'model> {
@@ -108,7 +112,7 @@ impl<'model> QairtDecoder<'model> {
             logits: Vec::new(),
             snapshots,
             image_format: bundle.usable_vision().map(|vision| vision.format),
-            image_pixels: spec.settings.image_pixels,
+            next_image: Vec::new(),
         };
         decoder.check()?;
         Ok(decoder)
@@ -289,21 +293,26 @@ impl SequenceStore for QairtDecoder<'_> {
     }
 }
 
+/// Genie encodes the images as it evaluates the prompt, and the engine has no other job to give way to.
 impl MediaEncoder for QairtDecoder<'_> {
-    fn encode_media(
-        &mut self,
-        _: Slot,
-        span: &Span,
-        attachment: &Attachment,
-    ) -> Result<Duration, EngineError> {
-        let (Some(format), Medium::Image { longest_side }) = (self.image_format, attachment.medium) else {
-            return Err(EngineError::NoProjector);
-        };
-        let image = media::image::decode(&attachment.bytes, self.image_pixels, longest_side)
-            .map_err(EngineError::Media)?;
-        self.waiting.push(Input::Image(media::pixels::of(&image, &format)));
+    fn begin(&mut self, _: Slot, _: &Span, signal: &Signal) -> Result<(), EngineError> {
+        let format = self.image_format.ok_or(EngineError::NoProjector)?;
+        self.next_image = media::pixels::of(&signal.data, &format);
+        Ok(())
+    }
+
+    fn poll(&mut self) -> Result<Option<Encoded>, EngineError> {
+        Ok(Some(Encoded { time: Duration::ZERO, is_divisible: false }))
+    }
+
+    fn append(&mut self, _: Slot, span: &Span, _: Range<usize>) -> Result<Duration, EngineError> {
+        self.waiting.push(Input::Image(std::mem::take(&mut self.next_image)));
         // Only their places matter here.
         self.tokens.resize(span.tokens.end, -1);
         if span.tokens.end == self.images_end { self.flush() } else { Ok(Duration::ZERO) }
+    }
+
+    fn abandon(&mut self) {
+        self.next_image = Vec::new();
     }
 }

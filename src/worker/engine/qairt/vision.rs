@@ -56,7 +56,8 @@ impl VisionGenerator {
     /// It is given a blank image that lies beyond the context. It makes its table for that prompt, and
     /// only then refuses the prompt as too long.
     fn restore_positions(&mut self) -> Result<(), GenieError> {
-        let blank = media::pixels::of(&image::RgbImage::new(1, 1), &self.format);
+        let black = image::RgbImage::new(self.format.image_width, self.format.image_height);
+        let blank = media::pixels::of(&black, &self.format);
         self.pipeline.add_text(&spell(&vec![0; self.size]))?;
         self.pipeline.add_image(&blank, &self.fixed_inputs)?;
         self.pipeline.add_text(&spell(&[0]))?;

@@ -16,7 +16,7 @@ use self::{sequence::Sequence, shares::Demand};
 use super::cache::{Archive, Edit, Slots};
 use crate::{
     shared::job::{GenerateJob, JobId, Stage, Token},
-    worker::engine::{Chunk, Limits, Reuse, Slot},
+    worker::engine::{Chunk, Encoded, Limits, Reuse, Slot},
 };
 
 #[derive(Debug)]
@@ -27,34 +27,79 @@ pub(super) struct Batcher {
     waiting: VecDeque<Sequence>,
     /// The oldest job is first.
     running: Vec<(Slot, Sequence)>,
+    encoding: Option<Encoding>,
+}
+
+/// The span that has the encoder, until all of it is in its slot.
+#[derive(Debug, Clone, Copy)]
+struct Encoding {
+    job: JobId,
+    encoded: Option<Encoded>,
 }
 
 impl Batcher {
     pub(super) fn new(limits: Limits, end_tokens: Vec<Token>) -> Self {
-        Self { limits, end_tokens, slots: Slots::new(limits), waiting: VecDeque::new(), running: Vec::new() }
+        Self {
+            limits,
+            end_tokens,
+            slots: Slots::new(limits),
+            waiting: VecDeque::new(),
+            running: Vec::new(),
+            encoding: None,
+        }
     }
 
     pub(super) fn add(&mut self, id: JobId, job: &GenerateJob, stage: Stage) {
         self.waiting.push_back(Sequence::new(id, job, stage));
     }
 
-    /// Continues a job with the token that was sampled for it.
+    /// Continues a job with the token that was sampled for it. It may have been preempted since its logits came.
     pub(super) fn push(&mut self, id: JobId, token: Token) {
-        if let Some(sequence) = self.running_mut(id) {
+        let running = self.running.iter_mut().map(|(_, sequence)| sequence);
+        if let Some(sequence) = running.chain(&mut self.waiting).find(|sequence| sequence.id == id) {
             sequence.tokens.push(token);
             sequence.is_streaming = true;
+            sequence.is_choosing = false;
         }
     }
 
-    /// Ends a job, finished or cancelled. What was computed for it stays cached.
-    pub(super) fn remove(&mut self, id: JobId) {
+    /// Leaves a job out of the steps until its token is [pushed](Self::push).
+    pub(super) fn await_token(&mut self, id: JobId) {
+        if let Some(sequence) = self.running_mut(id) {
+            sequence.is_choosing = true;
+        }
+    }
+
+    /// The job that has the encoder, and whether its span is still being encoded.
+    pub(super) fn encoding(&self) -> Option<(JobId, bool)> {
+        self.encoding.map(|encoding| (encoding.job, encoding.encoded.is_none()))
+    }
+
+    pub(super) fn handle_encoded(&mut self, encoded: Encoded) {
+        self.encoding = self.encoding.map(|encoding| Encoding { encoded: Some(encoded), ..encoding });
+    }
+
+    /// Ends a job, finished or cancelled. What was computed for it stays cached if it `is_sound`.
+    pub(super) fn remove(&mut self, id: JobId, is_sound: bool) {
         self.waiting.retain(|sequence| sequence.id != id);
-        for (slot, sequence) in self.running.extract_if(.., |(_, sequence)| sequence.id == id) {
+        if let Some(index) = self.running.iter().position(|(_, sequence)| sequence.id == id) {
+            let (slot, sequence) = self.running.remove(index);
             if let Some(start) = sequence.draft_start {
                 undo(&mut self.slots, slot, start..sequence.tokens.len(), self.limits);
             }
-            self.slots.release(slot, sequence.uses_cache());
+            self.release(slot, &sequence, is_sound);
         }
+    }
+
+    /// Takes a job's slot from it, and the encoder. A span stays in a slot whole or not at all.
+    fn release(&mut self, slot: Slot, sequence: &Sequence, is_sound: bool) {
+        self.encoding.take_if(|encoding| encoding.job == sequence.id);
+        let length = self.slots.length(slot);
+        if let Some(span) = sequence.next_span(length).filter(|span| span.tokens.start < length) {
+            let can_cut = self.limits.reuse == Reuse::AnyPrefix;
+            self.slots.truncate(slot, if can_cut { span.tokens.start } else { 0 });
+        }
+        self.slots.release(slot, is_sound && sequence.uses_cache());
     }
 
     /// Ends a job whose sequence could not be restored, and takes it out of the step.
@@ -77,10 +122,11 @@ impl Batcher {
         let is_ready = |(slot, sequence): &(Slot, Sequence)| {
             sequence.is_streaming && sequence.tokens.len() == self.slots.length(*slot) + 1
         };
-        if !self.running.iter().all(is_ready) {
+        let active = self.running.iter().filter(|(_, sequence)| !sequence.is_choosing);
+        if !active.clone().all(is_ready) {
             return (Vec::new(), 0);
         }
-        let streams = self.running.iter().map(|(slot, sequence)| Stream {
+        let streams = active.map(|(slot, sequence)| Stream {
             job: sequence.id,
             slot: *slot,
             tokens: &sequence.tokens,
@@ -124,7 +170,9 @@ impl Batcher {
     pub(super) fn settle(&mut self) -> Vec<Edit> {
         for (slot, sequence) in &mut self.running {
             if let Some(start) = sequence.draft_start.take() {
-                undo(&mut self.slots, *slot, start..sequence.tokens.len() - 1, self.limits);
+                // A token that was pushed has yet to be evaluated.
+                let evaluated = sequence.tokens.len() - usize::from(!sequence.is_choosing);
+                undo(&mut self.slots, *slot, start..evaluated, self.limits);
             }
         }
         self.slots.take_edits()
@@ -135,7 +183,7 @@ impl Batcher {
         while self.slots.busy_cells(None) + self.growth(|sequence| sequence.tokens.len()) > self.limits.cells
             && let Some((slot, sequence)) = self.running.pop()
         {
-            self.slots.release(slot, sequence.uses_cache());
+            self.release(slot, &sequence, true);
             self.waiting.push_front(sequence);
         }
     }
@@ -150,6 +198,15 @@ impl Batcher {
             let position = self.slots.length(slot);
             let draft = std::mem::take(&mut sequence.draft);
             if grant == 0 {
+                continue;
+            }
+            if let Some(span) = sequence.next_span(position).filter(|span| span.tokens.start <= position) {
+                let is_divisible =
+                    self.encoding.and_then(|own| own.encoded).is_some_and(|own| own.is_divisible);
+                let part = position..if is_divisible { position + grant } else { span.tokens.end };
+                self.encoding.take_if(|_| part.end == span.tokens.end);
+                self.slots.append(slot, &sequence.tokens[part.clone()]);
+                step.append = Some((sequence.id, slot, span.clone(), part));
                 continue;
             }
             let end = (position + grant).min(sequence.tokens.len());
@@ -182,10 +239,10 @@ impl Batcher {
         }
     }
 
-    /// The tokens that each running job could evaluate. A job that is at an image takes the step's span instead.
+    /// The tokens that each running job could evaluate. A job that has come to a span has it encoded first.
     fn demands(&mut self, step: &mut Step) -> Vec<Demand> {
         let mut spare_outputs = self.limits.slots + self.limits.spare_outputs - self.running.len();
-        let mut encoder_is_free = true;
+        let mut encoder_is_free = self.encoding.is_none();
         let mut demands = Vec::new();
         let bench_is_prefilling =
             self.running.iter().any(|(_, sequence)| sequence.purpose.is_bench() && !sequence.is_streaming);
@@ -193,14 +250,16 @@ impl Batcher {
             let position = self.slots.length(slot);
             let is_recalled = step.recall.as_ref().is_some_and(|recall| recall.1 == slot);
             // The encoder is the oldest job's until its last span, so that no image is cut up twice.
-            let span = sequence.spans.iter().find(|span| span.tokens.start >= position);
-            let has_encoder = span.is_some() && !is_recalled && std::mem::take(&mut encoder_is_free);
-            if let Some(span) = span.filter(|span| has_encoder && span.tokens.start == position) {
-                self.slots.append(slot, &sequence.tokens[span.tokens.clone()]);
-                step.span = Some((sequence.id, slot, span.clone()));
+            let span = sequence.next_span(position);
+            let is_next_to_encode = span.is_some() && !is_recalled && std::mem::take(&mut encoder_is_free);
+            if let Some(span) = span.filter(|span| is_next_to_encode && span.tokens.start == position) {
+                self.encoding = Some(Encoding { job: sequence.id, encoded: None });
+                step.encode = Some((sequence.id, slot, span.clone()));
             }
+            let is_encoded = self.encoding.is_some_and(|own| own.job == sequence.id && own.encoded.is_some());
             let stops = [
-                span.map(|span| span.tokens.start),
+                span.map(|span| if is_encoded { span.tokens.end } else { span.tokens.start }),
+                sequence.is_choosing.then_some(position),
                 sequence.stops.range(position + 1..).next().copied(),
                 sequence.wants_prompt_logits().then_some(sequence.next_wanted + 1 + spare_outputs),
                 is_recalled.then_some(position),

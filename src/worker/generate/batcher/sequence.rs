@@ -35,6 +35,8 @@ pub(super) struct Sequence {
     pub draft_start: Option<usize>,
     /// Whether it has sampled a token since it was last admitted.
     pub is_streaming: bool,
+    /// Whether its next token is still being chosen. It has no share of a step meanwhile.
+    pub is_choosing: bool,
 }
 
 impl Sequence {
@@ -59,6 +61,7 @@ impl Sequence {
             draft: Vec::new(),
             draft_start: None,
             is_streaming: false,
+            is_choosing: false,
         }
     }
 
@@ -68,6 +71,11 @@ impl Sequence {
 
     pub(super) fn reservation(&self) -> usize {
         self.final_length.min(self.tokens.len() + HEADROOM)
+    }
+
+    /// The first span that is not whole among so many of its tokens.
+    pub(super) fn next_span(&self, length: usize) -> Option<&Span> {
+        self.spans.iter().find(|span| span.tokens.end > length)
     }
 
     pub(super) fn wants_prompt_logits(&self) -> bool {

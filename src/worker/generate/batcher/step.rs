@@ -1,5 +1,7 @@
 //! What the batcher plans for an engine to do.
 
+use std::ops::Range;
+
 use crate::{
     shared::job::{Handover, JobId, Scope, Span, Token},
     worker::{
@@ -21,13 +23,14 @@ pub(crate) struct Transfer {
 pub(crate) enum RowUse {
     /// The job reports on the logits after its prompt's token at this index, which is not the last.
     Prompt(JobId, usize),
-    /// The job samples its next token. Before the next step, it must be given that token or be removed.
+    /// The job samples its next token. Before the step is settled, it must be given that token, be
+    /// told to wait for it, or be removed.
     Sample(JobId),
     /// The logits follow this token of a draft. The job samples from them if it has just sampled that token.
     Drafted(JobId, Token),
 }
 
-/// The engine makes the edits, restores or recalls, encodes, evaluates the chunks, and saves.
+/// The engine makes the edits, restores or recalls, begins to encode, appends, evaluates the chunks, and saves.
 #[derive(Debug, Default)]
 pub(crate) struct Step {
     /// Jobs that run for the first time, each with its count of cached tokens.
@@ -39,8 +42,10 @@ pub(crate) struct Step {
     pub restore: Option<Transfer>,
     /// A saved prefix to bring back. Its job has no chunk until the next step.
     pub recall: Option<(JobId, Slot, Recall)>,
-    /// A part of an image or a sound to encode.
-    pub span: Option<(JobId, Slot, Span)>,
+    /// A span for the encoder to begin on.
+    pub encode: Option<(JobId, Slot, Span)>,
+    /// Some of the tokens of the span that has been encoded.
+    pub append: Option<(JobId, Slot, Span, Range<usize>)>,
     pub chunks: Vec<Chunk>,
     /// One for each row of logits that the chunks ask for, in order.
     pub rows: Vec<RowUse>,
@@ -48,6 +53,13 @@ pub(crate) struct Step {
     pub at_depth: Vec<(JobId, usize)>,
     /// Prefill stages that are done. Before the next step, each is removed.
     pub saves: Vec<Transfer>,
+}
+
+impl Step {
+    /// Whether it brings no job any further, because all of them wait for another thread.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.chunks.is_empty() && self.append.is_none() && self.recall.is_none() && self.restore.is_none()
+    }
 }
 
 /// A job that has just been given a token, and could take a draft of up to `room` more.

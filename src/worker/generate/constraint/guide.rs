@@ -43,8 +43,8 @@ pub(super) fn choose(
 
 /// The tokens of the text that has no alternative from here on.
 pub(super) fn forced(matcher: &Matcher, trie: &TokTrie) -> Vec<Token> {
-    trie.greedy_tokenize(&matcher.clone().compute_ff_bytes())
-        .into_iter()
-        .map(|token| token as Token)
-        .collect()
+    let mut text = matcher.clone().compute_ff_bytes();
+    // What follows this byte is the number of a token that a grammar names.
+    text.truncate(text.iter().position(|&byte| byte == TokTrie::SPECIAL_TOKEN_MARKER).unwrap_or(text.len()));
+    trie.greedy_tokenize(&text).into_iter().map(|token| token as Token).collect()
 }

@@ -3,9 +3,9 @@
 mod generic_calls;
 mod guide;
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use llguidance::{
     Matcher,
     toktrie::{TokEnv, TokTrie},
@@ -13,7 +13,7 @@ use llguidance::{
 
 use self::generic_calls::CallsState;
 use crate::{
-    shared::job::{Constraint, ForcedPrefix, Guide, Rule, Token},
+    shared::job::{Constraint, ForcedPrefix, Rule, Token},
     worker::{
         llama::{GgufModel, Grammar},
         schema::{Matchers, token_trie},
@@ -26,35 +26,33 @@ const LONGEST_FORCED: usize = 128;
 /// Compiles constraints for one model.
 pub(super) struct ConstraintCompiler {
     model: &'static GgufModel,
-    /// These two are slow to make, so each is made when it is first needed.
-    tokens: Option<TokEnv>,
-    matchers: Option<Matchers>,
+    /// These are slow to make, so they are made when they are first needed.
+    tables: OnceLock<Result<(TokEnv, Matchers)>>,
 }
 
 impl ConstraintCompiler {
     pub(super) fn new(model: &'static GgufModel) -> Self {
-        Self { model, tokens: None, matchers: None }
+        Self { model, tables: OnceLock::new() }
     }
 
-    pub(super) fn compile(
-        &mut self,
-        constraint: Constraint,
-        end_tokens: &[Token],
-    ) -> Result<ConstraintState> {
+    pub(super) fn compile(&self, constraint: Constraint, end_tokens: &[Token]) -> Result<ConstraintState> {
         let is_lazy = match &constraint.rule {
             Rule::Free | Rule::GenericCalls(_) => true,
             Rule::Guided(_) => false,
             Rule::Grammar(gbnf) => !gbnf.triggers.is_empty(),
         };
         let is_single = matches!(&constraint.rule, Rule::Grammar(gbnf) if gbnf.is_single);
-        let tokens = self.tokens.take().map_or_else(|| token_trie(self.model, end_tokens), Ok)?;
-        self.tokens = Some(tokens.clone());
+        let tables = self.tables.get_or_init(|| {
+            let tokens = token_trie(self.model, end_tokens)?;
+            Matchers::new(&tokens).map(|matchers| (tokens, matchers))
+        });
+        let (tokens, matchers) = tables.as_ref().map_err(|error| anyhow!("{error}"))?;
         let matcher = match constraint.rule {
             Rule::Free => RuleMatcher::Free,
             Rule::Grammar(gbnf) => RuleMatcher::Grammar(Grammar::new(self.model, &gbnf)?),
-            Rule::Guided(guide) => RuleMatcher::Guided(self.matcher(&tokens, &guide)?.into()),
+            Rule::Guided(guide) => RuleMatcher::Guided(matchers.compile(&guide)?.into()),
             Rule::GenericCalls(calls) => {
-                let body = self.matcher(&tokens, &calls.body)?;
+                let body = matchers.compile(&calls.body)?;
                 RuleMatcher::Calls(CallsState::new(calls, body).into())
             }
         };
@@ -63,20 +61,13 @@ impl ConstraintCompiler {
             calls: calls.map(Box::new),
             prefix: constraint.prefix.into(),
             matcher,
-            tokens,
+            tokens: tokens.clone(),
             is_lazy,
             is_single,
             has_begun_call: false,
             seen: Vec::new(),
             reasoning_tokens: 0,
         })
-    }
-
-    fn matcher(&mut self, tokens: &TokEnv, guide: &Guide) -> Result<Matcher> {
-        match &mut self.matchers {
-            Some(matchers) => matchers.compile(guide),
-            none => none.insert(Matchers::new(tokens)?).compile(guide),
-        }
     }
 }
 

@@ -1,5 +1,5 @@
-//! Parses replies that have markup and validates those that have a schema, on a thread of its own, so
-//! that no step waits for it.
+//! Parses replies that have markup and validates those that have a schema, each on a thread of its
+//! own, so that neither a step nor another reply waits for it.
 
 mod conformance;
 mod generic_calls;
@@ -8,14 +8,13 @@ mod markup;
 mod tests;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     io,
-    sync::mpsc,
-    thread,
     time::{Duration, Instant},
 };
 
 use self::{conformance::Conformance, markup::MarkupReader};
+use super::helper::{Helper, Tasks};
 use crate::{
     shared::{
         ipc::{Command, Report},
@@ -28,25 +27,21 @@ use crate::{
 /// many times as long as the last took.
 const PAUSE_RATIO: u32 = 50;
 
-enum ToParser {
-    Begin(JobId, ReplyFormat),
-    Event(JobId, Event),
-    Cancel(JobId),
+pub(super) struct OutputParser {
+    output: Reporter,
+    /// A job is here from its first event until its thread has reported its end.
+    running: HashMap<JobId, Running>,
+    waiting: HashMap<JobId, ReplyFormat>,
 }
 
-pub(super) struct OutputParser {
-    inputs: mpsc::Sender<ToParser>,
-    jobs: HashSet<JobId>,
+struct Running {
+    helper: Helper<Event>,
+    has_last_event: bool,
 }
 
 impl OutputParser {
-    pub(super) fn start(output: Reporter) -> io::Result<Self> {
-        let (inputs, received) = mpsc::channel();
-        thread::Builder::new()
-            .name("parser".into())
-            .stack_size(8 << 20)
-            .spawn(move || read(&received, &output))?;
-        Ok(Self { inputs, jobs: HashSet::new() })
+    pub(super) fn new(output: Reporter) -> Self {
+        Self { output, running: HashMap::new(), waiting: HashMap::new() }
     }
 
     /// Takes on the jobs whose replies need parsing or validating.
@@ -55,61 +50,64 @@ impl OutputParser {
             Command::Run(id, job, Stage::Whole | Stage::Decode(_))
                 if job.format.has_markup() || job.format.strict_schemas.content.is_some() =>
             {
-                self.jobs.insert(*id);
-                _ = self
-                    .inputs
-                    .send(ToParser::Begin(*id, ReplyFormat { constraint: None, ..job.format.clone() }));
+                self.running.remove(id);
+                self.waiting.insert(*id, ReplyFormat { constraint: None, ..job.format.clone() });
             }
-            Command::Cancel(id) if self.jobs.remove(id) => _ = self.inputs.send(ToParser::Cancel(*id)),
+            Command::Cancel(id) => {
+                self.waiting.remove(id);
+                self.running.remove(id);
+            }
             _ => {}
         }
     }
 
-    /// Takes the events of its jobs out of a step's report. It reports them itself, in order.
-    pub(super) fn divert(&mut self, report: &mut Report) {
-        let diverted: Vec<_> = report.events.extract_if(.., |(id, _)| self.jobs.contains(id)).collect();
-        for (id, event) in diverted {
-            if event.is_last() {
-                self.jobs.remove(&id);
+    pub(super) fn is_busy(&self) -> bool {
+        self.running.values().any(|running| running.helper.is_busy())
+    }
+
+    /// Takes the events of its jobs out of a report, and reports them itself, in order. It adds the failure
+    /// of any job whose thread has broken down or is over its budget.
+    pub(super) fn divert(&mut self, report: &mut Report, now: Instant) -> io::Result<()> {
+        let is_own =
+            |(id, _): &mut (JobId, Event)| self.running.contains_key(id) || self.waiting.contains_key(id);
+        for (id, event) in Vec::from_iter(report.events.extract_if(.., is_own)) {
+            if let Some(format) = self.waiting.remove(&id) {
+                let output = self.output.clone();
+                let helper = Helper::start("parser", move |events| read(id, format, events, &output))?;
+                self.running.insert(id, Running { helper, has_last_event: false });
             }
-            _ = self.inputs.send(ToParser::Event(id, event));
+            let running = self.running.get_mut(&id).expect("it has been started");
+            running.has_last_event = event.is_last();
+            running.helper.give(event);
         }
+        self.running.retain(|&id, running| match running.helper.check(now) {
+            Ok(()) => !running.has_last_event || running.helper.is_busy(),
+            Err(fault) => {
+                report.events.push((id, Event::Failed(format!("its parser {fault}"))));
+                false
+            }
+        });
+        Ok(())
     }
 }
 
-fn read(inputs: &mpsc::Receiver<ToParser>, output: &Reporter) -> io::Result<()> {
-    let mut replies: HashMap<JobId, ReplyParser> = HashMap::new();
-    for input in inputs {
-        let (id, events) = match input {
-            ToParser::Begin(id, format) => match MarkupReader::new(&format).transpose() {
-                Ok(reader) => {
-                    let due = format.is_streamed.then(Instant::now);
-                    replies.insert(
-                        id,
-                        ReplyParser { reader, due, conformance: Conformance::new(format.strict_schemas) },
-                    );
-                    continue;
-                }
-                Err(error) => (id, vec![Event::Failed(format!("its parser cannot be loaded: {error}"))]),
-            },
-            ToParser::Cancel(id) => {
-                replies.remove(&id);
-                continue;
-            }
-            ToParser::Event(id, event) => match replies.get_mut(&id) {
-                Some(reply) => (id, reply.translate(event)),
-                None => continue,
-            },
+fn read(id: JobId, format: ReplyFormat, events: Tasks<Event>, output: &Reporter) {
+    let mut parser = MarkupReader::new(&format).transpose().map(|reader| ReplyParser {
+        reader,
+        due: format.is_streamed.then(Instant::now),
+        conformance: Conformance::new(format.strict_schemas),
+    });
+    for event in events {
+        let events = match &mut parser {
+            Ok(parser) => parser.translate(event),
+            Err(error) => vec![Event::Failed(format!("its parser cannot be loaded: {error}"))],
         };
-        if events.iter().any(Event::is_last) {
-            replies.remove(&id);
-        }
-        output.report(Report {
+        // If the server is gone, the process is about to end.
+        _ = output.report(Report {
             events: events.into_iter().map(|event| (id, event)).collect(),
             ..Report::default()
-        })?;
+        });
     }
-    Ok(())
 }
 
 struct ReplyParser {

@@ -1,49 +1,57 @@
 //! Runs the batcher's steps on an engine: commands in, events out. It has no pipes and no clock.
+//!
+//! [`Runner::plan`] and [`Runner::compute`] use the device, and [`sampling`] does not.
 
+mod sampling;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashMap, time::Instant};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use super::{
     batcher::{Batcher, RowUse, Step, Transfer},
     cache::{Archive, Edit, Recall},
-    constraint::ConstraintCompiler,
+    constrained::Language,
     pace::Pace,
-    reply::{Failure, ReplyGenerator},
+    reply::Reply,
     speculation::Speculator,
 };
 use crate::{
     shared::{
         ipc::{Command, Report},
-        job::{Event, GenerateJob, JobId, Occupancy, Prefix, Token, prefix},
+        job::{Event, GenerateJob, JobId, Prefix, Stage, prefix},
     },
     worker::engine::{Decoder, EngineError, Reuse, Slot},
 };
 
 pub(super) struct Runner<E: ?Sized> {
     engine: Box<E>,
-    /// It is `None` only in tests, whose decoder has no vocabulary for a grammar to use.
-    compiler: Option<ConstraintCompiler>,
+    language: Arc<Language>,
     batcher: Batcher,
     archive: Archive,
     speculator: Speculator,
     pace: Pace,
     unstarted: HashMap<JobId, GenerateJob>,
-    started: HashMap<JobId, ReplyGenerator>,
+    started: HashMap<JobId, Reply>,
+    /// What takes the last step's wrong drafts out of the cache. It is done before any other use of the cache.
+    due_edits: Vec<Edit>,
+    /// Whether a job has ended since the server was last told what is cached.
+    has_news_of_cache: bool,
 }
 
 impl<E: Decoder + ?Sized> Runner<E> {
-    pub(super) fn new(engine: Box<E>, compiler: Option<ConstraintCompiler>, archive: Archive) -> Self {
+    pub(super) fn new(engine: Box<E>, language: Language, archive: Archive) -> Self {
         Self {
             batcher: Batcher::new(engine.limits(), engine.vocabulary().end_tokens().into()),
             archive,
             speculator: Speculator::default(),
             pace: Pace::default(),
             engine,
-            compiler,
+            language: language.into(),
             unstarted: HashMap::new(),
             started: HashMap::new(),
+            due_edits: Vec::new(),
+            has_news_of_cache: false,
         }
     }
 
@@ -51,21 +59,33 @@ impl<E: Decoder + ?Sized> Runner<E> {
         self.unstarted.is_empty() && self.started.is_empty()
     }
 
-    pub(super) fn handle(&mut self, command: Command<GenerateJob>) {
+    pub(super) fn handle(&mut self, command: Command<GenerateJob>) -> Result<(), EngineError> {
         match command {
-            Command::Run(id, job, stage) => {
+            Command::Run(id, mut job, stage) => {
                 self.archive.recognise(job.scope, &job.prompt);
-                self.batcher.add(id, &job, stage);
+                self.batcher.add(id, &job, stage.clone());
+                if matches!(stage, Stage::Prefill(_)) {
+                    job.format.constraint = None;
+                }
+                // The choices of one request share one copy of its pixels.
+                let known = self.unstarted.values().map(|job| &job.media);
+                let mut known = known.chain(self.started.values().map(|reply| &reply.media));
+                if let Some(media) = known.find(|&media| *media == job.media) {
+                    job.media = media.clone();
+                }
                 self.unstarted.insert(id, job);
             }
             Command::Cancel(id) => self.remove(id),
-            Command::Flush => self.flush(true),
+            Command::Flush => self.flush(true)?,
         }
+        Ok(())
     }
 
     /// Starts to write what was reused to disk. If `is_last`, writes all of it, and waits.
-    pub(super) fn flush(&mut self, is_last: bool) {
+    pub(super) fn flush(&mut self, is_last: bool) -> Result<(), EngineError> {
+        self.catch_up()?;
         self.archive.flush(&mut *self.engine, self.batcher.slots().prefixes(), is_last);
+        Ok(())
     }
 
     /// The digests of the prefixes that a prompt could reuse.
@@ -81,10 +101,12 @@ impl<E: Decoder + ?Sized> Runner<E> {
         self.batcher.slots().prefixes().chain(self.archive.prefixes()).flat_map(usable).collect()
     }
 
-    /// The next step, which must be run before any other call, and the jobs that it starts.
-    pub(super) fn plan(&mut self, clock: impl Fn() -> Instant) -> (Step, Report) {
+    /// The next step, which must be computed and sampled before any other call, and the jobs that it starts.
+    pub(super) fn plan(&mut self, clock: impl Fn() -> Instant) -> anyhow::Result<(Step, Report)> {
+        self.catch_up()?;
+        self.attend_to_encoder()?;
         if let Some(costs) = self.pace.for_drafts() {
-            let forced = |id| self.started.get_mut(&id).map(ReplyGenerator::forced).unwrap_or_default();
+            let forced = |id| self.started.get(&id).map(Reply::forced).unwrap_or_default();
             let drafts = self.speculator.draft(
                 &mut *self.engine,
                 self.batcher.streams(),
@@ -102,15 +124,35 @@ impl<E: Decoder + ?Sized> Runner<E> {
             let job = self.unstarted.remove(&id).expect("the batcher starts a job once");
             self.engine.start(&job);
             self.speculator.start(id, &job);
-            self.started.insert(id, ReplyGenerator::start(job, cached_tokens, clock()));
+            self.started.insert(id, Reply::start(job, cached_tokens, &self.language, clock())?);
             report.events.push((id, Event::Started));
         }
-        (step, report)
+        Ok((step, report))
     }
 
-    pub(super) fn run(&mut self, mut step: Step, clock: impl Fn() -> Instant) -> Result<Report, EngineError> {
+    /// Lets the batcher know of a span that is encoded, and frees an encoder that no job has.
+    fn attend_to_encoder(&mut self) -> Result<(), EngineError> {
+        let Some(encoder) = self.engine.media_encoder() else { return Ok(()) };
+        match self.batcher.encoding() {
+            Some((id, true)) => {
+                if let Some(encoded) = encoder.poll()? {
+                    self.started.entry(id).and_modify(|reply| reply.encoding += encoded.time);
+                    self.batcher.handle_encoded(encoded);
+                }
+            }
+            Some((_, false)) => {}
+            None => encoder.abandon(),
+        }
+        Ok(())
+    }
+
+    /// Does the step's work on the device. `clock` times that work.
+    pub(super) fn compute(
+        &mut self,
+        step: &mut Step,
+        clock: impl Fn() -> Instant,
+    ) -> Result<Report, EngineError> {
         let mut report = Report::default();
-        let jobs = self.started.len();
         self.edit(std::mem::take(&mut step.edits))?;
         if let Some((id, slot, recall)) = step.recall.take() {
             report.events.extend(self.recall(id, slot, recall).map(|event| (id, event)));
@@ -119,12 +161,16 @@ impl<E: Decoder + ?Sized> Runner<E> {
             self.archive.note_reuse(*scope, tokens);
         }
         if let Some(restore) = step.restore.take() {
-            report.events.push((restore.job, self.restore(&restore, &mut step, &clock)));
+            report.events.push((restore.job, self.restore(&restore, step, &clock)));
         }
-        if let Some((id, slot, span)) = &step.span {
-            let reply = self.started.get_mut(id).expect("it has started");
-            let encoder = self.engine.media_encoder().ok_or(EngineError::NoProjector)?;
-            reply.encoding += encoder.encode_media(*slot, span, &reply.media.attachments[span.attachment])?;
+        if let Some((id, slot, span)) = &step.encode {
+            let signal = &self.started[id].media.signals[span.signal];
+            self.engine.media_encoder().ok_or(EngineError::NoProjector)?.begin(*slot, span, signal)?;
+        }
+        if let Some((id, slot, span, part)) = step.append.take() {
+            let time =
+                self.engine.media_encoder().ok_or(EngineError::NoProjector)?.append(slot, &span, part)?;
+            self.started.entry(id).and_modify(|reply| reply.encoding += time);
         }
         if !step.chunks.is_empty() {
             if let Some(drafter) = self.engine.drafter() {
@@ -138,19 +184,15 @@ impl<E: Decoder + ?Sized> Runner<E> {
             self.pace.observe(tokens, drafted, time);
             report.step = Some((tokens, time));
         }
-        for (id, depth) in step.at_depth {
-            self.started.entry(id).and_modify(|reply| reply.restart(depth, clock()));
+        for save in &step.saves {
+            report.events.push((save.job, self.save(save, &clock)));
         }
-        self.use_logits(&step.rows, &mut report, &clock)?;
-        for save in step.saves {
-            report.events.push((save.job, self.save(&save, &clock)));
-        }
-        let edits = self.batcher.settle();
-        self.edit(edits)?;
-        report.cached = (self.started.len() < jobs).then(|| self.digests());
-        report.occupancy =
-            Some(Occupancy { cells: self.batcher.slots().busy_cells(None), bytes: self.archive.resident() });
         Ok(report)
+    }
+
+    fn catch_up(&mut self) -> Result<(), EngineError> {
+        let edits = std::mem::take(&mut self.due_edits);
+        self.edit(edits)
     }
 
     fn recall(&mut self, id: JobId, slot: Slot, recall: Recall) -> Option<Event> {
@@ -171,78 +213,6 @@ impl<E: Decoder + ?Sized> Runner<E> {
             }
         }
         Ok(())
-    }
-
-    /// Makes events of the step's logits.
-    fn use_logits(
-        &mut self,
-        rows: &[RowUse],
-        report: &mut Report,
-        clock: impl Fn() -> Instant,
-    ) -> Result<(), EngineError> {
-        // The token that was sampled from the row before, if its job goes on.
-        let mut pushed = None;
-        for (index, &output) in rows.iter().enumerate() {
-            match output {
-                RowUse::Sample(id) => self.speculator.recycle(id, None, self.engine.logits(index)),
-                RowUse::Drafted(id, token) => {
-                    self.speculator.recycle(id, Some(token), self.engine.logits(index))
-                }
-                RowUse::Prompt(..) => {}
-            }
-            let (id, events) = match output {
-                RowUse::Prompt(id, token) => {
-                    let outputs = self.started[&id].prompt_outputs(&mut *self.engine, index, token);
-                    (id, outputs.into_iter().map(Event::Output).collect())
-                }
-                RowUse::Drafted(_, token) if pushed.take() != Some(token) => continue,
-                RowUse::Sample(id) | RowUse::Drafted(id, _) => {
-                    let acceptance = &mut self.started.get_mut(&id).expect("it has started").acceptance;
-                    if let RowUse::Sample(_) = output {
-                        let draft =
-                            rows[index + 1..].iter().take_while(|next| matches!(next, RowUse::Drafted(..)));
-                        let length = draft.count();
-                        acceptance.drafts += usize::from(length > 0);
-                        acceptance.drafted_tokens += length;
-                    } else {
-                        acceptance.accepted_tokens += 1;
-                    }
-                    let (token, events) = self.sample(id, index, &clock)?;
-                    pushed = token;
-                    (id, events)
-                }
-            };
-            report.events.extend(events.into_iter().map(|event| (id, event)));
-        }
-        Ok(())
-    }
-
-    /// Samples a job's next token. Gives that token, unless the job ends with it, and the events.
-    fn sample(
-        &mut self,
-        id: JobId,
-        output: usize,
-        clock: impl Fn() -> Instant,
-    ) -> Result<(Option<Token>, Vec<Event>), EngineError> {
-        let reply = self.started.get_mut(&id).expect("the batcher samples started jobs");
-        let advance = match reply.advance(&mut *self.engine, output, self.compiler.as_mut(), clock) {
-            Ok(advance) => advance,
-            Err(Failure::Decoder(error)) => return Err(error),
-            Err(Failure::Constraint(error)) => {
-                self.remove(id);
-                return Ok((None, vec![Event::Failed(error.to_string())]));
-            }
-        };
-        self.speculator.observe(id, advance.token);
-        let pushed = advance.completion.is_none().then_some(advance.token);
-        match pushed {
-            Some(token) => self.batcher.push(id, token),
-            None => self.remove(id),
-        }
-        let outputs = advance.outputs.into_iter().map(Event::Output);
-        let events =
-            outputs.chain([Event::Token(advance.text)]).chain(advance.completion.map(Event::Finished));
-        Ok((pushed, events.collect()))
     }
 
     fn restore(&mut self, restore: &Transfer, step: &mut Step, clock: impl Fn() -> Instant) -> Event {
@@ -279,7 +249,8 @@ impl<E: Decoder + ?Sized> Runner<E> {
     }
 
     fn remove(&mut self, id: JobId) {
-        self.batcher.remove(id);
+        self.batcher.remove(id, true);
+        self.has_news_of_cache = true;
         self.speculator.end(id);
         self.unstarted.remove(&id);
         self.started.remove(&id);

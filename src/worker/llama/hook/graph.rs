@@ -8,8 +8,10 @@ use super::{
     calls::{self, Masks},
     computation::Computation,
     node::Node,
+    state::note_attention,
     tensor::{Storage, data, elements, operand, source, storage},
 };
+use crate::worker::llama::pause::pause;
 
 /// One thread does a node of fewer elements sooner than several can agree on it.
 const SMALL: usize = 16 << 10;
@@ -41,6 +43,9 @@ pub(super) unsafe fn compute(graph: *mut sys::ggml_cgraph, computation: &Computa
             }
             let chain = (index..).take_while(|&index| snapserve_only_feeds_next(graph, index));
             let ours = Node::of(op, chain.map(|index| node_at(index + 1)));
+            if op.op == sys::GGML_OP_FLASH_ATTN_EXT && !context.is_null() {
+                note_attention(ours.is_some());
+            }
             if ours.is_none() && !is_large(op) {
                 waiting.get_or_insert(index);
                 index += 1;
@@ -49,6 +54,8 @@ pub(super) unsafe fn compute(graph: *mut sys::ggml_cgraph, computation: &Computa
             if let Some(first) = waiting.take() {
                 threads.compute_alone(graph, first..index);
             }
+            // Whether the result is still wanted is for ggml's scheduler to ask.
+            pause();
             if expected <= index {
                 let next =
                     (index + 1..count).find_map(|index| Some((index, streamed_weights(node_at(index))?)));

@@ -15,7 +15,7 @@ use std::ffi::{c_int, c_void};
 use llama_cpp_sys_2::{self as sys, ggml_tensor as Tensor};
 
 use self::state::BUFFER_TYPE;
-pub(crate) use self::state::select_kernels;
+pub(crate) use self::state::{computes_all_attention, select_kernels};
 pub(super) use self::{
     computation::{Computation, computing},
     node::packing,

@@ -4,7 +4,7 @@ use std::{
     ptr,
     sync::{
         OnceLock,
-        atomic::{AtomicPtr, Ordering},
+        atomic::{AtomicBool, AtomicPtr, Ordering},
     },
 };
 
@@ -14,6 +14,8 @@ use snapserve_kernels::Isa;
 pub(super) static BUFFER_TYPE: OnceLock<usize> = OnceLock::new();
 /// It is null or leaked. It is read for every node, so that takes no lock.
 static SELECTION: AtomicPtr<Isa> = AtomicPtr::new(ptr::null_mut());
+/// Whether attention to a cache has ever been computed by ggml's kernels, and by ours.
+static HAS_ATTENDED: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 
 /// Whether ggml could be hooked. A CPU module from another build may lack what that needs.
 pub(crate) fn is_installed() -> bool {
@@ -29,4 +31,14 @@ pub(crate) fn select_kernels(isa: Option<Isa>) {
 pub(super) fn selection() -> Option<Isa> {
     // SAFETY: no selection is ever freed.
     unsafe { SELECTION.load(Ordering::Acquire).as_ref() }.copied()
+}
+
+pub(super) fn note_attention(is_ours: bool) {
+    HAS_ATTENDED[usize::from(is_ours)].store(true, Ordering::Relaxed);
+}
+
+/// Whether our kernels have computed all the attention that the CPU has. They read only the cells of a token's
+/// own sequence.
+pub(crate) fn computes_all_attention() -> bool {
+    HAS_ATTENDED.each_ref().map(|flag| flag.load(Ordering::Relaxed)) == [false, true]
 }

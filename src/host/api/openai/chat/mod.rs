@@ -16,14 +16,17 @@ use futures_util::Stream;
 
 use self::response::{ChatChunk, ChatCompletion, Form};
 pub(in crate::host::api) use self::{message::InputAudio, request::ChatRequest};
-use crate::host::api::{
-    app::App,
-    body::JsonBody,
-    error::ApiError,
-    fields::{Generation, RequestContext},
-    reply::{Reply, Update},
-    sse,
-    usage::Usage,
+use crate::host::{
+    api::{
+        app::App,
+        body::JsonBody,
+        error::ApiError,
+        fields::{Generation, RequestContext},
+        reply::{Reply, Update},
+        sse,
+        usage::Usage,
+    },
+    aside,
 };
 
 /// Answer a chat
@@ -59,7 +62,7 @@ pub(crate) async fn create(
     let form = Form { has_logprobs: request.top_logprobs.is_some(), has_functions };
     let mut reply = Reply::start(&app, request, context, "chatcmpl-").await?;
     if is_streamed {
-        let chunks = sse::until_done(chunks(reply, form, include_usage));
+        let chunks = sse::until_done(aside::stream_if(form.has_logprobs, chunks(reply, form, include_usage)));
         return Ok(sse::respond(chunks, app.service.config.ping_interval));
     }
     let choices = reply.events.finish().await?;

@@ -25,6 +25,7 @@ use crate::{
             sse,
             usage::Usage,
         },
+        aside,
         error::{in_range, within},
         service::{MAX_CHOICES, MAX_TOP_LOGPROBS},
     },
@@ -133,5 +134,6 @@ pub(crate) async fn create(
             }
         }
     };
+    let events = aside::stream_if(echo || request.logprobs.is_some(), events);
     Ok(sse::respond(sse::until_done(events), app.service.config.ping_interval))
 }

@@ -21,13 +21,16 @@ pub(super) use self::{
     input::{Input, InputContent, messages},
     request::{ResponseRequest, in_own_terms},
 };
-use crate::host::api::{
-    app::App,
-    body::JsonBody,
-    error::ApiError,
-    fields::{Generation, RequestContext},
-    reply::Reply,
-    sse,
+use crate::host::{
+    api::{
+        app::App,
+        body::JsonBody,
+        error::ApiError,
+        fields::{Generation, RequestContext},
+        reply::Reply,
+        sse,
+    },
+    aside,
 };
 
 /// Create a response
@@ -79,5 +82,6 @@ pub(crate) async fn create(
             }
         }
     };
-    Ok(sse::respond(sse::until_done(events), app.service.config.ping_interval))
+    // Its first and last events hold the whole response, and the last one stores the conversation.
+    Ok(sse::respond(sse::until_done(aside::stream_if(true, events)), app.service.config.ping_interval))
 }

@@ -101,7 +101,7 @@ fn a_cancelled_prefill_is_kept_for_the_retry() {
         for _ in 0..3 {
             simulation.step();
         }
-        simulation.runner.handle(Command::Cancel(JobId(0)));
+        simulation.runner.handle(Command::Cancel(JobId(0))).unwrap();
         assert_eq!(simulation.answer(1, job(&[1; 200], 1)).cached_tokens, 96);
     }
 }
@@ -147,7 +147,7 @@ fn after_a_restart(reuse: Reuse, questions: u64, meanwhile: impl Fn(&std::path::
     for id in 0..questions {
         _ = first.answer(id, job(&chat(1, 2 + id as Token), 5));
     }
-    first.runner.handle(Command::Flush);
+    first.runner.handle(Command::Flush).unwrap();
     let mut second = start();
     for file in fs::read_dir(&dir).unwrap() {
         meanwhile(&file.unwrap().path());
@@ -172,7 +172,7 @@ fn a_conversation_that_grows_keeps_one_file() {
     let mut prompt = chat(1, 2);
     for id in 0..20 {
         simulation.answer(id, job(&prompt, 40));
-        simulation.runner.flush(id == 19);
+        simulation.runner.flush(id == 19).unwrap();
         prompt = simulation.follow_up(id, &prompt);
     }
     let files = PrefixFolder { dir: dir.path().into(), key: "key".into(), budget: 0 }.list();
@@ -189,12 +189,12 @@ fn a_new_conversation_restores_the_system_prompt_of_a_longer_one_and_leaves_that
         first.answer(id, job(&prompt, 40));
         prompt = first.follow_up(id, &prompt);
     }
-    first.runner.handle(Command::Flush);
+    first.runner.handle(Command::Flush).unwrap();
 
     let mut second = start();
     assert_eq!(second.answer(0, job(&chat(1, 3), 9)).cached_tokens, 200);
     second.answer(1, job(&chat(1, 4), 9));
-    second.runner.handle(Command::Flush);
+    second.runner.handle(Command::Flush).unwrap();
 
     let mut third = start();
     assert!(third.answer(0, job(&prompt, 9)).cached_tokens > 350);

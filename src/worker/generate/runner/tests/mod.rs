@@ -2,6 +2,7 @@
 
 mod caching;
 mod drafts;
+mod neighbours;
 
 use std::collections::BTreeMap;
 
@@ -10,12 +11,12 @@ use proptest::prelude::*;
 use super::*;
 use crate::{
     shared::job::{
-        Attachment, Completion, DraftKind, FinishReason, Handover, Job, Medium, Output, OutputRequest,
-        PrefixFolder, Purpose, Sampling, Scope, Span, SpecType, Speculation, Stage,
+        Completion, Constraint, DraftKind, FinishReason, Handover, Job, Output, OutputRequest, PrefixFolder,
+        Purpose, Rule, Sampling, Scope, Signal, Span, SpecType, Speculation, Token,
     },
     worker::engine::{
         Limits, Reuse,
-        fake::{BYTES_PER_TOKEN, FakeDecoder, STEP, TOKEN},
+        fake::{BYTES_PER_TOKEN, FakeDecoder, Letters, STEP, TOKEN},
     },
 };
 
@@ -36,6 +37,8 @@ struct Reply {
     completion: Option<Completion>,
     /// What came of its save or its restore.
     moved: Option<bool>,
+    has_no_numbers: bool,
+    failure: String,
 }
 
 struct Simulation {
@@ -56,7 +59,11 @@ impl Simulation {
         let engine = FakeDecoder::new(limits);
         let archive = Archive::open(&engine, budget * BYTES_PER_TOKEN, folder).unwrap();
         Self {
-            runner: Runner::new(Box::new(engine), None, archive),
+            runner: Runner::new(
+                Box::new(engine),
+                Language { vocabulary: Box::new(Letters), compiler: None },
+                archive,
+            ),
             replies: BTreeMap::new(),
             cached: Vec::new(),
             evaluated: 0,
@@ -68,18 +75,18 @@ impl Simulation {
     }
 
     fn add_stage(&mut self, id: u64, job: GenerateJob, stage: Stage) {
-        self.runner.handle(Command::Run(JobId(id), job, stage));
+        self.runner.handle(Command::Run(JobId(id), job, stage)).unwrap();
     }
 
     /// Runs a step, and checks the order of events and the cache's accounts.
     fn step(&mut self) {
         let now = self.runner.engine.now.clone();
-        let (step, started) = self.runner.plan(|| now.get());
-        assert!(
-            self.runner.is_idle() || !step.chunks.is_empty() || step.span.is_some() || step.recall.is_some(),
-            "jobs wait, and nothing runs"
-        );
-        let report = self.runner.run(step, || now.get()).unwrap();
+        let (mut step, started) = self.runner.plan(|| now.get()).unwrap();
+        let waits = self.runner.is_choosing() || self.runner.batcher.encoding().is_some();
+        assert!(self.runner.is_idle() || waits || !step.is_empty(), "jobs wait, and nothing runs");
+        let mut report = self.runner.compute(&mut step, || now.get()).unwrap();
+        self.runner.sample(step, &mut report, || now.get()).unwrap();
+        self.runner.catch_up().unwrap();
         let mirrored = self.runner.batcher.slots().prefixes().map(|prefix| &prefix.tokens);
         assert!(mirrored.eq(&self.runner.engine.slots), "the slots do not mirror the engine");
         self.evaluated += report.step.map_or(0, |(tokens, _)| tokens);
@@ -97,8 +104,10 @@ impl Simulation {
                     self.replies.get_mut(&id).unwrap().moved = Some(true)
                 }
                 Event::Recalled(_) => {}
+                Event::NotNumbers => self.replies.get_mut(&id).unwrap().has_no_numbers = true,
                 Event::NotMoved(_) => self.replies.get_mut(&id).unwrap().moved = Some(false),
-                Event::Part(_) | Event::Failed(_) => panic!("{event:?} of a job with no format"),
+                Event::Part(_) => panic!("{event:?} of a job with no markup"),
+                Event::Failed(cause) => self.replies.get_mut(&id).unwrap().failure = cause,
                 Event::Output(output) => self.replies.get_mut(&id).unwrap().outputs.push(output),
                 Event::Token(text) => self.replies.get_mut(&id).unwrap().text += &text,
                 Event::Finished(completion) => {
@@ -134,18 +143,14 @@ fn job(prompt: &[Token], max_tokens: usize) -> GenerateJob {
 
 /// Ends the prompt with an image of two tiles, and a token after it.
 fn with_image(mut job: GenerateJob, image: u8) -> GenerateJob {
-    let attachment = Attachment {
-        param: String::new(),
-        medium: Medium::Image { longest_side: None },
-        bytes: vec![image].into(),
-    };
+    let signal = Signal { size: Some((1, 1)), data: vec![image; 3].into() };
     for piece in 0..2 {
         let start = job.prompt.len();
-        job.prompt.extend(FakeDecoder::stand_ins(&attachment, 5));
-        job.media.spans.push(Span { tokens: start..start + 5, attachment: 0, piece });
+        job.prompt.extend(FakeDecoder::stand_ins(&signal, 5));
+        job.media.spans.push(Span { tokens: start..start + 5, signal: 0, piece });
     }
     job.prompt.push(0);
-    job.media.attachments.push(attachment);
+    job.media.signals.push(signal);
     job
 }
 
@@ -154,6 +159,12 @@ fn drafted(job: GenerateJob, has_model: bool) -> GenerateJob {
     let speculation =
         Speculation { sources, draft_tokens: 15, draft_min: 0, draft_p_min: 0.0, prediction: Vec::new() };
     GenerateJob { speculation: Some(speculation), ..job }
+}
+
+/// Has its tokens chosen on another thread.
+fn constrained(mut job: GenerateJob) -> GenerateJob {
+    job.format.constraint = Some(Constraint::new(Vec::new(), Rule::Free));
+    job
 }
 
 fn greedy(job: GenerateJob) -> GenerateJob {
@@ -251,7 +262,7 @@ fn a_cancelled_job_frees_its_slot_for_the_next_step() {
     simulation.add(0, job(&[1], 50));
     simulation.add(1, job(&[2], 50));
     simulation.step();
-    simulation.runner.handle(Command::Cancel(JobId(0)));
+    simulation.runner.handle(Command::Cancel(JobId(0))).unwrap();
     simulation.step();
     assert_eq!((simulation.replies[&0].text.len(), simulation.replies[&1].text.len()), (1, 1));
 }
@@ -335,18 +346,19 @@ fn any_job(cells: usize) -> impl Strategy<Value = GenerateJob> {
         OutputRequest::Logprobs { top: 1, of_prompt: false },
         OutputRequest::Logprobs { top: 0, of_prompt: true },
     ]);
-    let flags = (any::<[bool; 5]>(), prop::bool::weighted(0.2), prop::option::weighted(0.3, 0..2_u8));
+    let flags = (any::<[bool; 6]>(), prop::bool::weighted(0.2), prop::option::weighted(0.3, 0..2_u8));
     (prompt, 1..cells, outputs, flags).prop_map(
         move |(
             prompt,
             limit,
             outputs,
-            ([ignore_eos, is_salted, is_greedy, is_drafted, has_model], probe, image),
+            ([ignore_eos, is_salted, is_greedy, is_drafted, has_model, is_constrained], probe, image),
         )| {
             let purpose = if probe { Purpose::Probe } else { Purpose::Answer };
             let job = image.filter(|_| !outputs.reads_prompt()).into_iter().fold(job(&prompt, 0), with_image);
             let job = if is_greedy { greedy(job) } else { job };
             let job = if is_drafted { drafted(job, has_model) } else { job };
+            let job = if is_constrained { constrained(job) } else { job };
             GenerateJob {
                 max_tokens: limit.min(cells - job.prompt.len()),
                 ignore_eos,
@@ -386,7 +398,7 @@ proptest! {
             }
             for _ in 0..steps { simulation.step(); }
             if let Some(target) = cancel.filter(|&target| target <= id) {
-                simulation.runner.handle(Command::Cancel(JobId(target)));
+                simulation.runner.handle(Command::Cancel(JobId(target))).unwrap();
                 cancelled.push(target);
             }
             prop_assert!(simulation.runner.archive.resident() as u64 <= budget * BYTES_PER_TOKEN);
