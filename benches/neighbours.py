@@ -68,6 +68,10 @@ def words(count: int) -> list[str]:
     return ["".join(draw.choices("abcdefghijklmnopqrstuvwxyz", k=10)) for _ in range(count)]
 
 
+def one_of(texts: list[str]) -> str:
+    return "root ::= " + " | ".join(f'"{one}"' for one in texts)
+
+
 def tokens(count: int, seed: int = 0) -> list[int]:
     return random.Random(seed).choices(range(100, 40_000), k=count)
 
@@ -108,7 +112,7 @@ NEIGHBOURS = [
     Neighbour(
         "A grammar of 60,000 words",
         CHAT,
-        lambda: chat("Choose.", grammar="root ::= " + " | ".join(f'"{word}"' for word in words(60_000))),
+        lambda: chat("Choose.", grammar=one_of(words(60_000))),
     ),
     Neighbour("A schema with an `enum` of 60,000", CHAT, lambda: bound({"enum": words(60_000)})),
     Neighbour("1,024 tools, counted", f"{CHAT}/input_tokens", lambda: tools(1024)),

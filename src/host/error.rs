@@ -50,9 +50,25 @@ pub enum Error {
     /// The model computed NaN for this request.
     #[error("`{0}` cannot answer this request: {NOT_NUMBERS}")]
     NotNumbers(String),
-    /// A download or an import failed.
+    /// The hub has no such model that can be served.
     #[error("cannot fetch `{model}`: {cause}")]
     Fetch {
+        /// The model's id.
+        model: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// The hub could not be reached, or what it sent was damaged.
+    #[error("cannot fetch `{model}`: {cause}")]
+    HubFailed {
+        /// The model's id.
+        model: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// A download or an import failed on this machine, as when its disk is full.
+    #[error("cannot fetch `{model}`: {cause}")]
+    CannotStore {
         /// The model's id.
         model: String,
         /// What went wrong.

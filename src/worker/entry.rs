@@ -13,8 +13,8 @@ use super::{
     prepare, probe,
 };
 use crate::shared::{
-    ipc::{Assignment, EngineSpec},
-    store::{Source, Store},
+    ipc::{Assignment, Blame, EngineSpec},
+    store::{Source, Store, StoreError},
 };
 
 /// Runs a child of the server, until its work is done or the server is gone.
@@ -39,7 +39,9 @@ fn run() -> Result<()> {
         Assignment::Fetch { data_dir, model, target } => {
             let store = Store::new(&data_dir);
             let fetched = Source::parse(&model).and_then(|source| fetch::model(&store, &source, &target));
-            channel.answer(fetched.map(|model| model.path))?;
+            channel.succeed(
+                fetched.map(|model| model.path).map_err(|error| (blame(&error), error.to_string())),
+            )?;
         }
         Assignment::Amend { data_dir, path } => {
             channel.answer(fetch::amend(&Store::new(&data_dir), &path))?
@@ -64,6 +66,14 @@ fn run() -> Result<()> {
         Assignment::Engine(spec) => run_engine(&channel, &spec)?,
     }
     Ok(())
+}
+
+fn blame(error: &StoreError) -> Blame {
+    match error {
+        StoreError::Network { .. } | StoreError::Damaged { .. } => Blame::Hub,
+        StoreError::File { .. } | StoreError::NoRoom { .. } => Blame::Machine,
+        _ => Blame::Name,
+    }
 }
 
 fn run_engine(channel: &Channel, spec: &EngineSpec) -> Result<()> {

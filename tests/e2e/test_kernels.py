@@ -118,21 +118,35 @@ def test_a_reply_is_the_same_to_the_last_bit_whether_it_is_cached_or_drafted(use
     assert all(reply.choices == fresh.choices for reply in [cached, *drafted])
 
 
-@pytest.mark.parametrize("architecture", ["qwen3", "gemma3", "qwen35"])
+# No kernel of ours takes F32, so those models need a seed. A mixture's router is in F32 in any model.
+@pytest.mark.parametrize(
+    ("architecture", "quant"),
+    [
+        ("qwen3", "Q8_0"),
+        ("gemma3", "Q8_0"),
+        ("qwen35", "Q8_0"),
+        ("granitemoe", "F16"),
+        ("llama", "F32"),
+        ("granitemoe", "F32"),
+    ],
+)
 def test_logits_are_the_same_to_the_last_bit_on_any_threads_and_among_other_requests(
-    user, monkeypatch, architecture
+    user, monkeypatch, architecture, quant
 ):
     monkeypatch.setattr(tiny_gguf, "WIDTH", 256)
     monkeypatch.setattr(tiny_gguf, "HEAD", 128)
-    model = tiny_gguf.write(user.home / "m.gguf", architecture, quant=gguf.GGMLQuantizationType.Q8_0)
+    model = tiny_gguf.write(user.home / "m.gguf", architecture, quant=gguf.GGMLQuantizationType[quant])
+    seed = {"seed": 1} if quant == "F32" else {}
     prompts = ["".join(chr(97 + index * n % 26) for index in range(n)) for n in range(20, 140, 11)]
 
     def replies(threads, clients):
         server = user.serve(model, "--threads", threads, "--nctx", 512, "--kernels", best_instructions(user))
         bodies = [
-            {"prompt": text, "max_tokens": len(text) // 2, "temperature": 0, "logprobs": 2}
+            {"prompt": text, "max_tokens": len(text) // 2, "temperature": 0, "logprobs": 2} | seed
             for text in prompts
         ]
+        if clients > 1:
+            server.json("/v1/completions", {"prompt": prompts[:2], "max_tokens": 1})
         with ThreadPoolExecutor(clients) as pool:
             return [
                 reply["choices"]

@@ -4,6 +4,7 @@ import json
 import re
 import select
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,7 +15,7 @@ import psutil
 import pytest
 
 from support import tiny_gguf
-from support.binary import complaint, eventually, is_gone
+from support.binary import NO_HUB, complaint, eventually, is_gone
 from support.media import image, noise, sign, turn
 
 CHAT = "/v1/chat/completions"
@@ -133,6 +134,36 @@ def test_a_stream_goes_on_while_an_image_is_encoded_and_a_client_that_leaves_fre
             [turn(image(sign("STOP"), detail="low"), "What does the sign say?")], max_tokens=9
         ).upper()
     )
+
+
+def test_requests_share_one_pull_which_outlives_them(user, hub, tiny):
+    hub.add("org/repo", {"m-Q4_0.gguf": tiny.read_bytes()})
+    gate = threading.Event()
+    hub.faults = [lambda data, send: gate.wait() and send(data)]
+    server = user.serve("--auto-pull", "--max-queue", 8)
+    body = {"model": "org/repo", "prompt": "hi", "max_tokens": 1}
+    waiting = [server.send("POST", "/v1/completions", body) for _ in range(30)]
+    eventually(lambda: hub.downloads() and sum(map(is_answered, waiting)) == 22)
+    assert {complaint(one.getresponse())[1] for one in waiting if is_answered(one)} == {"queue_full"}
+    assert len(children(server)) == 1
+    for connection in waiting:
+        connection.close()
+    gate.set()
+    eventually(lambda: server.json("/v1/models")["data"])
+    assert server.say("hi", model="org/repo", max_tokens=1) and len(hub.downloads()) == 1
+
+
+def test_a_pull_that_fails_says_whose_fault_it_is(user, hub, tiny):
+    hub.add("org/vast", {"m-Q4_0.gguf": tiny.read_bytes()})
+    hub.listed_sizes = {"m-Q4_0.gguf": 1 << 55}
+
+    def failure(server, model):
+        return complaint(server.request("POST", "/v1/completions", {"model": model, "prompt": "hi"}))[:2]
+
+    server = user.serve("--auto-pull")
+    assert failure(server, "org/none") == (404, "model_not_found")
+    assert failure(server, "org/vast") == (500, "pull_failed")
+    assert failure(user.serve("--auto-pull", env={"HF_ENDPOINT": NO_HUB}), "org/vast") == (502, "pull_failed")
 
 
 def test_health_answers_however_many_connections_are_idle(user, tiny):

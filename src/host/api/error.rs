@@ -130,6 +130,8 @@ impl From<Error> for ApiError {
             Error::UnknownModel(_) | Error::Fetch { .. } => {
                 new(StatusCode::NOT_FOUND, "model_not_found").about("model")
             }
+            Error::HubFailed { .. } => new(StatusCode::BAD_GATEWAY, "pull_failed"),
+            Error::CannotStore { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "pull_failed"),
             Error::DeviceFailed { error: cause, .. } => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, Self::from(*cause.clone()).error.code, &error)
             }

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
+use super::pulls::Pulls;
 use crate::{
     host::{
         aside,
@@ -14,7 +15,7 @@ use crate::{
     shared::{
         config::{Config, ModelSettings},
         device::Target,
-        ipc::Assignment,
+        ipc::{Assignment, Blame},
         store::{HubModel, LocalModel, Source, Store},
     },
 };
@@ -56,6 +57,7 @@ pub(crate) struct Catalog {
     /// What any model must suit. Finding that out reads files, so it is done once.
     machine: Target,
     launcher: Launcher,
+    pulls: Pulls,
 }
 
 impl Catalog {
@@ -82,7 +84,8 @@ impl Catalog {
         }
         let store = Arc::new(Store::new(&settings.server.data_dir));
         let machine = settings.server.target(&[]);
-        Ok(Self { settings, machine, named, drafts, store, launcher })
+        let pulls = Pulls::new(settings.server.max_queue);
+        Ok(Self { settings, machine, named, drafts, store, launcher, pulls })
     }
 
     /// Fetches the models that the settings name, and gives the names of those that are served.
@@ -184,7 +187,10 @@ impl Catalog {
                 if !may_pull {
                     return Err(Error::MayNotPull(name.into()));
                 }
-                self.fetch(&model.url(), &model.to_string(), target.clone()).await?;
+                let pull = self.fetch(&model.url(), &model.to_string(), target.clone());
+                // The target decides which of the repository's files are taken.
+                let key = format!("{} {target:?}", model.url().to_lowercase());
+                self.pulls.join(key, async { pull.await.map(drop) }).await?;
                 self.find_for(name, target).await
             }
             (found, _) => found,
@@ -202,14 +208,28 @@ impl Catalog {
     }
 
     /// An import runs llama.cpp and takes much memory, so a child does it. An error calls the model `name`.
-    async fn fetch(&self, model: &str, name: &str, target: Target) -> Result<PathBuf, Error> {
+    fn fetch(
+        &self,
+        model: &str,
+        name: &str,
+        target: Target,
+    ) -> impl Future<Output = Result<PathBuf, Error>> + use<> {
         let assignment = Assignment::Fetch {
             data_dir: self.settings.server.data_dir.clone(),
             model: model.into(),
             target,
         };
-        let fetched = self.launcher.run(&assignment);
-        fetched.await.map_err(|cause| Error::Fetch { model: name.into(), cause })
+        let (launcher, model) = (self.launcher.clone(), name.to_owned());
+        async move {
+            let answer = launcher.run::<Result<PathBuf, (Blame, String)>>(&assignment).await;
+            answer.unwrap_or_else(|cause| Err((Blame::Machine, cause))).map_err(
+                |(blame, cause)| match blame {
+                    Blame::Name => Error::Fetch { model, cause },
+                    Blame::Hub => Error::HubFailed { model, cause },
+                    Blame::Machine => Error::CannotStore { model, cause },
+                },
+            )
+        }
     }
 
     async fn read_store<T: Send + 'static>(&self, read: impl FnOnce(&Store) -> T + Send + 'static) -> T {

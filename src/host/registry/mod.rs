@@ -10,6 +10,7 @@ mod lanes;
 mod model;
 mod models;
 mod plan;
+mod pulls;
 mod runtimes;
 mod upgrade;
 mod warnings;

@@ -36,7 +36,7 @@ async fn work(mut pipe: DuplexStream) -> io::Result<()> {
             };
             answer(&mut pipe, installation).await
         }
-        Assignment::Fetch { model, .. } => answer(&mut pipe, Path::new(&model)).await,
+        Assignment::Fetch { model, .. } => answer(&mut pipe, Ok::<_, ()>(Path::new(&model))).await,
         Assignment::Prepare { path, settings, .. } => {
             answer(&mut pipe, describe(&path, settings.nctx.unwrap_or(CONTEXT), settings.parallel)).await?;
             loop {

@@ -18,7 +18,7 @@ use crate::shared::{
 pub(crate) enum Assignment {
     /// Answers with its [`Installation`], and ends.
     Describe,
-    /// Answers with the path of the model's first file, and ends.
+    /// Answers with the path of the model's first file, or with a [`Blame`] and a cause, and ends.
     Fetch { data_dir: PathBuf, model: String, target: Target },
     /// Gives the stored import at `path` the defaults that it lacks, answers with `()`, and ends.
     Amend { data_dir: PathBuf, path: PathBuf },
@@ -41,6 +41,17 @@ pub(crate) enum Assignment {
     Pair { path: PathBuf, draft: Option<PathBuf>, kind: Option<DraftKind>, settings: WorkerSettings },
     /// Answers with [`Loaded`], then takes [`Command`]s and gives [`Report`]s.
     Engine(Box<EngineSpec>),
+}
+
+/// What is at fault when a model cannot be fetched.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) enum Blame {
+    /// There is no such model that can be served.
+    Name,
+    /// The hub, or the way to it.
+    Hub,
+    /// This machine, such as its disk.
+    Machine,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -6,6 +6,6 @@ mod messages;
 
 pub(crate) use build_id::BUILD_ID;
 pub(crate) use messages::{
-    Assignment, Check, Command, EngineSpec, Installation, Loaded, ModelInfo, ModelKind, PackedCopies,
+    Assignment, Blame, Check, Command, EngineSpec, Installation, Loaded, ModelInfo, ModelKind, PackedCopies,
     Prompting, Report, Unavailable,
 };

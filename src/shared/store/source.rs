@@ -128,6 +128,10 @@ impl HubModel {
         if !is_name(org) || !is_name(repo) || !quant.is_none_or(is_suffix) {
             return Err(bad("a name may hold only letters, digits, `-`, `_` and `.`"));
         }
+        // Its id would be read as a URL.
+        if url_path(&format!("{org}/")).is_some() {
+            return Err(bad("it names two hubs"));
+        }
         if host == Some(DOCKER) {
             let repository = format!("{DOCKER}/{org}/{repo}").to_lowercase();
             return Ok(Self { repository, quant: Some(quant.unwrap_or("latest").into()), file: None });
@@ -257,6 +261,7 @@ mod tests {
             "org/..",
             "/etc/passwd",
             "a/b/c",
+            "https://huggingface.co/hf.co/repo",
             "org/repo:..",
             "org/repo:",
             "a\\b/c",

@@ -24,6 +24,9 @@ pub(crate) struct Limits {
     /// Whether an image can be encoded only in a sequence that begins anew, so that a cached prefix is of
     /// use only if it has all of a prompt's images.
     pub encodes_from_start: bool,
+    /// Whether a token's logits depend on the rest of its batch, unless the engine is [told](Decoder::set_exact)
+    /// to take more time.
+    pub has_exact_mode: bool,
 }
 
 /// What of a slot's tokens can serve another prompt.
@@ -92,6 +95,9 @@ pub(crate) trait Decoder {
 
     /// Tells of a job that is about to have its first step.
     fn start(&mut self, _: &GenerateJob) {}
+
+    /// For an engine that [has an exact mode](Limits::has_exact_mode): whether the next steps use it.
+    fn set_exact(&mut self, _: bool) {}
 
     fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError>;
 

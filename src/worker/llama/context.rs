@@ -78,6 +78,8 @@ pub(crate) struct Context<'model> {
     /// The logits of those rows of the last batch that have any.
     pub(super) outputs: Vec<*mut f32>,
     output_layer: Option<OutputLayer>,
+    /// Whether a token must get the same results in any batch, even where that is slower.
+    pub is_exact: bool,
 }
 
 impl<'model> Context<'model> {
@@ -165,7 +167,15 @@ impl<'model> Context<'model> {
         }
         let target = drafts_for.map(|(target, _)| target.raw.clone());
         let raw = Rc::new(RawContext { pointer, thread_pool, target });
-        Ok(Self { raw, shape, model, last_batch: Vec::new(), outputs: Vec::new(), output_layer: None })
+        Ok(Self {
+            raw,
+            shape,
+            model,
+            last_batch: Vec::new(),
+            outputs: Vec::new(),
+            output_layer: None,
+            is_exact: false,
+        })
     }
 
     pub(super) fn drafts_for(&self, other: &Context) -> bool {
@@ -251,7 +261,12 @@ impl<'model> Context<'model> {
         // SAFETY: the context is alive.
         unsafe {
             hook::computing(
-                &Computation { threads: &pool.threads, context: self.raw.as_ptr(), shortlisted },
+                &Computation {
+                    threads: &pool.threads,
+                    context: self.raw.as_ptr(),
+                    shortlisted,
+                    is_exact: self.is_exact,
+                },
                 compute,
             )
         }

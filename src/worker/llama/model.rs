@@ -14,10 +14,10 @@ use llama_cpp_sys_2 as sys;
 use super::{
     LlamaError, device,
     error::c_string,
-    hook::OutputLayer,
+    hook::{self, OutputLayer},
     init::init,
     log,
-    packed::{Layout, Mapping},
+    packed::{Layout, Mapping, snapserve_model_tensor},
     shim,
 };
 use crate::shared::{device::Lane, ipc::PackedCopies, job::DraftKind};
@@ -191,6 +191,14 @@ impl GgufModel {
     pub(crate) fn step_bytes(&self) -> u64 {
         // SAFETY: the model is alive.
         unsafe { shim::snapserve_step_bytes(self.as_ptr()) as u64 }
+    }
+
+    /// Whether it has weights that give the same results in any batch only in a [context](super::Context) that is exact.
+    pub(crate) fn has_inexact_weights(&self) -> bool {
+        // SAFETY: the model is alive, and the list of its tensors ends in a null.
+        (0..)
+            .map_while(|index| unsafe { snapserve_model_tensor(self.as_ptr(), index).as_ref() })
+            .any(hook::need_asking)
     }
 
     pub(super) fn output_layer(&self) -> Option<OutputLayer> {

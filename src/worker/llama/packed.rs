@@ -22,7 +22,10 @@ const ALIGNMENT: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 unsafe extern "C" {
-    fn snapserve_model_tensor(model: *const sys::llama_model, index: usize) -> *mut sys::ggml_tensor;
+    pub(super) fn snapserve_model_tensor(
+        model: *const sys::llama_model,
+        index: usize,
+    ) -> *mut sys::ggml_tensor;
     fn snapserve_model_has_weights(model: *mut sys::llama_model);
     fn snapserve_weights_at(
         start: *const c_void,

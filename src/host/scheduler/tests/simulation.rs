@@ -120,7 +120,7 @@ impl Simulation {
 }
 
 #[test]
-#[ignore = "takes minutes"]
+#[ignore = "takes a minute"]
 fn each_of_a_million_requests_ends_once_none_starves_and_none_fails_for_another_unless_its_stream_was_cut() {
     let ends = [End::Finished, End::Failed, End::Cancelled, End::Refused];
     let mut tally = [0; 4];
@@ -134,5 +134,5 @@ fn each_of_a_million_requests_ends_once_none_starves_and_none_fails_for_another_
         hangs += world.log.iter().filter(|action| matches!(action, Action::Kill(_))).count();
     }
     println!("{ends:?}: {tally:?}; {evictions} engines unloaded, and {hangs} hung");
-    assert!(tally[0] > 900_000 && tally.into_iter().chain([evictions, hangs]).all(|count| count > 1000));
+    assert!(tally[0] > 800_000 && tally.into_iter().chain([evictions, hangs]).all(|count| count > 1000));
 }

@@ -72,6 +72,7 @@ impl<'model> LlamaDecoder<'model> {
             reuse: if model.can_rewind() { Reuse::AnyPrefix } else { Reuse::Whole },
             is_recurrent: model.has_recurrence(),
             encodes_from_start: false,
+            has_exact_mode: spec.lane.is_cpu() && model.has_inexact_weights(),
         };
         let drafter = |draft| DraftEngine::new(&context, draft_model.unwrap_or(model), draft, spec);
         let drafter = spec.draft_model.as_ref().map(drafter).transpose().map_err(EngineError::DraftModel)?;
@@ -131,6 +132,10 @@ impl Decoder for LlamaDecoder<'_> {
 
     fn start(&mut self, job: &GenerateJob) {
         self.power.set(job.power_mode);
+    }
+
+    fn set_exact(&mut self, is_exact: bool) {
+        self.context.is_exact = is_exact;
     }
 
     fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError> {

@@ -99,6 +99,7 @@ impl<'model> QairtDecoder<'model> {
             reuse: Reuse::Whole,
             is_recurrent: false,
             encodes_from_start: true,
+            has_exact_mode: false,
         };
         let mut decoder = Self {
             session,

@@ -6,7 +6,11 @@ mod sampling;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Instant,
+};
 
 use super::{
     batcher::{Batcher, RowUse, Step, Transfer},
@@ -19,7 +23,7 @@ use super::{
 use crate::{
     shared::{
         ipc::{Command, Report},
-        job::{Event, GenerateJob, JobId, Prefix, Stage, prefix},
+        job::{Event, GenerateJob, JobId, Prefix, Purpose, Stage, prefix},
     },
     worker::engine::{Decoder, EngineError, Reuse, Slot},
 };
@@ -33,6 +37,8 @@ pub(super) struct Runner<E: ?Sized> {
     pace: Pace,
     unstarted: HashMap<JobId, GenerateJob>,
     started: HashMap<JobId, Reply>,
+    /// The jobs that need the engine's exact mode.
+    exact: HashSet<JobId>,
     /// What takes the last step's wrong drafts out of the cache. It is done before any other use of the cache.
     due_edits: Vec<Edit>,
     /// Whether a job has ended since the server was last told what is cached.
@@ -50,6 +56,7 @@ impl<E: Decoder + ?Sized> Runner<E> {
             language: language.into(),
             unstarted: HashMap::new(),
             started: HashMap::new(),
+            exact: HashSet::new(),
             due_edits: Vec::new(),
             has_news_of_cache: false,
         }
@@ -62,6 +69,14 @@ impl<E: Decoder + ?Sized> Runner<E> {
     pub(super) fn handle(&mut self, command: Command<GenerateJob>) -> Result<(), EngineError> {
         match command {
             Command::Run(id, mut job, stage) => {
+                if self.engine.limits().has_exact_mode
+                    && job.purpose == Purpose::Answer
+                    && job.sampling.seed.is_some()
+                {
+                    // What other jobs have cached was rounded otherwise.
+                    job.scope = job.scope.within(b"exact");
+                    self.exact.insert(id);
+                }
                 self.archive.recognise(job.scope, &job.prompt);
                 self.batcher.add(id, &job, stage.clone());
                 if matches!(stage, Stage::Prefill(_)) {
@@ -153,6 +168,7 @@ impl<E: Decoder + ?Sized> Runner<E> {
         clock: impl Fn() -> Instant,
     ) -> Result<Report, EngineError> {
         let mut report = Report::default();
+        self.engine.set_exact(!self.exact.is_empty());
         self.edit(std::mem::take(&mut step.edits))?;
         if let Some((id, slot, recall)) = step.recall.take() {
             report.events.extend(self.recall(id, slot, recall).map(|event| (id, event)));
@@ -252,6 +268,7 @@ impl<E: Decoder + ?Sized> Runner<E> {
         self.batcher.remove(id, true);
         self.has_news_of_cache = true;
         self.speculator.end(id);
+        self.exact.remove(&id);
         self.unstarted.remove(&id);
         self.started.remove(&id);
     }

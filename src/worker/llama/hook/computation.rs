@@ -19,11 +19,13 @@ pub(in crate::worker::llama) struct Computation<'a> {
     pub context: *const sys::llama_context,
     /// The output layer, if only the highest of each row of logits is wanted.
     pub shortlisted: Option<&'a OutputLayer>,
+    /// Whether all of ggml's matmuls are to be [exact](super::exact).
+    pub is_exact: bool,
 }
 
 impl<'a> Computation<'a> {
     pub(in crate::worker::llama) fn on(threads: &'a Threads) -> Self {
-        Self { threads, context: ptr::null(), shortlisted: None }
+        Self { threads, context: ptr::null(), shortlisted: None, is_exact: false }
     }
 }
 

@@ -7,6 +7,7 @@ use llama_cpp_sys_2::{self as sys, ggml_tensor as Tensor};
 use super::{
     calls::{self, Masks},
     computation::Computation,
+    exact::{are_always_exact, multiplies_weights},
     node::Node,
     state::note_attention,
     tensor::{Storage, data, elements, operand, source, storage},
@@ -24,7 +25,7 @@ unsafe extern "C" {
 ///
 /// ggml asks for the graph, so its tensors are allocated. The context is null or alive.
 pub(super) unsafe fn compute(graph: *mut sys::ggml_cgraph, computation: &Computation) {
-    let Computation { threads, context, shortlisted } = *computation;
+    let Computation { threads, context, shortlisted, is_exact } = *computation;
     // SAFETY: by the contract. Nodes are computed in their order.
     unsafe {
         let count = sys::ggml_graph_n_nodes(graph);
@@ -46,7 +47,9 @@ pub(super) unsafe fn compute(graph: *mut sys::ggml_cgraph, computation: &Computa
             if op.op == sys::GGML_OP_FLASH_ATTN_EXT && !context.is_null() {
                 note_attention(ours.is_some());
             }
-            if ours.is_none() && !is_large(op) {
+            let is_exact =
+                ours.is_none() && multiplies_weights(op) && (is_exact || are_always_exact(operand(op, 0)));
+            if ours.is_none() && !is_exact && !is_large(op) {
                 waiting.get_or_insert(index);
                 index += 1;
                 continue;
@@ -69,7 +72,7 @@ pub(super) unsafe fn compute(graph: *mut sys::ggml_cgraph, computation: &Computa
                         shortlisted.filter(|layer| layer.is_computed_by(op, (index + 1..count).map(node_at)));
                     calls::compute(node, layer, &mut masks, &threads.executor);
                 }
-                None => threads.compute_together(graph, index),
+                None => threads.compute_together(graph, index, is_exact),
             }
             index += ours.map_or(1, |node| node.nodes() as c_int);
         }

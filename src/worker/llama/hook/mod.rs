@@ -3,6 +3,7 @@
 mod buffer;
 mod calls;
 mod computation;
+mod exact;
 mod graph;
 mod node;
 mod shortlist;
@@ -18,6 +19,7 @@ use self::state::BUFFER_TYPE;
 pub(crate) use self::state::{computes_all_attention, select_kernels};
 pub(super) use self::{
     computation::{Computation, computing},
+    exact::need_asking,
     node::packing,
     shortlist::OutputLayer,
     state::is_installed,

@@ -59,6 +59,7 @@ struct Job {
     nodes: Nodes,
     work: *mut [u8],
     barrier: *mut sys::ggml_threadpool,
+    is_exact: bool,
 }
 
 // SAFETY: ggml's own threads share these in the same way.
@@ -73,7 +74,7 @@ impl Job {
             threadpool: pool,
             abort_callback: None,
             abort_callback_data: ptr::null_mut(),
-            use_ref: false,
+            use_ref: self.is_exact,
         };
         // SAFETY: by the caller's contract.
         unsafe { snapserve_ggml_compute(&self.nodes, &plan, share) };
@@ -106,23 +107,28 @@ impl Threads {
     /// They are nodes of a graph that is being computed, and those before them are done.
     pub(super) unsafe fn compute_alone(&self, graph: *const sys::ggml_cgraph, nodes: Range<c_int>) {
         // SAFETY: by the contract.
-        unsafe { self.with_job(graph, nodes, 1, |job| job.compute(own_pool(&[]), 1, None)) };
+        unsafe { self.with_job(graph, nodes, 1, false, |job| job.compute(own_pool(&[]), 1, None)) };
     }
 
-    /// Has ggml compute a node on all threads.
+    /// Has ggml compute a node on all threads, with its reference code if it is to be [exact](super::exact).
     ///
     /// # Safety
     ///
     /// As for [`Self::compute_alone`].
-    pub(super) unsafe fn compute_together(&self, graph: *const sys::ggml_cgraph, node: c_int) {
+    pub(super) unsafe fn compute_together(
+        &self,
+        graph: *const sys::ggml_cgraph,
+        node: c_int,
+        is_exact: bool,
+    ) {
         let count = self.executor.threads();
         // SAFETY: by the contract. There are as many shares as threads, so they can wait for each other.
         unsafe {
             if self.barrier_count.replace(count) != count {
                 // The barrier waits for as many threads as computed the pool's last graph.
-                self.with_job(graph, 0..0, count, |job| job.compute(job.barrier, count, None));
+                self.with_job(graph, 0..0, count, false, |job| job.compute(job.barrier, count, None));
             }
-            self.with_job(graph, node..node + 1, count, |job| {
+            self.with_job(graph, node..node + 1, count, is_exact, |job| {
                 self.executor.run(count, 1, |task| job.compute_share(task.start, count));
             });
         }
@@ -133,11 +139,14 @@ impl Threads {
         graph: *const sys::ggml_cgraph,
         nodes: Range<c_int>,
         threads: usize,
+        is_exact: bool,
         user: impl FnOnce(&Job),
     ) {
         let nodes = Nodes { graph, first: nodes.start, count: nodes.len() as c_int };
         // SAFETY: by the caller's contract.
         let bytes = unsafe { snapserve_ggml_work(&nodes, threads as c_int) };
-        with_scratch(bytes, |work: &mut [u8]| user(&Job { nodes, work, barrier: self.ggml.as_ptr() }));
+        with_scratch(bytes, |work: &mut [u8]| {
+            user(&Job { nodes, work, barrier: self.ggml.as_ptr(), is_exact })
+        });
     }
 }

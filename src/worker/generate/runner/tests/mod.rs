@@ -28,6 +28,7 @@ const ROOMY: Limits = Limits {
     reuse: Reuse::AnyPrefix,
     is_recurrent: false,
     encodes_from_start: false,
+    has_exact_mode: false,
 };
 
 #[derive(Debug, Default)]
@@ -384,7 +385,7 @@ proptest! {
         arrivals in prop::collection::vec((any_job(500), 0..60, prop::option::weighted(0.2, 0..12_u64)), 1..12),
     ) {
         let is_recurrent = is_recurrent && reuse == Reuse::Whole;
-        let limits = Limits { cells: 500, slots, batch, spare_outputs: batch % 7, reuse, is_recurrent, encodes_from_start };
+        let limits = Limits { cells: 500, slots, batch, spare_outputs: batch % 7, reuse, is_recurrent, encodes_from_start, ..ROOMY };
         let dir = tempfile::tempdir()?;
         let mut simulation = Simulation::with_archive(limits, budget, Some(dir.path()));
         let mut cancelled = Vec::new();

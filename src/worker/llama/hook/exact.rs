@@ -1,0 +1,39 @@
+//! Which of ggml's matmuls give a token the same result in any batch.
+//!
+//! ggml has quicker code for a batch than for one token, and the two round differently. Its reference code is the
+//! same for both, and is then called exact.
+
+use std::ffi::CStr;
+
+use llama_cpp_sys_2::{self as sys, ggml_tensor as Tensor};
+
+use super::{
+    state::selection,
+    tensor::{Storage, operand, shape, storage},
+};
+
+pub(super) fn multiplies_weights(op: &Tensor) -> bool {
+    // SAFETY: the operand of a node that is being computed has a buffer.
+    let are_weights = |tensor: &Tensor| unsafe {
+        sys::ggml_backend_buffer_get_usage(tensor.buffer) == sys::GGML_BACKEND_BUFFER_USAGE_WEIGHTS
+    };
+    matches!(op.op, sys::GGML_OP_MUL_MAT | sys::GGML_OP_MUL_MAT_ID) && are_weights(operand(op, 0))
+}
+
+/// Weights with few rows, such as a mixture's router, take too little time for their code to matter.
+pub(super) fn are_always_exact(weights: &Tensor) -> bool {
+    let [columns, rows, matrices, _] = shape(weights);
+    matrices == 1 && rows <= 512 && 4 * rows <= columns
+}
+
+/// Whether these are a layer's weights that are exact only in a step that asks for it.
+pub(in crate::worker::llama) fn need_asking(weights: &Tensor) -> bool {
+    let name = weights.name.map(|letter| letter.to_ne_bytes()[0]);
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
+    let is_layer = name == "output.weight" || name.contains(".attn_") || name.contains(".ffn_");
+    selection().is_some()
+        && is_layer
+        && name.ends_with(".weight")
+        && storage(weights) == Storage::Plain
+        && !are_always_exact(weights)
+}
