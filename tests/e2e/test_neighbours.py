@@ -1,9 +1,11 @@
 """No request stalls or fails another. How long the others wait is measured by benches/neighbours.py."""
 
 import json
+import random
 import re
 import select
 import socket
+import string
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -47,6 +49,13 @@ def test_an_ambiguous_grammar_gets_its_answer(server, user, tiny):
     assert (
         user.serve(tiny).say("go", max_tokens=99, logit_bias=bias, extra={"grammar": ARITHMETIC}) == "(" * 99
     )
+
+
+def test_an_enum_of_sixty_thousand_is_served(server):
+    draw = random.Random(0)
+    names = ["".join(draw.choices(string.ascii_lowercase, k=10)) for _ in range(60_000)]
+    schema = {"type": "json_schema", "json_schema": {"name": "s", "schema": {"enum": names}}}
+    assert json.loads(server.say("Choose.", response_format=schema)) in names
 
 
 def with_a_damaged_token(path, token):

@@ -81,7 +81,9 @@ def serve_with_room_for_two(user, hub, tiny):
     probe = user.serve("org/a", *settings)
     each = probe.engines()["org/a"]["memory_bytes"]
     probe.stop()
-    return user.serve(*settings, "--memory-budget", each * 5 // 2, "--log-format", "json")
+    return user.serve(
+        *settings, "--response-memory", "256KiB", "--memory-budget", each * 5 // 2, "--log-format", "json"
+    )
 
 
 def by_quarter(series):

@@ -8,7 +8,7 @@ import openai
 import pydantic
 import pytest
 
-from support import tiny_gguf
+from support import needs, tiny_gguf
 from support.binary import text_of
 
 OK = {
@@ -108,6 +108,17 @@ def test_what_cannot_be_enforced_is_refused_with_its_cause(server, fields, param
     assert refusal.value.param == param
 
 
+@pytest.mark.parametrize(
+    "name", ["arithmetic", "c", "chess", "english", "japanese", "json", "json_arr", "list"]
+)
+def test_each_of_llama_cpps_own_grammars_is_followed(server, name):
+    needs.provide("templates")
+    grammar = (needs.CACHE / f"grammars/{name}.gbnf").read_text()
+    text = server.say("Say something.", max_tokens=24, extra={"grammar": grammar})
+    beginnings = {"c": "int |float |char ", "chess": "1. ", "japanese": "[\u3000-\u9fff]", "list": "- "}
+    assert re.match((beginnings | {"json": "{", "json_arr": r"\[\n"}).get(name, r"[\w(]"), text), text
+
+
 def test_a_grammar_may_name_tokens(user):
     server = user.serve(tiny_gguf.write(user.home / "m.gguf", markers=["<mark>"]))
     letter = tiny_gguf.vocabulary(["<mark>"]).index("q")
@@ -119,7 +130,7 @@ def test_a_grammar_may_name_tokens(user):
 def test_a_grammar_with_a_dead_end_fails_that_request_alone(user, tiny):
     server = user.serve(tiny)
     pid = server.engines()["tiny"]["pid"]
-    with pytest.raises(openai.InternalServerError, match="could not be held"):
+    with pytest.raises(openai.InternalServerError, match="could not be held.*allows none of"):
         server.chat("go", extra={"grammar": 'root ::= "a" end\nend ::= end "b"'})
     assert server.say("go", max_tokens=1) and server.engines()["tiny"]["pid"] == pid
 

@@ -12,6 +12,9 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use crate::host::patience;
 
+/// The runtime lets a task make 128 writes in a row, and other connections wait for those.
+const LARGEST_WRITE: usize = 64 << 10;
+
 pub(super) struct Socket<S> {
     stream: S,
     patience: Duration,
@@ -66,7 +69,8 @@ impl<S: AsyncRead + Unpin> AsyncRead for Socket<S> {
 
 impl<S: AsyncWrite + Unpin> AsyncWrite for Socket<S> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
+        let written =
+            Pin::new(&mut self.stream).poll_write(context, &bytes[..bytes.len().min(LARGEST_WRITE)]);
         if written.is_ready() {
             self.stall = None;
             self.is_owed_an_answer = false;

@@ -53,11 +53,12 @@ impl Matchers {
         // With no slices of the vocabulary: they are slow to make, and speed up only masks, which are rare.
         let mut factory = ParserFactory::new(tokens, Default::default(), &[])?;
         factory.quiet();
-        // The defaults suit grammars with few lexemes, and one from GBNF may have a lexeme for each character.
-        // These still end a mask within seconds.
+        // The defaults are for a mask that a whole batch waits for, and a long `enum` or a grammar with a lexeme
+        // for each character is beyond them. These still end a mask within seconds.
         let limits = factory.limits_mut();
         limits.max_items_in_row = 200_000;
         limits.step_max_items = 20_000_000;
+        limits.step_lexer_fuel = 20_000_000;
         // An error would otherwise hold the whole grammar, and the reply so far.
         limits.verbose_errors = false;
         Ok(Self(factory))

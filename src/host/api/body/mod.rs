@@ -10,8 +10,13 @@ use axum::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::{error::ApiError, limits};
+
+/// Larger bodies are parsed one at a time. Together they would take every core, and much memory.
+const LARGE_BYTES: usize = 1 << 20;
+static LARGE_TURN: Semaphore = Semaphore::const_new(1);
 
 /// A JSON body, whatever its `Content-Type`: `curl -d` sends the wrong one.
 pub(crate) struct JsonBody<T>(pub T);
@@ -22,6 +27,7 @@ impl<S: Sync + Send, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let bytes =
             axum::body::to_bytes(request.into_body(), usize::MAX).await.expect("the body limit has read it");
+        let _turn = if bytes.len() > LARGE_BYTES { Some(LARGE_TURN.acquire().await) } else { None };
         read(&bytes).map(Self)
     }
 }

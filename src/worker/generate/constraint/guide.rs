@@ -20,9 +20,14 @@ pub(super) fn choose(
     if let [first, _, ..] = forced(matcher, trie)[..] {
         return Ok(Some(first));
     }
-    // The error is a dump of llguidance's state.
-    let allowed =
-        matcher.compute_mask_or_eos().map_err(|_| anyhow!("it allows none of the model's tokens here"))?;
+    // llguidance's own words mean nothing to a user.
+    let allowed = matcher.compute_mask_or_eos().map_err(|error| {
+        if error.to_string().contains("NoExtension") {
+            anyhow!("it allows none of the model's tokens here")
+        } else {
+            anyhow!("it is too complex to follow any further")
+        }
+    })?;
     // The model closes a string, and only what follows in its token does not fit. The likeliest token that
     // does fit would often go on with the string instead, and never end it.
     let wanted = trie.token(free_choice as u32);
