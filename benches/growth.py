@@ -75,7 +75,7 @@ SHAPES: dict[str, tuple[int, str, Callable[[int], Body]]] = {
     "properties of a schema": (30, COUNT, lambda size: bound(record(size))),
     "levels of a schema": (5, COUNT, lambda size: bound(nested(size))),
     "words of a grammar": (1000, COUNT, lambda size: chat(grammar=one_of(words(size)))),
-    "photos": (1, COUNT, lambda size: pictures(size, (2000, 1500), "jpeg", 8)),
+    "photo": (1, COUNT, lambda size: pictures(size, (2000, 1500), "jpeg", 8)),
     "megapixels of a photo": (2, COUNT, lambda size: pictures(1, (2000, size * 1000 // 2), "jpeg", 8)),
     "stop strings": (6, COMPLETE, lambda size: completion(stop=[f"<{n}>" * 8 for n in range(size)])),
     "choices": (4, COMPLETE, lambda size: completion(n=size)),
