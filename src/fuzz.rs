@@ -21,7 +21,7 @@ use crate::{
         store::{
             PlainFile,
             header::Header,
-            source::{HubModel, Source},
+            source::{HubModel, Origin, Source},
             variant,
         },
     },
@@ -183,7 +183,10 @@ fn model_id(bytes: &[u8]) -> Option<()> {
 
     let model = HubModel::parse(typed).ok()?;
     let names = Vec::from_iter(model.repository.split('/'));
-    assert_eq!(names.len(), 2);
+    assert_eq!(
+        names.len(),
+        2 + usize::from(matches!(model.origin(), Origin::Docker(_) | Origin::ModelScope(_)))
+    );
     for name in names.into_iter().chain(model.quant.as_deref()) {
         assert!(!["", ".", ".."].contains(&name) && !name.contains(['/', '\\', ':', '\0']), "{name}");
     }

@@ -20,9 +20,10 @@ pub use cli::main;
 pub use host::{
     error::{Error, RefusalKind},
     http::{Server, serve},
-    registry::{Caller, ModelChoice, SpeculationChoice},
+    registry::{AdapterChoice, Caller, ModelChoice, SpeculationChoice},
     service::{
-        Choice, EmbedRequest, Embeddings, GenerateRequest, ModelSummary, Reply, ReplyEvent, Service,
+        Choice, EmbedRequest, Embeddings, GenerateRequest, ModelSummary, Reply, ReplyEvent, RerankRequest,
+        Scores, Service,
         bench::{BenchActivity, BenchInput, BenchReport, Cell},
     },
     supervisor::Outcome,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use serde_json::{Value, json};
 
-use super::format::Format;
+use super::format::{Format, print_table};
 use crate::{
     shared::{
         config::{Config, Flags, TakesSettings, group},
@@ -62,7 +62,7 @@ impl List {
     }
 
     fn print_stored(&self, config: &Config) -> Result<()> {
-        let models = Store::new(&config.data_dir).list();
+        let models = Store::new(&config.data_dir).with_folders(&config.models_dirs).list();
         let mut out = io::stdout().lock();
         match self.format {
             Format::Json => writeln!(out, "{:#}", models.iter().map(to_json).collect::<Value>())?,
@@ -70,17 +70,10 @@ impl List {
                 eprintln!("No models are stored. `snapserve pull` adds one.")
             }
             Format::Table => {
-                let width = models.iter().map(|stored| stored.model.id.len()).max().unwrap_or_default();
-                writeln!(out, "{:width$}  {:>10}  CACHE", "MODEL", "SIZE")?;
-                for Stored { model, cache, .. } in &models {
-                    writeln!(
-                        out,
-                        "{:width$}  {:>10}  {}",
-                        model.id,
-                        ByteSize(model.size).to_string(),
-                        cache.name()
-                    )?;
-                }
+                let row = |Stored { model, cache, .. }| {
+                    [model.id, ByteSize(model.size).to_string(), cache.name().into()]
+                };
+                print_table(["MODEL", "SIZE", "CACHE"], models.into_iter().map(row).collect())?;
             }
         }
         Ok(())

@@ -9,18 +9,23 @@ mod doctor;
 mod format;
 mod infer;
 mod list;
+mod load;
 mod logs;
 mod markdown;
+mod ps;
 mod pull;
+mod remote;
 mod rm;
 mod run;
 mod serve;
+mod show;
+mod stop;
 mod terminal;
 
 use std::{io, process::ExitCode};
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 
 /// An on-device inference server with the OpenAI API
 #[derive(Parser)]
@@ -44,6 +49,14 @@ enum Command {
     Infer(Box<infer::Infer>),
     /// Chat in the terminal, through a running server
     Run(run::Run),
+    /// List the models that a running server has loaded
+    Ps(ps::Ps),
+    /// Describe a model of a running server
+    Show(show::Show),
+    /// Have a running server load a model, or pin it
+    Load(load::Load),
+    /// Have a running server unload models
+    Stop(stop::Stop),
     /// Measure prefill and decode, as geniex-bench does
     Bench(Box<bench::Bench>),
     /// List the devices, and what an unavailable one lacks
@@ -58,7 +71,9 @@ enum Command {
 
 /// Runs the command line that the process was started with.
 pub fn main() -> ExitCode {
-    let command = Command::parse_from(bench::spell_out(std::env::args_os()));
+    let parser = Command::command().mut_subcommands(|command| command.mut_args(without_empty_variable));
+    let matches = parser.get_matches_from(bench::spell_out(std::env::args_os()));
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut logs_json = false;
     match command {
         Command::Serve(_) => {}
@@ -71,13 +86,19 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Serve(serve) => block_on(serve.run(&mut logs_json)),
         Command::Bench(bench) => block_on(bench.run()),
+        Command::Pull(pull) if pull.is_remote() => block_on(pull.run_on_server()),
         Command::Pull(pull) => pull.run(),
         Command::List(list) => list.run(),
+        Command::Rm(rm) if rm.is_remote() => block_on(rm.run_on_server()),
         Command::Rm(rm) => rm.run(),
         Command::Clean(clean) => clean.run(),
         Command::Config(config) => config.run(),
         Command::Infer(infer) => block_on(infer.run()),
         Command::Run(run) => block_on(run.run()),
+        Command::Ps(ps) => block_on(ps.run()),
+        Command::Show(show) => block_on(show.run()),
+        Command::Load(load) => block_on(load.run()),
+        Command::Stop(stop) => block_on(stop.run()),
         Command::Devices(devices) => block_on(devices.run()),
         Command::Doctor(doctor) => block_on(doctor.run()),
         Command::Completions(completions) => completions.run(Command::command()),
@@ -102,6 +123,13 @@ pub fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// An empty variable counts as unset, as Compose and systemd leave many so. An empty key must be an error, or a
+/// secret that failed to arrive would leave the server open.
+fn without_empty_variable(arg: Arg) -> Arg {
+    let is_empty = arg.get_env().and_then(std::env::var_os).is_some_and(|value| value.is_empty());
+    if is_empty && !arg.get_id().as_str().ends_with("_key") { arg.env(None) } else { arg }
 }
 
 /// One thread is plenty for moving tokens about, and leaves the cores to the engines.

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
+use indicatif::ProgressBar;
+use serde_json::{Value, json};
 
+use super::remote::{self, Key, Remote, RemoteFlags, text};
 use crate::{
     shared::{
         config::{Flags, ModelSettings, TakesSettings, group},
@@ -14,6 +17,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
+#[command(mut_arg("host", remote::only_as_a_flag))]
 pub(super) struct Pull {
     /// org/repo[:QUANT] on Hugging Face, qualcomm/NAME on AI Hub, docker.io/ai/NAME[:TAG],
     /// modelscope.cn/org/repo[:QUANT], a hub's URL, FOLDER[:QUANT] or a bundle's zip
@@ -21,6 +25,8 @@ pub(super) struct Pull {
     models: Vec<String>,
     #[command(flatten)]
     settings: Flags<Self>,
+    #[command(flatten)]
+    server: RemoteFlags,
 }
 
 impl TakesSettings for Pull {
@@ -28,6 +34,21 @@ impl TakesSettings for Pull {
 }
 
 impl Pull {
+    pub(super) fn is_remote(&self) -> bool {
+        self.server.host.is_some()
+    }
+
+    /// If this process is ended, the server's pull goes on.
+    pub(super) async fn run_on_server(self) -> Result<()> {
+        let server = Remote::new(&self.server, Key::Admin)?;
+        for name in &self.models {
+            let bar = worker::progress_bar();
+            let body = json!({"model": name, "stream": true});
+            server.stream("/v1/library/pull", &body, |event| show_progress(event, &bar)).await?;
+        }
+        Ok(())
+    }
+
     pub(super) fn run(self) -> Result<()> {
         let settings = ModelSettings::new(self.settings.resolve()?).map_err(anyhow::Error::msg)?;
         let store = Store::new(&settings.server.data_dir);
@@ -43,4 +64,17 @@ impl Pull {
         }
         Ok(())
     }
+}
+
+/// Gives whether the event was the last.
+fn show_progress(event: &Value, bar: &ProgressBar) -> Result<bool> {
+    if event["status"] == "done" {
+        bar.finish_and_clear();
+        writeln!(io::stdout(), "{} is stored on the server", text(&event["id"]))?;
+        return Ok(true);
+    }
+    bar.set_message(event["file"].as_str().unwrap_or(text(&event["status"])).escape_debug().to_string());
+    bar.set_length(event["total_bytes"].as_u64().unwrap_or_default());
+    bar.set_position(event["completed_bytes"].as_u64().unwrap_or_default());
+    Ok(false)
 }

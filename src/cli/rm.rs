@@ -3,19 +3,24 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
+use serde_json::json;
 
+use super::remote::{self, Key, Remote, RemoteFlags};
 use crate::shared::{
     config::{Flags, TakesSettings, group},
-    store::{HubModel, Store},
+    store::Store,
 };
 
 #[derive(clap::Args)]
+#[command(mut_arg("host", remote::only_as_a_flag))]
 pub(super) struct Rm {
     /// org/repo:QUANT, or org/repo for all its quantisations and unfinished downloads
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<String>,
     #[command(flatten)]
     settings: Flags<Self>,
+    #[command(flatten)]
+    server: RemoteFlags,
 }
 
 impl TakesSettings for Rm {
@@ -23,10 +28,24 @@ impl TakesSettings for Rm {
 }
 
 impl Rm {
-    pub(super) fn run(self) -> Result<()> {
-        let store = Store::new(&self.settings.resolve()?.data_dir);
+    pub(super) fn is_remote(&self) -> bool {
+        self.server.host.is_some()
+    }
+
+    pub(super) async fn run_on_server(self) -> Result<()> {
+        let server = Remote::new(&self.server, Key::Admin)?;
         for name in &self.models {
-            for removed in store.remove(&HubModel::parse(name)?)? {
+            server.post("/v1/library/delete", &json!({"model": name})).await?;
+            writeln!(io::stdout(), "removed {name}")?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn run(self) -> Result<()> {
+        let config = self.settings.resolve()?;
+        let store = Store::new(&config.data_dir).with_folders(&config.models_dirs);
+        for name in &self.models {
+            for removed in store.remove(name)? {
                 writeln!(io::stdout(), "removed {removed}")?;
             }
         }

@@ -74,6 +74,17 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
+    /// The pull that the request waited for was cancelled.
+    #[error("the pull of `{0}` was cancelled")]
+    PullCancelled(String),
+    /// A stored model's files could not be deleted.
+    #[error("cannot delete `{model}`: {cause}")]
+    CannotRemove {
+        /// The model's id.
+        model: String,
+        /// What went wrong.
+        cause: String,
+    },
     /// The model could not be opened or loaded.
     #[error("cannot load `{model}`: {cause}")]
     Load {
@@ -138,7 +149,7 @@ pub enum RefusalKind {
     ContextExceeded,
     /// The model's chat template or its projector cannot take the messages.
     BadMessages,
-    /// It asks an embedding model for text, or a model that generates text for embeddings.
+    /// It asks a model for what another kind gives: text, embeddings or scores.
     WrongModel,
     /// It names a device that is not available.
     DeviceUnavailable,

@@ -4,8 +4,11 @@ use std::{fs, io, path::Path};
 
 /// The file's text: UTF-8, or what its byte-order mark says.
 pub(crate) fn read(path: &Path) -> io::Result<String> {
-    let bytes = fs::read(path)?;
-    match encoding_rs::UTF_8.decode(&bytes) {
+    decode(&fs::read(path)?)
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
         (text, _, false) => Ok(text.into_owned()),
         (_, encoding, true) => {
             Err(io::Error::new(io::ErrorKind::InvalidData, format!("not valid {}", encoding.name())))

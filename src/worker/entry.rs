@@ -1,6 +1,6 @@
 //! Where a child process starts: it reads its assignment, and takes that role.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, thread, time::Duration};
 
 use anyhow::Result;
 
@@ -13,9 +13,12 @@ use super::{
     prepare, probe,
 };
 use crate::shared::{
-    ipc::{Assignment, Blame, EngineSpec},
+    device::Target,
+    ipc::{Assignment, Blame, EngineSpec, Fetching},
     store::{Source, Store, StoreError},
 };
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 
 /// Runs a child of the server, until its work is done or the server is gone.
 ///
@@ -37,11 +40,7 @@ fn run() -> Result<()> {
     let channel = Channel::open()?;
     match channel.receive()? {
         Assignment::Fetch { data_dir, model, target } => {
-            let store = Store::new(&data_dir);
-            let fetched = Source::parse(&model).and_then(|source| fetch::model(&store, &source, &target));
-            channel.succeed(
-                fetched.map(|model| model.path).map_err(|error| (blame(&error), error.to_string())),
-            )?;
+            run_fetch(&channel, &Store::new(&data_dir), &model, &target)?
         }
         Assignment::Amend { data_dir, path } => {
             channel.answer(fetch::amend(&Store::new(&data_dir), &path))?
@@ -68,9 +67,26 @@ fn run() -> Result<()> {
     Ok(())
 }
 
+fn run_fetch(channel: &Channel, store: &Store, model: &str, target: &Target) -> Result<()> {
+    let output = channel.output.clone();
+    thread::spawn(move || {
+        while fetch::progress()
+            .is_none_or(|now| output.send(&Ok::<_, String>(Fetching::Progress(now))).is_ok())
+        {
+            thread::sleep(PROGRESS_INTERVAL);
+        }
+    });
+    Ok(channel.succeed(
+        match Source::parse(model).and_then(|source| fetch::model(store, &source, target)) {
+            Ok(model) => Fetching::Done(model.id, model.path),
+            Err(error) => Fetching::Failed(blame(&error), error.to_string()),
+        },
+    )?)
+}
+
 fn blame(error: &StoreError) -> Blame {
     match error {
-        StoreError::Network { .. } | StoreError::Damaged { .. } => Blame::Hub,
+        StoreError::Network { .. } | StoreError::Busy { .. } | StoreError::Damaged { .. } => Blame::Hub,
         StoreError::File { .. } | StoreError::NoRoom { .. } => Blame::Machine,
         _ => Blame::Name,
     }

@@ -23,6 +23,6 @@ pub use self::{
     probe::{kernel_table, memory_bandwidth},
 };
 pub(crate) use self::{
-    fetch::{amend, available, model as fetch_model},
+    fetch::{amend, available, model as fetch_model, progress_bar},
     probe::installation,
 };

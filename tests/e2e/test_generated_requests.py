@@ -24,6 +24,8 @@ def test_no_generated_request_gets_a_server_error_or_a_reply_outside_the_spec(us
         "none",
     ]
     command += ["--suppress-health-check", "all", "--request-timeout", "120"]
+    # A generated name must not be asked of a real hub.
+    command += ["--exclude-path-regex", "/pull$"]
     ran = subprocess.run(command, cwd=user.home, env=user.env | {"SCHEMATHESIS_HOOKS": str(HOOKS)})
     assert ran.returncode == 0
     streamed = set((user.home / "streams").read_text().split())

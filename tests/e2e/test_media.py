@@ -1,5 +1,6 @@
 """Images and sounds: read by SmolVLM, and followed through tiny projectors of the other kinds."""
 
+import base64
 import contextlib
 import json
 import struct
@@ -210,6 +211,17 @@ def test_sounds_of_every_format_reach_a_model_that_hears(user):
         (image(noise((8, 8))), "only text and audio"),
     ]:
         assert cause in server.refusal(COUNT, {"messages": [turn(part)]})["message"]
+
+
+def test_a_bad_frame_of_a_sound_is_silence_with_a_warning(user):
+    server, part = seer(user, architecture="llama", kind="qwen2a"), tone(300, "mp3", 44100)
+    data = bytearray(base64.b64decode(part["input_audio"]["data"]))
+    # After a frame's header of four bytes comes the description of its contents.
+    frame = data.index(b"\xff\xfb", len(data) // 2)
+    data[frame + 4 : frame + 20] = b"\xff" * 16
+    part["input_audio"]["data"] = base64.b64encode(data).decode()
+    (warning,) = server.chat([turn(part, "?")], max_tokens=1).warnings
+    assert "damaged frames" in warning and "silence" in warning
 
 
 def test_a_model_with_no_usable_projector_serves_text_and_says_why_not_images(user):

@@ -109,3 +109,10 @@ def test_think_is_a_default_that_a_request_overrides(user, tmp_path):
         != reply("run", "--host", off.host, "--think")
         == reply("infer", model)
     )
+
+
+def test_an_empty_variable_counts_as_unset_unless_it_is_a_key(user, tiny):
+    empty = {f"SNAPSERVE_{name}": "" for name in ("NGL", "PARALLEL", "CONFIG", "MODELS_DIR", "HTTPS")}
+    user.run("config", "set", "parallel", 3)
+    assert user.serve(tiny, env=empty | {"SNAPSERVE_KEEPALIVE": "24h"}).json("/props")["total_slots"] == 3
+    assert "`api_key` must be" in user.fail("serve", env={"SNAPSERVE_API_KEY": ""})

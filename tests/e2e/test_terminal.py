@@ -15,6 +15,13 @@ def test_one_prompt_prints_the_answer_alone(user, server, command):
     assert user.run(*command, "-p", FRANCE, "--max-tokens", 6) == server.say(FRANCE, max_tokens=6) + "\n"
 
 
+def test_piped_input_goes_before_the_prompt(user, server, command):
+    asked = ["-p", "What is my name?", "--max-tokens", 12]
+    expected = server.say("Hello.\nMy name is Zebulon.\n\nWhat is my name?", max_tokens=12)
+    assert user.run(*command, *asked, typed="\ufeffHello.\r\nMy name is Zebulon.\r\n") == expected + "\n"
+    assert "Zebulon" in expected
+
+
 def test_a_chat_remembers_until_it_is_cleared(user, command):
     question = "What is my name?"
     typed = f"My name is Zebulon.\r\n\r\n{question}\r\n/clear\r\n{question}\r\n/exit\r\nUnread\r\n"

@@ -1,12 +1,15 @@
 //! Reads the user's turns, and keeps the conversation.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rustyline::{DefaultEditor, error::ReadlineError};
 
 use super::{options::ChatOptions, printer::Printer};
-use crate::shared::job::{Message, Role};
+use crate::shared::{
+    job::{Message, Role},
+    text_file,
+};
 
 const HELP: &str = "/clear forgets the conversation, /exit or Ctrl-D leaves, and Ctrl-C stops a reply.";
 
@@ -23,13 +26,22 @@ pub(in crate::cli) async fn chat(
 ) -> Result<()> {
     let opening = options.system_prompt.iter().map(|text| Message::text(Role::System, text)).collect();
     let mut conversation = Conversation { opening, turns: Vec::new(), reply };
-    if options.prompt.is_empty() {
-        return conversation.interact().await;
-    }
-    for prompt in &options.prompt {
+    let Some((first, later)) = options.prompt.split_first() else { return conversation.interact().await };
+    let input = tokio::task::spawn_blocking(piped_input).await?.context("cannot read standard input")?;
+    conversation.say(&if input.is_empty() { first.clone() } else { format!("{input}\n\n{first}") }).await?;
+    for prompt in later {
         conversation.say(prompt).await?;
     }
     Ok(())
+}
+
+/// All of standard input, unless that is a terminal.
+fn piped_input() -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if !io::stdin().is_terminal() {
+        io::stdin().read_to_end(&mut bytes)?;
+    }
+    Ok(text_file::decode(&bytes)?.replace("\r\n", "\n").trim_end().into())
 }
 
 impl<Reply: AsyncFn(Vec<Message>, &mut Printer) -> Result<()>> Conversation<Reply> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 #[derive(clap::Args, Serialize)]
 #[command(allow_negative_numbers = true)]
 pub(in crate::cli) struct ChatOptions {
-    /// Answer this and exit. Repeat it for more turns
+    /// Answer this and exit. Piped input goes before it. Repeat it for more turns
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true)]
     #[serde(skip)]
     pub prompt: Vec<String>,

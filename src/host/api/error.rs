@@ -132,6 +132,8 @@ impl From<Error> for ApiError {
             }
             Error::HubFailed { .. } => new(StatusCode::BAD_GATEWAY, "pull_failed"),
             Error::CannotStore { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "pull_failed"),
+            Error::PullCancelled(_) => new(StatusCode::CONFLICT, "pull_cancelled"),
+            Error::CannotRemove { .. } => new(StatusCode::INTERNAL_SERVER_ERROR, "delete_failed"),
             Error::DeviceFailed { error: cause, .. } => {
                 Self::new(StatusCode::SERVICE_UNAVAILABLE, Self::from(*cause.clone()).error.code, &error)
             }

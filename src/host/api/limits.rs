@@ -9,6 +9,7 @@ pub(crate) const NESTING: usize = 100;
 /// Parsed, a value of two bytes takes up to a hundred times that.
 pub(crate) const JSON_VALUES: usize = 1 << 21;
 pub(crate) const MESSAGES: usize = 10_000;
+/// Texts to embed, or documents to score.
 pub(crate) const EMBEDDING_INPUTS: usize = 2048;
 pub(crate) const QUESTIONS: usize = 400;
 /// Of one question.

@@ -10,13 +10,15 @@ pub(crate) mod fields;
 pub(super) mod limits;
 mod llama;
 mod logprobs;
+mod manager;
 mod ollama;
 mod openai;
 mod ops;
 mod reply;
+mod rerank;
 mod routes;
 mod sse;
 mod stored;
 mod usage;
 
-pub(super) use self::{app::App, ops::page, reply::new_id, routes::routes};
+pub(super) use self::{app::App, manager::Manager, ops::page, reply::new_id, routes::routes};

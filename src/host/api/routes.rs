@@ -1,8 +1,8 @@
 //! Declares each route once, for both the router and the OpenAPI document.
 
 use axum::{
-    Router,
-    routing::{any, get},
+    Router, middleware,
+    routing::{any, get, post},
 };
 use utoipa::{
     OpenApi,
@@ -14,9 +14,10 @@ use utoipa_swagger_ui::SwaggerUi;
 use super::{
     anthropic,
     app::App,
-    error, llama, ollama,
+    error, llama, manager, ollama,
     openai::{chat, completions, decisions, embeddings, logits, models, prompts, responses},
-    ops::{bench, devices, engines, health, metrics, page},
+    ops::{bench, devices, engines, health, library, manage, metrics, page},
+    rerank,
 };
 
 #[derive(OpenApi)]
@@ -32,6 +33,9 @@ pub(crate) fn routes() -> Router<App> {
         .route("/v1/models/{id}/{*rest}", get(models::retrieve))
         // Otherwise it would be taken for the id of a response.
         .route("/v1/responses/compact", any(error::no_route))
+        .route("/rerank", post(rerank::create))
+        .route("/reranking", post(rerank::create))
+        .route("/v1/reranking", post(rerank::create))
         .merge(SwaggerUi::new("/docs").url("/openapi.json", document).config(viewer))
         .merge(page::routes())
         .fallback(error::no_route)
@@ -72,6 +76,11 @@ fn documented() -> OpenApiRouter<App> {
         .routes(routes!(llama::tokens::apply_template))
         .routes(routes!(llama::props::props))
         .routes(routes!(llama::props::tokenizer_info))
+        .routes(routes!(llama::props::adapters))
+        .routes(routes!(rerank::create))
+        .routes(routes!(rerank::create_as_cohere))
+        .routes(routes!(library::list))
+        .merge(for_managers())
         .routes(routes!(devices::list))
         .routes(routes!(engines::list))
         .routes(routes!(bench::run, bench::list))
@@ -79,6 +88,20 @@ fn documented() -> OpenApiRouter<App> {
         .routes(routes!(health::ready))
         .routes(routes!(health::banner))
         .routes(routes!(metrics::metrics))
+}
+
+fn for_managers() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(manage::pull))
+        .routes(routes!(manage::cancel))
+        .routes(routes!(manage::load))
+        .routes(routes!(manage::pin))
+        .routes(routes!(manage::unpin))
+        .routes(routes!(manage::unload))
+        .routes(routes!(manage::delete))
+        .routes(routes!(ollama::manage::pull))
+        .routes(routes!(ollama::manage::delete))
+        .route_layer(middleware::from_fn(manager::require))
 }
 
 #[cfg(test)]

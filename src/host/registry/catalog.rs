@@ -1,11 +1,12 @@
-//! Maps the names in requests to files: the models named at start, then the store.
+//! Maps the ids of models to files: the models named at start, then the store. It also has models pulled and removed.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, OnceLock},
+use std::sync::Arc;
+
+use super::{
+    adapters::{self, Declared},
+    named::Named,
+    pulls::{self, Pull, Pulls},
 };
-
-use super::pulls::Pulls;
 use crate::{
     host::{
         aside,
@@ -15,147 +16,136 @@ use crate::{
     shared::{
         config::{Config, ModelSettings},
         device::Target,
-        ipc::{Assignment, Blame},
-        store::{HubModel, LocalModel, Source, Store},
+        ipc::Assignment,
+        store::{Cache, HubModel, Kind, LocalModel, Source, Store, StoreError},
     },
 };
 
-/// A model that the settings name. It is fetched at start.
-struct Named {
-    /// As the user typed it.
-    argument: String,
-    /// What requests call it.
-    name: String,
-    source: Source,
-    path: OnceLock<PathBuf>,
-}
-
-impl Named {
-    fn new(argument: &str) -> Result<Self, Error> {
-        let source = Source::parse(argument).map_err(|error| Error::Setup(error.to_string()))?;
-        Ok(Self {
-            argument: argument.into(),
-            name: source.served_name(argument),
-            source,
-            path: OnceLock::new(),
-        })
-    }
-
-    fn file(&self) -> Result<LocalModel, Error> {
-        let path = self.path.get().ok_or_else(|| Error::StillFetching(self.name.clone()))?;
-        LocalModel::at(self.name.clone(), path.clone())
-            .map_err(|error| Error::Load { model: self.name.clone(), cause: error.to_string() })
-    }
+/// A model or an adapter in the list of all that there are.
+pub(crate) struct Listed {
+    pub file: LocalModel,
+    /// `None` for one that the settings name.
+    pub cache: Option<Cache>,
+    /// `None` if its file does not tell.
+    pub kind: Option<Kind>,
 }
 
 pub(crate) struct Catalog {
     pub settings: ModelSettings,
+    pub pulls: Pulls,
     named: Vec<Named>,
     /// The draft models that the settings name, which are not served.
     drafts: Vec<Named>,
+    pub(super) adapters: Vec<Declared>,
     store: Arc<Store>,
     /// What any model must suit. Finding that out reads files, so it is done once.
     machine: Target,
     launcher: Launcher,
-    pulls: Pulls,
 }
 
 impl Catalog {
-    pub(super) fn new(settings: ModelSettings, launcher: Launcher) -> Result<Self, Error> {
-        let mut named: Vec<Named> = Vec::new();
-        for argument in &settings.server.models {
-            let model = Named::new(argument)?;
-            if let Some(other) = named.iter().find(|other| other.name.eq_ignore_ascii_case(&model.name)) {
-                let first = &other.argument;
-                let name = &model.name;
-                return Err(Error::Setup(format!(
-                    "`{first}` and `{argument}` would both be served as `{name}`"
-                )));
-            }
-            named.push(model);
+    pub(super) fn new(settings: ModelSettings, launcher: Launcher) -> Result<Self, String> {
+        let server = &settings.server;
+        if let Some(missing) = server.models_dirs.iter().find(|dir| !dir.is_dir()) {
+            return Err(format!("`models_dir`: {} is not a folder", missing.display()));
         }
+        let store = Store::new(&server.data_dir).with_folders(&server.models_dirs);
+        let named: Vec<_> =
+            server.models.iter().map(|model| Named::new(model, &store)).collect::<Result<_, _>>()?;
         let mut drafts: Vec<Named> = Vec::new();
         for argument in settings.all().filter_map(|config| config.draft_model()) {
             if drafts.iter().all(|draft| draft.argument != argument) {
-                drafts.push(
-                    Named::new(argument).map_err(|error| Error::Setup(format!("`draft_model`: {error}")))?,
-                );
+                drafts.push(Named::new(argument, &store).map_err(|cause| format!("`draft_model`: {cause}"))?);
             }
         }
-        let store = Arc::new(Store::new(&settings.server.data_dir));
-        let machine = settings.server.target(&[]);
-        let pulls = Pulls::new(settings.server.max_queue);
-        Ok(Self { settings, machine, named, drafts, store, launcher, pulls })
+        let usual =
+            usual_name(server, &named).map(|name| server.alias(name).map_or(name, |(_, model)| model));
+        let adapters =
+            adapters::declared(&settings, usual, &store).map_err(|cause| format!("`lora`: {cause}"))?;
+        check_names(named.iter().chain(adapters.iter().map(|own| &own.adapter)), server)?;
+        let (machine, pulls) = (server.target(&[]), Pulls::new(server.max_queue));
+        Ok(Self { settings, pulls, named, drafts, adapters, store: store.into(), machine, launcher })
     }
 
-    /// Fetches the models that the settings name, and gives the names of those that are served.
+    /// Fetches all that the settings name, and gives the names of the models that are served.
     pub(crate) async fn fetch_named(&self) -> Result<Vec<String>, Error> {
-        let drafts = self.drafts.iter().map(|draft| (draft, true));
-        for (named, is_draft) in drafts.chain(self.named.iter().map(|named| (named, false))) {
-            let target = Target { is_draft, ..self.target(self.settings.of(&named.name)) };
-            _ = named.path.set(self.fetch(&named.argument, &named.argument, target).await?);
+        let helpers = self.drafts.iter().chain(self.adapters.iter().map(|own| &own.adapter));
+        for (named, is_draft) in
+            helpers.map(|own| (own, true)).chain(self.named.iter().map(|own| (own, false)))
+        {
+            if named.source.is_some() {
+                let target = Target { is_draft, ..self.target(self.settings.of(&named.name)) };
+                let assignment = self.assignment(named.argument.clone(), target);
+                _ = named.found.set(pulls::fetch(&self.launcher, &assignment, &named.argument, drop).await?);
+            }
         }
         Ok(self.named.iter().map(|named| named.name.clone()).collect())
     }
 
-    /// The name that a request gives, or else that of the only model named at start.
+    /// The name that a request gives, or else the default model's, or that of the only model named at start.
     pub(crate) fn name(&self, given: Option<&str>) -> Result<String, Error> {
-        match (given, &self.named[..]) {
-            (Some(name), _) if !name.is_empty() => Ok(name.into()),
-            (_, [only]) => Ok(only.name.clone()),
-            _ => Err(RefusalKind::Invalid.of("model", "is required; `GET /v1/models` lists the models")),
-        }
+        let name = given.filter(|name| !name.is_empty()).or(usual_name(&self.settings.server, &self.named));
+        let required = || RefusalKind::Invalid.of("model", "is required; `GET /v1/models` lists the models");
+        name.map(String::from).ok_or_else(required)
     }
 
-    /// The models named at start, then every other stored model.
-    pub(crate) async fn list(&self) -> Vec<LocalModel> {
-        let mut models: Vec<_> = self.named.iter().filter_map(|named| named.file().ok()).collect();
-        let stored = self.read_store(Store::list).await.into_iter().filter(|stored| !stored.is_head);
-        for stored in stored.map(|stored| stored.model) {
-            if !models
+    /// What the settings name, then every other stored model and adapter.
+    pub(crate) async fn list(&self) -> Vec<Listed> {
+        let named = self.named.iter().chain(self.adapters.iter().map(|own| &own.adapter));
+        let named = Vec::from_iter(named.filter_map(|named| named.file().ok()));
+        self.read_store(move |store| {
+            let mut stored = store.list();
+            stored.retain(|stored| {
+                let is_same = |file: &LocalModel| {
+                    file.path == stored.model.path && stored.cache != Cache::Ollama
+                        || file.id.eq_ignore_ascii_case(&stored.model.id)
+                };
+                !stored.is_head && !named.iter().any(is_same)
+            });
+            let stored = stored.into_iter().map(|stored| (stored.model, Some(stored.cache)));
+            let all = named.into_iter().map(|file| (file, None)).chain(stored);
+            all.map(|(file, cache)| Listed { kind: Kind::of(&file), file, cache }).collect()
+        })
+        .await
+    }
+
+    /// Looks an id up, without the network. It is never read as a path.
+    pub(crate) async fn find(&self, id: &str) -> Result<LocalModel, Error> {
+        self.find_for(id, self.target(self.settings.of(id))).await
+    }
+
+    async fn find_for(&self, id: &str, target: Target) -> Result<LocalModel, Error> {
+        let wanted = HubModel::parse(id).ok();
+        let is_called = |named: &&Named| {
+            [&named.name, named.name.trim_end_matches(":latest")]
                 .iter()
-                .any(|model| model.path == stored.path || model.id.eq_ignore_ascii_case(&stored.id))
-            {
-                models.push(stored);
-            }
-        }
-        models
-    }
-
-    /// Looks a name up, without the network. It is never read as a path.
-    pub(crate) async fn find(&self, name: &str) -> Result<LocalModel, Error> {
-        self.find_for(name, self.target(self.settings.of(name))).await
-    }
-
-    async fn find_for(&self, name: &str, target: Target) -> Result<LocalModel, Error> {
-        if let Some(named) = self.named.iter().find(|named| named.name.eq_ignore_ascii_case(name)) {
+                .any(|name| name.eq_ignore_ascii_case(id))
+        };
+        let is_covered = |named: &&Named| matches!((&wanted, &named.source), (Some(wanted), Some(Source::Hub(model))) if wanted.covers(model));
+        if let Some(named) = self.named.iter().find(is_called).or_else(|| self.named.iter().find(is_covered))
+        {
             return named.file();
         }
-        let unknown = || Error::UnknownModel(name.into());
-        let wanted = HubModel::parse(name).map_err(|_| unknown())?;
-        let is_wanted = |named: &&Named| matches!(&named.source, Source::Hub(model) if wanted.covers(model));
-        if let Some(named) = self.named.iter().find(is_wanted) {
-            return named.file();
-        }
-        let found =
-            self.read_store(move |store| store.find(&wanted, &target).ok_or_else(|| store.damage(&wanted)));
-        found.await.map_err(|damage| {
-            damage.map_or_else(unknown, |damage| Error::Damaged {
-                model: name.into(),
-                cause: damage.to_string(),
+        let id = id.to_owned();
+        self.read_store(move |store| {
+            let found = store.named(&id, &target).map(|stored| stored.model);
+            found.ok_or_else(|| match wanted.and_then(|wanted| store.damage(&wanted)) {
+                Some(damage) => Error::Damaged { model: id, cause: damage.to_string() },
+                None => Error::UnknownModel(id),
             })
         })
+        .await
     }
 
     /// Like [`Self::find`], for a model that is to run with these settings. It downloads a missing model
     /// if they allow that and the caller `may_pull`.
     pub(super) async fn find_or_pull(
         &self,
-        name: &str,
+        id: &str,
         config: &Config,
         may_pull: bool,
     ) -> Result<LocalModel, Error> {
-        self.find_or_pull_for(name, self.target(config), may_pull).await
+        self.find_or_pull_for(id, self.target(config), may_pull).await
     }
 
     /// A draft model that the settings name, by either of its names, or any model that a request could name.
@@ -174,27 +164,56 @@ impl Catalog {
         }
     }
 
-    async fn find_or_pull_for(
-        &self,
-        name: &str,
-        target: Target,
-        may_pull: bool,
-    ) -> Result<LocalModel, Error> {
-        match (self.find_for(name, target.clone()).await, HubModel::parse(name)) {
+    async fn find_or_pull_for(&self, id: &str, target: Target, may_pull: bool) -> Result<LocalModel, Error> {
+        match (self.find_for(id, target.clone()).await, HubModel::parse(id)) {
             (Err(Error::UnknownModel(_) | Error::Damaged { .. }), Ok(model))
                 if self.settings.server.auto_pull =>
             {
                 if !may_pull {
-                    return Err(Error::MayNotPull(name.into()));
+                    return Err(Error::MayNotPull(id.into()));
                 }
-                let pull = self.fetch(&model.url(), &model.to_string(), target.clone());
-                // The target decides which of the repository's files are taken.
-                let key = format!("{} {target:?}", model.url().to_lowercase());
-                self.pulls.join(key, async { pull.await.map(drop) }).await?;
-                self.find_for(name, target).await
+                self.join_pull(model, target)?.finish().await
             }
             (found, _) => found,
         }
+    }
+
+    /// Begins to pull a model from its hub, or joins the pull of it that is under way.
+    pub(crate) fn pull(&self, name: &str) -> Result<Pull, Error> {
+        let model = HubModel::parse(name).map_err(|error| RefusalKind::Invalid.worded("model", error))?;
+        self.join_pull(model, self.target(self.settings.of(name)))
+    }
+
+    fn join_pull(&self, model: HubModel, target: Target) -> Result<Pull, Error> {
+        // The target decides which of the repository's files are taken.
+        let key = format!("{} {target:?}", model.url().to_lowercase());
+        self.pulls.join(key, model.to_string(), &self.launcher, self.assignment(model.url(), target))
+    }
+
+    /// Removes what `snapserve rm` would, and gives the ids. What the settings name is refused.
+    pub(crate) async fn remove(&self, name: &str) -> Result<Vec<String>, Error> {
+        let named = self.named.iter().chain(&self.drafts).chain(self.adapters.iter().map(|own| &own.adapter));
+        let in_use = Vec::from_iter(named.filter_map(|named| named.file().ok()));
+        let name = name.to_owned();
+        self.read_store(move |store| {
+            let matching =
+                Vec::from_iter(HubModel::parse(&name).iter().flat_map(|wanted| store.matching(wanted)));
+            let is_meant = |file: &LocalModel| {
+                file.id.eq_ignore_ascii_case(&name)
+                    || matching.iter().any(|stored| stored.model.path == file.path)
+            };
+            if in_use.iter().any(is_meant) {
+                let complaint =
+                    format_args!("is `{name}`, which the server's settings name, so it cannot be deleted");
+                return Err(RefusalKind::Invalid.of("model", complaint));
+            }
+            store.remove(&name).map_err(|error| match error {
+                StoreError::NotStored(_) | StoreError::BadName { .. } => Error::UnknownModel(name),
+                StoreError::Foreign { .. } => RefusalKind::Invalid.worded("model", error),
+                _ => Error::CannotRemove { model: name, cause: error.to_string() },
+            })
+        })
+        .await
     }
 
     fn target(&self, config: &Config) -> Target {
@@ -207,33 +226,28 @@ impl Catalog {
         self.read_store(move |store| store.lacks_defaults(&path)).await
     }
 
-    /// An import runs llama.cpp and takes much memory, so a child does it. An error calls the model `name`.
-    fn fetch(
-        &self,
-        model: &str,
-        name: &str,
-        target: Target,
-    ) -> impl Future<Output = Result<PathBuf, Error>> + use<> {
-        let assignment = Assignment::Fetch {
-            data_dir: self.settings.server.data_dir.clone(),
-            model: model.into(),
-            target,
-        };
-        let (launcher, model) = (self.launcher.clone(), name.to_owned());
-        async move {
-            let answer = launcher.run::<Result<PathBuf, (Blame, String)>>(&assignment).await;
-            answer.unwrap_or_else(|cause| Err((Blame::Machine, cause))).map_err(
-                |(blame, cause)| match blame {
-                    Blame::Name => Error::Fetch { model, cause },
-                    Blame::Hub => Error::HubFailed { model, cause },
-                    Blame::Machine => Error::CannotStore { model, cause },
-                },
-            )
-        }
+    fn assignment(&self, model: String, target: Target) -> Assignment {
+        Assignment::Fetch { data_dir: self.settings.server.data_dir.clone(), model, target }
     }
 
     async fn read_store<T: Send + 'static>(&self, read: impl FnOnce(&Store) -> T + Send + 'static) -> T {
         let store = self.store.clone();
         aside::compute(move || read(&store)).await
     }
+}
+
+fn usual_name<'a>(config: &'a Config, named: &'a [Named]) -> Option<&'a str> {
+    config.default_model().or(if let [only] = named { Some(&only.name) } else { None })
+}
+
+/// No two of the models, the adapters and the aliases in the settings may have one name.
+fn check_names<'a>(named: impl Iterator<Item = &'a Named>, config: &'a Config) -> Result<(), String> {
+    let named = named.map(|own| (own.name.as_str(), own.argument.as_str()));
+    let all = Vec::from_iter(named.chain(config.aliases()));
+    for (index, (name, argument)) in all.iter().enumerate() {
+        if let Some((_, first)) = all[..index].iter().find(|(other, _)| other.eq_ignore_ascii_case(name)) {
+            return Err(format!("`{first}` and `{argument}` would both be served as `{name}`"));
+        }
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ use crate::{
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct ModelChoice {
-    /// The model's id. It may be left out if the service was started with one model.
+    /// The model's id. It may be left out if the service has a default model, or was started with one model.
     pub id: Option<String>,
     /// The device, as [`Config::compute`] takes it.
     pub compute: Option<String>,
@@ -29,11 +29,22 @@ pub struct ModelChoice {
     pub think: Option<bool>,
     /// How the reply is drafted.
     pub speculation: SpeculationChoice,
+    /// The model's LoRA adapters that are applied. By default none is, unless `id` is an adapter's name.
+    pub adapters: Vec<AdapterChoice>,
     /// Requests share cached prompts only if they have the same salt and the same caller.
     pub cache_salt: String,
     /// Who is asking.
     pub caller: Caller,
     pub(crate) benchmark: Option<Benchmark>,
+}
+
+/// One of the adapters that [`Config::adapters`] gives a model, and how strongly it is applied.
+#[derive(Debug, Clone)]
+pub struct AdapterChoice {
+    /// Its name, or its place among the model's adapters, from 0.
+    pub adapter: String,
+    /// 1 is as it was trained, and 0 leaves it out.
+    pub scale: f32,
 }
 
 /// A request's own values of the settings of these names in [`Config`].

@@ -25,6 +25,8 @@ use crate::{
 pub(crate) struct Model {
     pub file: LocalModel,
     pub info: ModelInfo,
+    /// The LoRA adapters that its engines load.
+    pub adapters: Vec<LocalModel>,
     pub preparer: Preparer,
     /// Held by the request that has its engines calibrated.
     pub calibrating: Mutex<()>,
@@ -66,15 +68,21 @@ pub(super) struct Machine {
 impl Model {
     pub(super) async fn open(
         file: LocalModel,
+        adapters: Vec<LocalModel>,
         config: Arc<Config>,
         launcher: &Launcher,
         supervisor: Supervisor,
     ) -> Result<Self, Error> {
         let (preparer, info) = Preparer::start(launcher.clone(), &file, &config).await?;
+        if !adapters.is_empty() && (file.runtime() == Runtime::Qairt || info.kind != ModelKind::Decoder) {
+            let cause = "only a GGUF model that generates text takes LoRA adapters".into();
+            return Err(Error::Load { model: file.id, cause });
+        }
         log_opening(&file.id, &info, &config);
         Ok(Self {
             file,
             info,
+            adapters,
             preparer,
             calibrating: Mutex::default(),
             config,
@@ -91,7 +99,7 @@ impl Model {
             ModelKind::Decoder => {
                 GenerateJob { purpose: Purpose::Probe, ..GenerateJob::new(prompt, 1) }.into()
             }
-            ModelKind::Embedder { .. } => {
+            ModelKind::Embedder { .. } | ModelKind::Reranker(_) => {
                 Job::Embed(EmbedJob { texts: vec![prompt], purpose: Purpose::Probe })
             }
         }
@@ -99,7 +107,8 @@ impl Model {
 
     /// The bytes that an engine counts for in the memory budget.
     pub(super) fn memory(&self, key: &EngineKey) -> u64 {
-        self.info.memory_on(&key.lane) + key.draft_model.as_ref().map_or(0, |draft| draft.memory)
+        let adapters: u64 = self.adapters.iter().map(|adapter| adapter.size).sum();
+        self.info.memory_on(&key.lane) + adapters + key.draft_model.as_ref().map_or(0, |draft| draft.memory)
     }
 
     /// Registers the engine the first time, under the name `device`. That loads nothing.
@@ -148,6 +157,7 @@ impl Model {
             packed_copies: (config.packed_disk > 0 && config.kernels != "off" && key.lane.is_cpu())
                 .then(|| PackedCopies::new(&config.data_dir, config.packed_disk, file)),
             draft_model: key.draft_model.clone(),
+            adapters: self.adapters.iter().map(|adapter| adapter.path.clone()).collect(),
             threads,
             has_fixed_threads: key.threads.or(config.threads).is_some(),
             tuning_file: None,

@@ -11,12 +11,14 @@ use bytesize::ByteSize;
 use tokio::sync::OnceCell;
 
 use super::{
+    adapters,
     catalog::Catalog,
     choice::ModelChoice,
     drafting,
     lanes::Lanes,
     model::{EngineKey, Machine, Model},
     plan::Plan,
+    resolve::Resolved,
     runtimes::{check_runtime, power_warning},
     upgrade,
     warnings::Warnings,
@@ -38,8 +40,7 @@ use crate::{
 pub(crate) struct Registry {
     pub catalog: Catalog,
     pub lanes: Lanes,
-    /// By path, so that two names for one file share their engines.
-    open: Mutex<HashMap<PathBuf, Slot>>,
+    open: Mutex<HashMap<SlotKey, Slot>>,
     machine: Machine,
     launcher: Launcher,
     supervisor: Supervisor,
@@ -47,11 +48,25 @@ pub(crate) struct Registry {
     warnings: Warnings,
 }
 
+/// Two names for one file share their engines, unless one of them needs it loaded otherwise.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct SlotKey {
+    path: PathBuf,
+    projector: Option<PathBuf>,
+    preset: Option<String>,
+}
+
+impl SlotKey {
+    fn new(file: &LocalModel, preset: Option<String>) -> Self {
+        Self { path: file.path.clone(), projector: file.extras.projector.clone(), preset }
+    }
+}
+
 /// A model that is open, or that a request is opening.
 #[derive(Clone)]
 struct Slot {
-    /// The time of its file. A file that was replaced is another model.
-    modified: SystemTime,
+    /// The times of its file and of its adapters'. With a file that was replaced, it is another model.
+    modified: Vec<SystemTime>,
     model: Arc<OnceCell<Arc<Model>>>,
 }
 
@@ -70,7 +85,7 @@ impl Registry {
                 lock_dir: lock_dir.into(),
                 has_modules: discovery.has_modules(),
             },
-            catalog: Catalog::new(settings, launcher.clone())?,
+            catalog: Catalog::new(settings, launcher.clone()).map_err(Error::Setup)?,
             lanes: Lanes::new(discovery),
             open: Mutex::default(),
             launcher,
@@ -97,24 +112,27 @@ impl Registry {
         if names.is_empty() {
             self.lanes.check_server(&settings.server).await?;
         }
-        let ids: Vec<String> = self.catalog.list().await.into_iter().map(|file| file.id).collect();
+        let ids: Vec<String> = self.catalog.list().await.into_iter().map(|listed| listed.file.id).collect();
         for id in settings.unmatched(&ids) {
             tracing::warn!("there are settings for `{id}`, but no such model is stored");
+        }
+        let aliases = settings.server.aliases().map(|(alias, _)| alias);
+        for name in Vec::from_iter(aliases.chain(settings.server.default_model())) {
+            if let Err(error) = self.catalog.look_up(name).await {
+                tracing::warn!("`{name}` cannot answer yet: {error}");
+            }
         }
         Ok(names)
     }
 
     /// Finds and opens the model that a request names, and works out where it may run.
     pub(crate) async fn plan(&self, choice: &ModelChoice) -> Result<Plan, Error> {
-        let settings = &self.catalog.settings;
-        let name = self.catalog.name(choice.id.as_deref())?;
-        let file = self
-            .catalog
-            .find_or_pull(&name, &choice.over(settings.of(&name))?, choice.caller.is_admin)
-            .await?;
-        let config = choice.over(settings.of(&file.id))?;
-        let mut warnings = check_runtime(&file, &config, choice)?;
-        let model = self.open(file).await?;
+        let resolved = self.catalog.resolve(choice).await?;
+        let config = choice.over(&resolved.config)?;
+        let mut warnings = check_runtime(&resolved.file, &config, choice)?;
+        let model = self.open(&resolved).await?;
+        let adapters = adapters::mix(&model.adapters, resolved.adapter.as_deref(), &choice.adapters)?;
+        let Resolved { name, file: LocalModel { extras, .. }, .. } = resolved;
 
         let pairs = match model.file.runtime() {
             Runtime::Qairt => vec![LanePair::default()],
@@ -152,6 +170,13 @@ impl Registry {
         let metrics = self.metrics.engine(&model.file.id, &first_device);
         Ok(Plan {
             name,
+            sampling: config.sampling().or(extras.sampling).or(model.info.sampling),
+            system_prompt: config
+                .system_prompt
+                .clone()
+                .or(extras.system_prompt)
+                .filter(|text| !text.is_empty()),
+            adapters,
             model,
             context,
             speculation: drafting.speculation,
@@ -183,32 +208,53 @@ impl Registry {
 
     /// The model in this file, if it is open.
     pub(crate) fn get(&self, file: &LocalModel) -> Option<Arc<Model>> {
-        self.slots().get(&file.path).filter(|slot| slot.modified == file.modified)?.model.get().cloned()
+        self.get_by(&SlotKey::new(file, None), file)
     }
 
-    /// Drops the model in this file, as soon as no request has a plan on it. The next request opens it anew.
-    pub(crate) fn close(&self, file: &LocalModel) {
-        self.slots().remove(&file.path);
+    /// The model that a name stands for, if it is open.
+    pub(crate) fn get_resolved(&self, Resolved { file, preset, .. }: &Resolved) -> Option<Arc<Model>> {
+        self.get_by(&SlotKey::new(file, preset.clone()), file)
     }
 
-    /// Opens the model the first time. If its file has been replaced, the old model is dropped.
-    async fn open(&self, file: LocalModel) -> Result<Arc<Model>, Error> {
+    fn get_by(&self, key: &SlotKey, file: &LocalModel) -> Option<Arc<Model>> {
+        self.slots().get(key).filter(|slot| slot.modified[0] == file.modified)?.model.get().cloned()
+    }
+
+    /// Drops a model as soon as no request has a plan on it. The next request opens it anew. An alias that is
+    /// loaded apart goes alone, and any other name takes all that use the file with it.
+    pub(crate) fn close(&self, Resolved { file, preset, .. }: &Resolved) {
+        self.slots().retain(|key, _| key.path != file.path || preset.is_some() && key.preset != *preset);
+    }
+
+    /// Drops the models whose files are gone.
+    pub(crate) fn close_removed(&self) {
+        self.slots().retain(|key, _| key.path.exists());
+    }
+
+    /// Opens the model the first time. If one of its files has been replaced, the old model is dropped.
+    async fn open(&self, resolved: &Resolved) -> Result<Arc<Model>, Error> {
+        let adapters = self.catalog.adapters_of(resolved)?;
+        let modified =
+            Vec::from_iter([&resolved.file].into_iter().chain(&adapters).map(|file| file.modified));
+        let key = SlotKey::new(&resolved.file, resolved.preset.clone());
         let slot = {
             let mut slots = self.slots();
-            if slots.get(&file.path).is_none_or(|slot| slot.modified != file.modified) {
-                slots.insert(file.path.clone(), Slot { modified: file.modified, model: Arc::default() });
+            if slots.get(&key).is_none_or(|slot| slot.modified != modified) {
+                slots.insert(key.clone(), Slot { modified, model: Arc::default() });
             }
-            slots[&file.path].clone()
+            slots[&key].clone()
         };
         let open = async || {
+            let config = self.catalog.settings.under(key.preset.as_deref()).of(&resolved.file.id).clone();
+            let file =
+                LocalModel { id: key.preset.unwrap_or(resolved.file.id.clone()), ..resolved.file.clone() };
             if file.runtime() == Runtime::Qairt
                 && let Some(cause) = self.lanes.discovery.genie().await.complaint()
             {
                 return Err(Error::NoDevice { model: file.id, cause });
             }
             upgrade::amend(&file, &self.catalog, &self.launcher).await;
-            let config = self.catalog.settings.of(&file.id).clone();
-            Ok(Arc::new(Model::open(file, config, &self.launcher, self.supervisor.clone()).await?))
+            Ok(Arc::new(Model::open(file, adapters, config, &self.launcher, self.supervisor.clone()).await?))
         };
         slot.model.get_or_try_init(open).await.cloned()
     }
@@ -247,7 +293,7 @@ impl Registry {
         Ok(routes)
     }
 
-    fn slots(&self) -> MutexGuard<'_, HashMap<PathBuf, Slot>> {
+    fn slots(&self) -> MutexGuard<'_, HashMap<SlotKey, Slot>> {
         self.open.lock().expect("no panic under this lock")
     }
 }

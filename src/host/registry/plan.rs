@@ -12,7 +12,7 @@ use crate::{
     },
     shared::{
         device::PowerMode,
-        job::{Job, PromptInput, Speculation},
+        job::{AdapterMix, Job, PromptInput, SamplingChoices, Speculation},
     },
 };
 
@@ -28,6 +28,11 @@ pub(crate) struct Plan {
     pub power_mode: Option<PowerMode>,
     /// Whether the model may reason.
     pub think: bool,
+    /// For what the request leaves unset: the settings', or else the model's own.
+    pub sampling: SamplingChoices,
+    /// For a chat that has none.
+    pub system_prompt: Option<String>,
+    pub adapters: AdapterMix,
     /// Never empty.
     pub routes: Vec<Route>,
     /// What is done otherwise than was asked.
@@ -48,6 +53,7 @@ impl Plan {
         let mut warnings = self.warnings.clone();
         if let Job::Generate(job) = &mut job {
             job.power_mode = self.power_mode;
+            job.adapters = self.adapters.clone();
             if let Some(window) = self.model.info.window.filter(|&window| job.prompt.len() > window) {
                 warnings.push(format!("the prompt is longer than the sliding window of {window} tokens, so the model does not see all of it"));
             }

@@ -66,8 +66,19 @@ impl Scheduler {
     /// The engine goes once the jobs that have it among their routes have ended.
     pub(crate) fn retire(&mut self, engine: EngineId) {
         if self.queue.contains(engine) {
+            self.queue.set_pinned(engine, false);
             self.retired.insert(engine);
         }
+    }
+
+    pub(crate) fn set_pinned(&mut self, engine: EngineId, is_pinned: bool) {
+        if self.takes_jobs(engine) {
+            self.queue.set_pinned(engine, is_pinned);
+        }
+    }
+
+    pub(crate) fn is_pinned(&self, engine: EngineId) -> bool {
+        self.queue.is_pinned(engine)
     }
 
     /// Ids must rise in order of arrival. A job that is refused here gets no [`Effect::Ended`].

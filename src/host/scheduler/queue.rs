@@ -64,6 +64,8 @@ struct Entry {
     is_draining: bool,
     /// It is to be loaded without waiting for a job, if that evicts nothing.
     is_wanted: bool,
+    /// It stays loaded while it is idle, is the last to make room for another, and comes back when there is room.
+    is_pinned: bool,
     /// Others were unloaded because its device had no memory for it, and it gets one more load.
     has_second_chance: bool,
     health: Health,
@@ -83,7 +85,7 @@ impl Entry {
     }
 
     fn expiry(&self, policy: &Policy) -> Option<Instant> {
-        self.idle_since?.checked_add(policy.keepalive?)
+        self.idle_since?.checked_add(policy.keepalive.filter(|_| !self.is_pinned)?)
     }
 }
 
@@ -126,6 +128,7 @@ impl Queue {
             idle_since: None,
             is_draining: false,
             is_wanted: false,
+            is_pinned: false,
             has_second_chance: false,
             health: Health::default(),
         };
@@ -174,6 +177,16 @@ impl Queue {
         engine.is_wanted |= engine.state == State::Unloaded;
     }
 
+    pub(super) fn set_pinned(&mut self, id: EngineId, is_pinned: bool) {
+        let engine = self.entry(id);
+        engine.is_pinned = is_pinned;
+        engine.is_wanted = is_pinned && engine.state == State::Unloaded;
+    }
+
+    pub(super) fn is_pinned(&self, id: EngineId) -> bool {
+        self.engines[&id].is_pinned
+    }
+
     /// Forgets a job or a lease. Gives the job's engine, if it had been sent.
     pub(super) fn remove(&mut self, job: JobId) -> Option<EngineId> {
         self.waiting.remove(&job);
@@ -205,6 +218,7 @@ impl Queue {
         }
         // An engine that dies again before its next job would be restarted for ever.
         engine.is_wanted = engine.newest_job.take().is_some() && state == State::Ready;
+        engine.is_wanted |= engine.is_pinned && state == State::Unloading;
         engine.idle_since = None;
         engine.has_second_chance = false;
         if state == State::Loading {
@@ -406,7 +420,9 @@ impl Queue {
         let mut excess = (staying + self.description(id).memory).saturating_sub(self.policy.memory_budget);
         let mut victims = self.ids_where(|engine| engine.state == State::Ready);
         // A draining engine gets no newer job, so it stays the choice until it is idle.
-        victims.sort_by_key(|id| (!self.engines[id].is_idle(), self.engines[id].newest_job));
+        victims.sort_by_key(|id| {
+            (self.is_pinned(*id), !self.engines[id].is_idle(), self.engines[id].newest_job)
+        });
         for victim in victims {
             if excess > 0 || self.engines[&victim].excludes(&self.engines[&id]) {
                 excess = excess.saturating_sub(self.description(victim).memory);

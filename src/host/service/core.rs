@@ -21,12 +21,12 @@ use crate::{
         config::{Config, ModelSettings},
         device::Sensors,
         ipc::ModelKind,
-        job::{Prompt, PromptInput},
+        job::{Message, Prompt, PromptInput, Role},
     },
 };
 
 /// The most text in one request.
-const TEXT_BYTES: usize = 8 << 20;
+pub(super) const TEXT_BYTES: usize = 8 << 20;
 /// The decoded images and sounds of all requests together. They can be far larger than their bodies.
 const MEDIA_BYTES: usize = 512 << 20;
 
@@ -124,7 +124,7 @@ impl Service {
             loop {
                 match self.warm_up(&plan).await {
                     Err(Error::QueueFull(_)) => tokio::time::sleep(Duration::from_millis(100)).await,
-                    loaded => break loaded?,
+                    loaded => break loaded.map(drop)?,
                 }
             }
         }
@@ -152,8 +152,7 @@ impl Service {
     pub(super) async fn plan_text(&self, choice: &ModelChoice) -> Result<Plan, Error> {
         let plan = self.registry.plan(choice).await?;
         if plan.model.info.kind != ModelKind::Decoder {
-            let complaint = "is an embedding model, which does not generate text; use `/v1/embeddings`";
-            return Err(RefusalKind::WrongModel.of("model", complaint));
+            return Err(wrong_model(&plan, "does not generate text"));
         }
         Ok(plan)
     }
@@ -173,6 +172,11 @@ impl Service {
         for input in &mut inputs {
             if let PromptInput::Chat(chat) = input {
                 chat.think &= plan.think;
+                let is_instructed =
+                    chat.messages.iter().any(|own| [Role::System, Role::Developer].contains(&own.role));
+                if let Some(text) = plan.system_prompt.as_ref().filter(|_| !is_instructed) {
+                    chat.messages.insert(0, Message::text(Role::System, text));
+                }
             }
         }
         let _permit = self.admit(plan)?;
@@ -201,10 +205,11 @@ impl Service {
         self.supervisor.submit(submission).await
     }
 
-    /// Returns once the model is loaded and has computed.
-    pub(super) async fn warm_up(&self, plan: &Plan) -> Result<(), Error> {
-        self.submit(plan, plan.submission(plan.model.warm_up(), Instant::now())).await?.finish().await?;
-        Ok(())
+    /// Returns once the model is loaded and has computed. Gives the route that it took.
+    pub(super) async fn warm_up(&self, plan: &Plan) -> Result<Route, Error> {
+        let mut ticket = self.submit(plan, plan.submission(plan.model.warm_up(), Instant::now())).await?;
+        ticket.finish().await?;
+        Ok(ticket.placement().route)
     }
 
     /// An engine measures itself when it first loads. They load one at a time, so that none disturbs another.
@@ -226,6 +231,16 @@ impl Service {
             Error::QueueFull(self.config.max_queue)
         })
     }
+}
+
+/// Refuses a request that is for another kind of model. `lack` says what this one does not do.
+pub(super) fn wrong_model(plan: &Plan, lack: &str) -> Error {
+    let (kind, route) = match plan.model.info.kind {
+        ModelKind::Decoder => ("a model that generates text", "/v1/chat/completions"),
+        ModelKind::Embedder { .. } => ("an embedding model", "/v1/embeddings"),
+        ModelKind::Reranker(_) => ("a reranker", "/v1/rerank"),
+    };
+    RefusalKind::WrongModel.of("model", format_args!("is {kind}, and {lack}; use `{route}`"))
 }
 
 /// Bytes that give their room back when the last job that has them ends.

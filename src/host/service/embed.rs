@@ -2,15 +2,15 @@
 
 use std::time::Instant;
 
-use super::core::Service;
+use super::core::{Service, wrong_model};
 use crate::{
     host::{
         error::{Error, RefusalKind, at_least_one, within},
-        registry::ModelChoice,
+        registry::{ModelChoice, Plan},
     },
     shared::{
         ipc::ModelKind,
-        job::{EmbedJob, Job, Output, PromptInput, Purpose},
+        job::{EmbedJob, Job, Output, PromptInput, Purpose, Token},
     },
 };
 
@@ -64,8 +64,7 @@ impl Service {
         at_least_one("input", Some(request.inputs.len()))?;
         let plan = self.registry.plan(&request.model).await?;
         let ModelKind::Embedder { dimensions: all } = plan.model.info.kind else {
-            return Err(RefusalKind::WrongModel
-                .of("model", "is a model that generates text, and gives no embeddings"));
+            return Err(wrong_model(&plan, "gives no embeddings"));
         };
         let dimensions = within("dimensions", request.dimensions, 1..=all, all)?;
         let mut texts = Vec::from_iter(
@@ -88,11 +87,26 @@ impl Service {
             return Err(RefusalKind::ContextExceeded.of("input", complaint));
         }
 
+        let mut embeddings = self.encode(plan, texts, warnings, arrived).await?;
+        for vector in &mut embeddings.vectors {
+            *vector = normalised(&vector[..dimensions]);
+        }
+        Ok(embeddings)
+    }
+
+    /// Gives the vectors as the model computes them.
+    pub(super) async fn encode(
+        &self,
+        plan: Plan,
+        texts: Vec<Vec<Token>>,
+        warnings: Vec<String>,
+        arrived: Instant,
+    ) -> Result<Embeddings, Error> {
         let job = Job::Embed(EmbedJob { texts, purpose: Purpose::Answer });
         let mut ticket = self.submit(&plan, plan.submission(job, arrived)).await?;
         let (outputs, outcome) = ticket.finish().await?;
         let vectors = outputs.into_iter().filter_map(|output| match output {
-            Output::Embedding(vector) => Some(normalised(&vector[..dimensions])),
+            Output::Embedding(vector) => Some(vector),
             _ => None,
         });
         let placement = ticket.placement().clone();

@@ -174,6 +174,6 @@ fn sampling(request: &GenerateRequest, plan: &Plan) -> Result<Sampling, Error> {
     Ok(Sampling {
         bias: request.logit_bias.clone(),
         extra: request.extra_samplers.clone(),
-        ..request.sampling.or(info.sampling).resolve()
+        ..request.sampling.or(plan.sampling).resolve()
     })
 }

@@ -13,7 +13,12 @@ impl Service {
     /// The name that the request knows the model by, and what its preparer found.
     pub(crate) async fn inspect(&self, model: &ModelChoice) -> Result<(String, ModelInfo), Error> {
         let plan = self.registry.plan(model).await?;
-        Ok((plan.name, plan.model.info.clone()))
+        Ok((plan.name, ModelInfo { sampling: plan.sampling, ..plan.model.info.clone() }))
+    }
+
+    /// The names of a model's adapters, in order.
+    pub(crate) async fn adapters(&self, model: &ModelChoice) -> Result<Vec<String>, Error> {
+        Ok(self.registry.plan(model).await?.model.adapters.iter().map(|adapter| adapter.id.clone()).collect())
     }
 
     /// Tokenises or spells one input, with a model of any kind.

@@ -9,10 +9,12 @@ mod embed;
 mod gauges;
 mod generate;
 mod inspect;
+mod library;
 mod logits;
 mod models;
 mod reply;
 mod request;
+mod rerank;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -22,8 +24,10 @@ pub use self::{
     models::ModelSummary,
     reply::{Choice, Reply, ReplyEvent},
     request::GenerateRequest,
+    rerank::{RerankRequest, Scores},
 };
 pub(crate) use self::{
     core::warn_of_unused_features,
+    library::LibraryEntry,
     request::{MAX_CHOICES, MAX_TOP_LOGPROBS},
 };

@@ -1,11 +1,11 @@
-//! Lists, loads and unloads models.
+//! Lists the models that requests can name.
 
 use std::{path::PathBuf, time::SystemTime};
 
 use super::core::Service;
 use crate::{
-    host::{error::Error, registry::ModelChoice},
-    shared::store::LocalModel,
+    host::{error::Error, registry::Resolved},
+    shared::store::{Kind, LocalModel},
 };
 
 /// A model that requests can name.
@@ -28,44 +28,10 @@ pub struct ModelSummary {
     pub context: Option<usize>,
 }
 
-impl Service {
-    /// The models named at start, and then every other stored model.
-    pub async fn models(&self) -> Vec<ModelSummary> {
-        self.registry.catalog.list().await.into_iter().map(|file| self.summary(file)).collect()
-    }
-
-    /// Looks one model up, without the network.
-    ///
-    /// # Errors
-    ///
-    /// If it is not stored, is damaged, or is still being fetched.
-    pub async fn model(&self, id: &str) -> Result<ModelSummary, Error> {
-        Ok(self.summary(self.registry.catalog.find(id).await?))
-    }
-
-    /// Loads a model that generates text, so that its first request need not wait for that.
-    ///
-    /// # Errors
-    ///
-    /// If the model cannot be found or loaded, or the queue is full.
-    pub async fn load(&self, model: &ModelChoice) -> Result<(), Error> {
-        self.warm_up(&self.plan_text(model).await?).await
-    }
-
-    /// Ends a model's workers, and so gives back their memory, once its requests have finished. It stays
-    /// stored, and a later request loads it again.
-    ///
-    /// # Errors
-    ///
-    /// If there is no such model.
-    pub async fn unload(&self, id: &str) -> Result<(), Error> {
-        self.registry.close(&self.registry.catalog.find(id).await?);
-        Ok(())
-    }
-
-    fn summary(&self, file: LocalModel) -> ModelSummary {
-        ModelSummary {
-            context: self.registry.get(&file).map(|model| model.info.context),
+impl ModelSummary {
+    pub(super) fn new(file: LocalModel, context: Option<usize>) -> Self {
+        Self {
+            context,
             runtime: file.runtime().name(),
             has_encoder: file.has_encoder(),
             id: file.id,
@@ -73,5 +39,48 @@ impl Service {
             size: file.size,
             modified: file.modified,
         }
+    }
+}
+
+impl Service {
+    /// The models named at start, then every other stored model, and then the aliases and the adapters.
+    pub async fn models(&self) -> Vec<ModelSummary> {
+        let catalog = &self.registry.catalog;
+        let other_names = catalog.other_names().await;
+        let mut models = Vec::new();
+        for listed in catalog.list().await {
+            let is_hidden = other_names.iter().any(|other| other.name.eq_ignore_ascii_case(&listed.file.id));
+            if listed.kind != Some(Kind::Adapter) && !is_hidden {
+                let context = self.registry.get(&listed.file).map(|model| model.info.context);
+                models.push(ModelSummary::new(listed.file, context));
+            }
+        }
+        let named = |other: Resolved| ModelSummary { id: other.name.clone(), ..self.summary(other) };
+        models.extend(other_names.into_iter().map(named));
+        models
+    }
+
+    /// Looks up the model that answers to a name, without the network.
+    ///
+    /// # Errors
+    ///
+    /// If it is not stored, is damaged, or is still being fetched.
+    pub async fn model(&self, name: &str) -> Result<ModelSummary, Error> {
+        let catalog = &self.registry.catalog;
+        let found = match (catalog.look_up(name).await, self.config.default_model()) {
+            (Err(Error::UnknownModel(_)), Some(default)) if self.config.alias(name).is_none() => {
+                catalog.look_up(default).await
+            }
+            (found, _) => found,
+        }?;
+        let is_listed = |other: &Resolved| other.name.eq_ignore_ascii_case(&found.name);
+        let own_name = catalog.other_names().await.into_iter().find(is_listed).map(|other| other.name);
+        let summary = self.summary(found);
+        Ok(ModelSummary { id: own_name.unwrap_or(summary.id), ..summary })
+    }
+
+    fn summary(&self, model: Resolved) -> ModelSummary {
+        let context = self.registry.get_resolved(&model).map(|model| model.info.context);
+        ModelSummary::new(model.file, context)
     }
 }

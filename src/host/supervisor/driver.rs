@@ -104,6 +104,7 @@ impl Driver {
                 }
             }
             Message::Retire(engine) => self.scheduler.retire(engine),
+            Message::SetPinned(engine, is_pinned) => self.scheduler.set_pinned(engine, is_pinned),
             Message::Submit(id, submission, timeline, reply) => {
                 let accepted = self.scheduler.submit(id, submission, Instant::now());
                 if accepted.is_ok() {

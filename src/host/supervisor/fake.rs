@@ -10,7 +10,9 @@ use tokio::io::{AsyncWriteExt, DuplexStream};
 
 use super::child::Child;
 use crate::shared::{
-    ipc::{Assignment, BUILD_ID, Command, Installation, Loaded, ModelInfo, ModelKind, Report, frame},
+    ipc::{
+        Assignment, BUILD_ID, Command, Fetching, Installation, Loaded, ModelInfo, ModelKind, Report, frame,
+    },
     job::{Completion, Event, FinishReason, GenerateJob, Job, Output, Prompt, PromptInput, Refusal},
 };
 
@@ -36,7 +38,9 @@ async fn work(mut pipe: DuplexStream) -> io::Result<()> {
             };
             answer(&mut pipe, installation).await
         }
-        Assignment::Fetch { model, .. } => answer(&mut pipe, Ok::<_, ()>(Path::new(&model))).await,
+        Assignment::Fetch { model, .. } => {
+            answer(&mut pipe, Fetching::Done(String::new(), model.into())).await
+        }
         Assignment::Prepare { path, settings, .. } => {
             answer(&mut pipe, describe(&path, settings.nctx.unwrap_or(CONTEXT), settings.parallel)).await?;
             loop {

@@ -64,6 +64,11 @@ impl Supervisor {
         _ = self.mailbox.send(Message::Retire(engine));
     }
 
+    /// A pinned engine stays loaded while it is idle, and is the last to make room for another.
+    pub(crate) fn set_pinned(&self, engine: EngineId, is_pinned: bool) {
+        _ = self.mailbox.send(Message::SetPinned(engine, is_pinned));
+    }
+
     /// Queues a job. Dropping the ticket cancels it.
     pub(crate) async fn submit(&self, submission: Submission) -> Result<Ticket, Error> {
         let (client, updates) = mpsc::unbounded_channel();

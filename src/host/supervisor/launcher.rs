@@ -18,7 +18,7 @@ use super::{
 use crate::{
     host::patience::within,
     shared::{
-        ipc::{Assignment, Installation},
+        ipc::{Assignment, Blame, Fetching, Installation, PullProgress},
         os,
     },
 };
@@ -60,6 +60,22 @@ impl Launcher {
     /// Runs a child that gives one answer, for as long as that takes.
     pub(crate) async fn run<T: Answer>(&self, assignment: &Assignment) -> Result<T, String> {
         self.start(assignment).await?.answer().await?
+    }
+
+    /// Runs a child that fetches a model, for as long as that takes. Gives the model's id and its path.
+    pub(crate) async fn fetch(
+        &self,
+        assignment: &Assignment,
+        mut on_progress: impl FnMut(PullProgress),
+    ) -> Result<(String, PathBuf), (Blame, String)> {
+        let mut child = self.start(assignment).await.map_err(|cause| (Blame::Machine, cause))?;
+        loop {
+            match child.answer().await.flatten().map_err(|cause| (Blame::Machine, cause))? {
+                Fetching::Progress(progress) => on_progress(progress),
+                Fetching::Done(id, path) => return Ok((id, path)),
+                Fetching::Failed(blame, cause) => return Err((blame, cause)),
+            }
+        }
     }
 
     /// Runs a child that only looks at a file. The outer error says that it gave no answer.

@@ -25,6 +25,7 @@ pub(super) enum Message {
     /// The costs are those that an earlier run stored.
     Register(Box<Registration>, Option<Costs>, oneshot::Sender<EngineId>),
     Retire(EngineId),
+    SetPinned(EngineId, bool),
     Submit(JobId, Submission, Box<Timeline>, oneshot::Sender<Result<(), Error>>),
     Lease(JobId, oneshot::Sender<Result<(), Error>>),
     /// A ticket or a lease was dropped.

@@ -67,7 +67,7 @@ impl Preparer {
             path: file.path.clone(),
             assignment: Assignment::Prepare {
                 path: file.path.clone(),
-                projector: config.projector.clone(),
+                projector: config.projector.clone().or_else(|| file.extras.projector.clone()),
                 settings: WorkerSettings::new(config),
             },
             idle: Mutex::default(),

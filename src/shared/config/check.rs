@@ -1,12 +1,14 @@
 //! Checks the settings' values, and reads those that are texts as the types that the program uses.
 
+use std::{fmt::Display, ops::RangeInclusive};
+
 use reqwest::Url;
 use snapserve_kernels::Isa;
 
-use super::settings::Config;
+use super::{origins::Origins, settings::Config};
 use crate::shared::{
     device::{self, CacheType, Chipset, Compute, KernelChoice, Module, PowerMode, Target},
-    job::{LONGEST_DRAFT, SpecType},
+    job::{LONGEST_DRAFT, SamplingChoices, SpecType},
 };
 
 const CHECKED: &str = "the settings were checked";
@@ -31,6 +33,50 @@ impl Config {
 
     pub(crate) fn draft_model(&self) -> Option<&str> {
         self.draft_model.as_deref().filter(|model| !model.is_empty())
+    }
+
+    pub(crate) fn default_model(&self) -> Option<&str> {
+        self.default_model.as_deref().filter(|model| !model.is_empty())
+    }
+
+    /// Each alias, and the name that it stands for.
+    pub(crate) fn aliases(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.aliases.iter().filter_map(|alias| named(alias))
+    }
+
+    /// The alias of this name, as the settings spell it, and the name that it stands for.
+    pub(crate) fn alias(&self, name: &str) -> Option<(&str, &str)> {
+        self.aliases().find(|(alias, _)| alias.eq_ignore_ascii_case(name))
+    }
+
+    /// Each adapter's name, if it is given one, and where it comes from.
+    pub(crate) fn adapters(&self) -> impl Iterator<Item = (Option<&str>, &str)> {
+        self.adapters
+            .iter()
+            .map(|text| named(text).map_or((None, text.as_str()), |(name, rest)| (Some(name), rest)))
+    }
+
+    pub(crate) fn sampling(&self) -> SamplingChoices {
+        let Self {
+            temperature,
+            top_k,
+            top_p,
+            min_p,
+            presence_penalty,
+            frequency_penalty,
+            repetition_penalty,
+            ..
+        } = *self;
+        SamplingChoices {
+            temperature,
+            top_k,
+            top_p,
+            min_p,
+            presence_penalty,
+            frequency_penalty,
+            repetition_penalty,
+            repetition_window: None,
+        }
     }
 
     pub(crate) fn kernels(&self) -> KernelChoice {
@@ -88,6 +134,7 @@ impl Config {
         self.parse_power_mode()?;
         self.parse_aihub_release()?;
         self.check_numbers()?;
+        self.check_aliases()?;
         self.check_names()
     }
 
@@ -128,8 +175,16 @@ impl Config {
     }
 
     fn check_numbers(&self) -> Result<(), String> {
-        if !(0.0..=1.0).contains(&self.draft_p_min) {
-            return Err(format!("`draft_p_min` must be from 0 to 1, not {}", self.draft_p_min));
+        for (key, value, min, max) in [
+            ("draft_p_min", Some(self.draft_p_min), 0.0, 1.0),
+            ("temperature", self.temperature, 0.0, 100.0),
+            ("top_p", self.top_p, 0.0, 1.0),
+            ("min_p", self.min_p, 0.0, 1.0),
+            ("presence_penalty", self.presence_penalty, -2.0, 2.0),
+            ("frequency_penalty", self.frequency_penalty, -2.0, 2.0),
+            ("repetition_penalty", self.repetition_penalty, 0.01, 100.0),
+        ] {
+            in_range(key, value, min..=max)?;
         }
         let longest_draft =
             if self.draft_tokens == 0 { LONGEST_DRAFT } else { self.draft_tokens.min(LONGEST_DRAFT) };
@@ -145,8 +200,25 @@ impl Config {
             ("client_timeout", Some(self.client_timeout.as_secs() as usize), 1, 86_400),
         ];
         for (key, value, min, max) in ranges {
-            if let Some(value) = value.filter(|value| !(min..=max).contains(value)) {
-                return Err(format!("`{key}` must be from {min} to {max}, not {value}"));
+            in_range(key, value, min..=max)?;
+        }
+        Ok(())
+    }
+
+    fn check_aliases(&self) -> Result<(), String> {
+        if let Some(text) = self.aliases.iter().find(|text| named(text).is_none()) {
+            return Err(format!("`alias` takes NAME=MODEL, and not `{text}`"));
+        }
+        for (name, model) in self.aliases() {
+            let count =
+                |wanted: &str| self.aliases().filter(|(name, _)| name.eq_ignore_ascii_case(wanted)).count();
+            if count(name) > 1 {
+                return Err(format!("`alias` gives `{name}` twice"));
+            }
+            if count(model) > 0 {
+                return Err(format!(
+                    "`alias` lets `{name}` stand for `{model}`, which is an alias too; name the model"
+                ));
             }
         }
         Ok(())
@@ -167,9 +239,10 @@ impl Config {
                 return Err(format!("`{name}` must be printable ASCII, with no space, and not empty"));
             }
         }
-        if let Some(text) = self.origins.iter().find(|text| *text != "*" && origin(text).is_none()) {
+        if let Some(text) = self.origins.iter().find(|text| Origins::parse(text).is_none()) {
             return Err(format!(
-                "`origins` takes SCHEME://HOST[:PORT], with no path or wildcard, or `*` alone, and not `{text}`"
+                "`origins` takes SCHEME://HOST[:PORT], with no path, or `*` alone. A `*` may also be the port, or \
+                 the host of an extension or an app; not `{text}`"
             ));
         }
         for (key, hosts) in [("media_hosts", &self.media_hosts), ("allowed_hosts", &self.allowed_hosts)] {
@@ -191,17 +264,26 @@ impl Config {
     }
 }
 
+/// The two sides of `NAME=VALUE`. A URL's `=` does not end a name.
+fn named(text: &str) -> Option<(&str, &str)> {
+    let (name, value) = text.split_once('=').map(|(name, value)| (name.trim(), value.trim()))?;
+    (!name.is_empty() && !value.is_empty() && !name.contains('?')).then_some((name, value))
+}
+
+fn in_range<T: PartialOrd + Display>(
+    key: &str,
+    value: Option<T>,
+    range: RangeInclusive<T>,
+) -> Result<(), String> {
+    match value.filter(|value| !range.contains(value)) {
+        Some(value) => Err(format!("`{key}` must be from {} to {}, not {value}", range.start(), range.end())),
+        None => Ok(()),
+    }
+}
+
 fn is_host(host: &str) -> bool {
     let Ok(url) = Url::parse(&format!("http://{host}")) else { return false };
     !host.contains('*') && url.host_str().is_some_and(|parsed| parsed.eq_ignore_ascii_case(host))
-}
-
-/// A web origin as a browser sends it: in lower case, with no default port and no last slash.
-pub(crate) fn origin(text: &str) -> Option<String> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.path(), "" | "/"))?;
-    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-    let host = url.host_str().filter(|host| !host.contains('*'))?;
-    Some(format!("{}://{host}{port}", url.scheme()).to_lowercase())
 }
 
 fn one_of<T>(key: &str, value: &str, choices: Vec<(&str, T)>) -> Result<T, String> {

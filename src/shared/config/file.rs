@@ -15,7 +15,9 @@ use super::{
 use crate::shared::{os, text_file};
 
 /// The settings whose values are paths.
-pub(super) const PATHS: [&str; 3] = ["data_dir", "certfile", "keyfile"];
+pub(super) const PATHS: [&str; 5] = ["data_dir", "models_dir", "chat_template", "certfile", "keyfile"];
+/// The settings whose items are `NAME=VALUE`, so that a table can give them.
+const NAMED: [&str; 2] = ["alias", "lora"];
 
 /// The file that is read when none is named. It need not exist.
 pub(crate) fn default_path() -> PathBuf {
@@ -78,8 +80,18 @@ fn table(value: Value) -> Result<Table, String> {
 
 /// Adds the value as a flag would have it. A lone value is a list of one.
 fn add(layer: &mut Layer, name: String, value: &Value) -> Result<(), String> {
-    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    let values = items.iter().map(|item| as_argument(&name, item)).collect::<Result<_, _>>()?;
+    let values = match value {
+        Value::Table(items) if NAMED.contains(&name.as_str()) => {
+            let item = |(key, value): (&String, &Value)| Some(format!("{key}={}", value.as_str()?).into());
+            items
+                .iter()
+                .map(item)
+                .collect::<Option<_>>()
+                .ok_or("takes a text for each name; put a name with a `.` in quotes")?
+        }
+        Value::Array(items) => items.iter().map(|item| as_argument(&name, item)).collect::<Result<_, _>>()?,
+        lone => vec![as_argument(&name, lone)?],
+    };
     match layer.insert(name, values) {
         Some(_) => Err("given twice".into()),
         None => Ok(()),

@@ -10,17 +10,19 @@ pub(crate) mod file;
 mod flags;
 mod layer;
 mod models;
+mod origins;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod units;
 mod worker;
 
 pub use self::settings::Config;
 pub(crate) use self::{
-    check::origin,
     editor::Editor,
     flags::{Flags, TakesSettings},
     models::ModelSettings,
+    origins::Origins,
     settings::group,
     worker::WorkerSettings,
 };

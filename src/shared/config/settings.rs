@@ -1,10 +1,10 @@
 //! Declares every setting. A field's doc comment is also its flag's help.
 
-use std::{collections::BTreeMap, ffi::OsString, num::ParseIntError, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, time::Duration};
 
-use bytesize::ByteSize;
 use clap::{ArgAction, Args, FromArgMatches, builder::BoolishValueParser};
 
+use super::units::{Limit, bytes, seconds, unless_negative, unless_zero};
 use crate::shared::os;
 
 /// The headings of `--help`. A command other than `serve` takes some groups of settings and not others.
@@ -17,6 +17,9 @@ pub(crate) mod group {
     pub(crate) const MODEL: &str = "Running a model";
     /// A model may have its own value of any setting in this group.
     pub(crate) const SPECULATION: &str = "Speculative decoding";
+
+    /// A model may have its own value of any setting in this group.
+    pub(crate) const REQUESTS: &str = "Where a request sets none";
 
     /// The settings of a command that runs models for itself.
     pub(crate) const ENGINE: &[&str] = &[
@@ -33,6 +36,7 @@ pub(crate) mod group {
         "power_mode",
         "sliding_window",
         "think",
+        "chat_template",
     ];
 
     /// Every group, and the settings that are in none.
@@ -43,19 +47,17 @@ pub(crate) mod group {
         RESOURCES,
         MODEL,
         SPECULATION,
+        REQUESTS,
         "models",
         "model_compute",
         "model_ngl",
         "model_nctx",
     ];
 }
-use group::{ACCESS, MODEL, RESOURCES, SERVER, SPECULATION, STORE};
+use group::{ACCESS, MODEL, REQUESTS, RESOURCES, SERVER, SPECULATION, STORE};
 
 /// Settings as text, by name.
 pub(super) type Layer = BTreeMap<String, Vec<OsString>>;
-
-/// A time that a flag can switch off. Under this name, clap leaves the `None` to the flag's parser.
-type Limit = Option<Duration>;
 
 /// Every setting of a [`Service`](crate::Service) or a [`Server`](crate::Server). Start from
 /// [`Config::default`].
@@ -68,6 +70,12 @@ pub struct Config {
     #[arg(value_name = "MODEL", value_delimiter = ',')]
     pub models: Vec<String>,
 
+    /// The model that answers when a request names none, or a name that no model has.
+    #[arg(long, help_heading = SERVER, value_name = "MODEL")]
+    pub default_model: Option<String>,
+    /// Another name for a model, such as `gpt-4o=org/repo`. It may have settings of its own.
+    #[arg(id = "alias", long = "alias", help_heading = SERVER, value_name = "NAME=MODEL", list = ())]
+    pub aliases: Vec<String>,
     /// The address and port to listen on.
     #[arg(long, help_heading = SERVER, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:18181")]
     pub host: String,
@@ -78,20 +86,20 @@ pub struct Config {
     #[arg(long, help_heading = SERVER, value_name = "N")]
     pub max_connections: Option<usize>,
     /// How long a client may take over its request, or leave its reply unread.
-    #[arg(long, help_heading = SERVER, value_name = "SECONDS", value_parser = seconds, default_value = "60")]
+    #[arg(long, help_heading = SERVER, value_name = "TIME", value_parser = seconds, default_value = "60")]
     pub client_timeout: Duration,
     /// How long an engine may take over one step before it is replaced. 0 is for ever.
-    #[arg(long, help_heading = SERVER, value_name = "SECONDS", value_parser = unless_zero, default_value = "300")]
+    #[arg(long, help_heading = SERVER, value_name = "TIME", value_parser = unless_zero, default_value = "300")]
     pub step_timeout: Limit,
     /// How long requests get to finish when the server is told to stop.
-    #[arg(long, help_heading = SERVER, value_name = "SECONDS", value_parser = seconds, default_value = "5")]
+    #[arg(long, help_heading = SERVER, value_name = "TIME", value_parser = seconds, default_value = "5")]
     pub drain_timeout: Duration,
-    /// How long an idle model stays loaded. -1 is for ever.
-    #[arg(long, help_heading = SERVER, value_name = "SECONDS", default_value = "300")]
-    #[arg(value_parser = unless_negative, allow_negative_numbers = true)]
+    /// How long an idle model stays loaded, in seconds or as in `24h`. -1 is for ever.
+    #[arg(long, help_heading = SERVER, value_name = "TIME", default_value = "300")]
+    #[arg(value_parser = unless_negative, allow_hyphen_values = true)]
     pub keepalive: Limit,
     /// How long a stream may be silent before it is sent a comment. 0 sends none.
-    #[arg(long, help_heading = SERVER, value_name = "SECONDS", value_parser = unless_zero, default_value = "10")]
+    #[arg(long, help_heading = SERVER, value_name = "TIME", value_parser = unless_zero, default_value = "10")]
     pub ping_interval: Limit,
     /// Refuse a request that has a field which would be ignored, where by default it is served with a warning.
     #[arg(long, help_heading = SERVER, switch = ())]
@@ -119,14 +127,15 @@ pub struct Config {
     #[arg(id = "api_key", long = "api-key", help_heading = ACCESS, value_name = "KEY", list = ())]
     #[debug(skip)]
     pub api_keys: Vec<String>,
-    /// A key that may also run benchmarks and have models downloaded. With no key of either kind, anyone may.
+    /// A key that may also run benchmarks, and pull, load, unload and delete models.
     #[arg(id = "admin_key", long = "admin-key", help_heading = ACCESS, value_name = "KEY", list = ())]
     #[debug(skip)]
     pub admin_keys: Vec<String>,
     /// Give /metrics without a key.
     #[arg(long, help_heading = ACCESS, switch = ())]
     pub public_metrics: bool,
-    /// The web origins whose pages may call the server, such as `http://localhost:3000`. `*` is any.
+    /// The web origins whose pages may call the server, such as `http://localhost:3000` or
+    /// `chrome-extension://*`. `*` is any.
     #[arg(long, help_heading = ACCESS, value_name = "ORIGIN", list = ())]
     pub origins: Vec<String>,
     /// The names that the server may be called by, besides localhost and addresses. `*` is any, which is
@@ -149,6 +158,9 @@ pub struct Config {
     /// Where models are stored.
     #[arg(long, help_heading = STORE, value_name = "DIR", default_value_os_t = default_data_dir())]
     pub data_dir: PathBuf,
+    /// A folder whose GGUF files and bundles are served where they lie, each under its own name. May be repeated.
+    #[arg(id = "models_dir", long = "models-dir", help_heading = STORE, value_name = "DIR")]
+    pub models_dirs: Vec<PathBuf>,
     /// The chipset that AI Hub's bundles are pulled for, such as SM8750. The default is this machine's.
     #[arg(long, help_heading = STORE, value_name = "NAME")]
     pub chipset: Option<String>,
@@ -212,6 +224,37 @@ pub struct Config {
     /// Whether a model that can reason does so, unless a request says otherwise.
     #[arg(long, help_heading = MODEL, switch = (), default_value = "true")]
     pub think: bool,
+    /// A file with a Jinja chat template, in place of the model's own.
+    #[arg(long, help_heading = MODEL, value_name = "FILE")]
+    pub chat_template: Option<PathBuf>,
+    /// A LoRA adapter that requests may choose: `org/repo`, a PEFT folder or a .gguf file. It is pulled if missing.
+    #[arg(id = "lora", long = "lora", help_heading = MODEL, value_name = "[NAME=]ADAPTER", list = ())]
+    pub adapters: Vec<String>,
+
+    /// The system message of a chat that has none.
+    #[arg(long, help_heading = REQUESTS, value_name = "TEXT")]
+    pub system_prompt: Option<String>,
+    /// 0 is greedy. For this and the following, the default is the model's own.
+    #[arg(long, help_heading = REQUESTS, value_name = "X")]
+    pub temperature: Option<f32>,
+    /// Sample from this many tokens; 0 is all.
+    #[arg(long, help_heading = REQUESTS, value_name = "N")]
+    pub top_k: Option<usize>,
+    /// Sample from the likeliest tokens that together have this probability.
+    #[arg(long, help_heading = REQUESTS, value_name = "X")]
+    pub top_p: Option<f32>,
+    /// Drop tokens below this share of the best one's probability.
+    #[arg(long, help_heading = REQUESTS, value_name = "X")]
+    pub min_p: Option<f32>,
+    /// Lower the logit of every token that is already in the reply.
+    #[arg(long, help_heading = REQUESTS, value_name = "X", allow_negative_numbers = true)]
+    pub presence_penalty: Option<f32>,
+    /// Lower a token's logit once for each time that it is in the reply.
+    #[arg(long, help_heading = REQUESTS, value_name = "X", allow_negative_numbers = true)]
+    pub frequency_penalty: Option<f32>,
+    /// Scale down the logits of recent tokens; 1 leaves them.
+    #[arg(long, help_heading = REQUESTS, value_name = "X")]
+    pub repetition_penalty: Option<f32>,
 
     /// auto, none, or any of draft-simple, draft-eagle3, draft-mtp, ngram-simple, ngram-map-k,
     /// ngram-map-k4v, ngram-mod and ngram-cache, with commas.
@@ -272,20 +315,4 @@ impl ArgKinds for clap::Arg {
 
 fn default_data_dir() -> PathBuf {
     os::cache_dir().join("snapserve")
-}
-
-fn bytes(text: &str) -> Result<u64, String> {
-    Ok(text.parse::<ByteSize>()?.as_u64())
-}
-
-fn seconds(text: &str) -> Result<Duration, ParseIntError> {
-    Ok(Duration::from_secs(text.parse::<u32>()?.into()))
-}
-
-fn unless_zero(text: &str) -> Result<Limit, ParseIntError> {
-    Ok(Some(seconds(text)?).filter(|time| !time.is_zero()))
-}
-
-fn unless_negative(text: &str) -> Result<Limit, ParseIntError> {
-    Ok(text.parse::<i32>()?.try_into().ok().map(Duration::from_secs))
 }

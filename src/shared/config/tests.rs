@@ -70,6 +70,37 @@ fn a_flag_for_one_model_leaves_the_other_models_of_the_file() {
 }
 
 #[test]
+fn an_alias_has_its_table_over_its_models_and_is_loaded_apart_only_if_it_must_be() {
+    let file =
+        b"alias = { 'GPT-4o' = 'org/a', long = 'org/a' }\n[model.'org/a']\ntop_k = 3\ntemperature = 1\n\
+        [model.gpt-4o]\ntemperature = 0\n[model.long]\nnctx = 64";
+    let settings = ModelSettings::new(resolve(file, &[]).unwrap()).unwrap();
+    let of = |alias| {
+        let config = settings.under(alias).of("org/a:Q4_0");
+        (config.top_k, config.temperature, config.nctx)
+    };
+    assert_eq!(of(None), (Some(3), Some(1.0), None));
+    assert_eq!(of(Some("GPT-4o")), (Some(3), Some(0.0), None));
+    assert_eq!(of(Some("long")), (Some(3), Some(1.0), Some(64)));
+    assert_eq!(["gpt-4o", "long"].map(|alias| settings.loads_apart(alias)), [false, true]);
+}
+
+#[test]
+fn a_time_is_seconds_or_has_its_units() {
+    for (text, seconds) in [
+        ("90", Some(90)),
+        ("24h", Some(86_400)),
+        ("1h30m", Some(5400)),
+        ("0", Some(0)),
+        ("-1", None),
+        ("-1m", None),
+    ] {
+        let keepalive = resolve(b"", &["--keepalive", text]).unwrap().keepalive;
+        assert_eq!(keepalive.map(|time| time.as_secs()), seconds, "{text}");
+    }
+}
+
+#[test]
 fn files_read_the_same_however_they_were_saved() {
     let text = "\u{feff}\r\nMax-Queue = 7\r\n\r\nNCTX = 64\r\n";
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -113,6 +144,11 @@ fn a_bad_setting_is_named() {
         ("origins = 'example.com'", "not `example.com`"),
         ("origins = 'https://example.com/app'", "not `https://example.com/app`"),
         ("allowed_hosts = 'example.com:80'", "`allowed_hosts` takes host names"),
+        ("keepalive = 'a day'", "`keepalive`: invalid value: it takes seconds, or a time"),
+        ("alias = 'gpt-4o'", "`alias` takes NAME=MODEL"),
+        ("alias = ['a=b', 'b=c']", "`b`, which is an alias too"),
+        ("alias.gpt-4.1 = 'm'", "put a name with a `.` in quotes"),
+        ("[model.m]\ntop_p = 2", "for the model `m`, `top_p` must be from 0 to 1, not 2"),
         ("parallel = 0", "`parallel` must be from 1 to 256, not 0"),
     ] {
         let error = resolve(file.as_bytes(), &[]).unwrap_err().to_string();

@@ -1,12 +1,14 @@
 //! The settings that reach a worker.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::settings::Config;
 use crate::shared::device::{CacheType, KernelChoice, PowerMode};
 
 /// One model's settings, as its preparer and its engines are given them.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct WorkerSettings {
     /// The context that the user asked for.
     pub nctx: Option<usize>,
@@ -23,6 +25,7 @@ pub(crate) struct WorkerSettings {
     pub cache_memory: Option<u64>,
     pub power_mode: Option<PowerMode>,
     pub sliding_window: bool,
+    pub chat_template: Option<PathBuf>,
 }
 
 impl WorkerSettings {
@@ -39,6 +42,7 @@ impl WorkerSettings {
             cache_memory: config.cache_memory,
             power_mode: config.power_mode(),
             sliding_window: config.sliding_window,
+            chat_template: config.chat_template.clone(),
         }
     }
 }

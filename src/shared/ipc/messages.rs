@@ -18,7 +18,7 @@ use crate::shared::{
 pub(crate) enum Assignment {
     /// Answers with its [`Installation`], and ends.
     Describe,
-    /// Answers with the path of the model's first file, or with a [`Blame`] and a cause, and ends.
+    /// Answers with [`Fetching`](super::Fetching)s until one says how it went, and ends.
     Fetch { data_dir: PathBuf, model: String, target: Target },
     /// Gives the stored import at `path` the defaults that it lacks, answers with `()`, and ends.
     Amend { data_dir: PathBuf, path: PathBuf },
@@ -41,17 +41,6 @@ pub(crate) enum Assignment {
     Pair { path: PathBuf, draft: Option<PathBuf>, kind: Option<DraftKind>, settings: WorkerSettings },
     /// Answers with [`Loaded`], then takes [`Command`]s and gives [`Report`]s.
     Engine(Box<EngineSpec>),
-}
-
-/// What is at fault when a model cannot be fetched.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) enum Blame {
-    /// There is no such model that can be served.
-    Name,
-    /// The hub, or the way to it.
-    Hub,
-    /// This machine, such as its disk.
-    Machine,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -87,6 +76,17 @@ pub(crate) enum ModelKind {
     Decoder,
     /// It turns each text into a vector of this length.
     Embedder { dimensions: usize },
+    /// It scores a document for a query. Its vectors have one number.
+    Reranker(Score),
+}
+
+/// What a reranker computes, and what its publisher means its users to see.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Score {
+    Logit,
+    /// It computes a logit, which stands for a probability.
+    LogitOfProbability,
+    Probability,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -174,7 +174,8 @@ pub(crate) struct EngineSpec {
     pub prefix_folder: Option<PrefixFolder>,
     pub packed_copies: Option<PackedCopies>,
     pub draft_model: Option<DraftModel>,
-
+    /// The LoRA adapters that its jobs choose among.
+    pub adapters: Vec<PathBuf>,
     pub threads: usize,
     /// Whether the user set their number.
     pub has_fixed_threads: bool,

@@ -3,9 +3,11 @@
 mod build_id;
 pub(crate) mod frame;
 mod messages;
+mod pull;
 
 pub(crate) use build_id::BUILD_ID;
 pub(crate) use messages::{
-    Assignment, Blame, Check, Command, EngineSpec, Installation, Loaded, ModelInfo, ModelKind, PackedCopies,
-    Prompting, Report, Unavailable,
+    Assignment, Check, Command, EngineSpec, Installation, Loaded, ModelInfo, ModelKind, PackedCopies,
+    Prompting, Report, Score, Unavailable,
 };
+pub(crate) use pull::{Blame, Fetching, PullProgress, PullStage};

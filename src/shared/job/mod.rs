@@ -1,5 +1,6 @@
 //! Jobs: what a request becomes once it is validated and tokenised, and the events that it gives.
 
+mod adapters;
 mod event;
 mod format;
 pub(crate) mod generic_call;
@@ -14,18 +15,8 @@ mod speculation;
 mod task;
 mod token;
 
-pub use self::{
-    event::{Completion, FinishReason},
-    format::Part,
-    media::{Attachment, Medium},
-    message::{Answer, Chat, Message, Role, Tool, ToolCall},
-    output::Logprobs,
-    prompt::{Infill, Prompt, PromptInput},
-    sampling::{Dry, ExtraSamplers, SamplingChoices},
-    speculation::Acceptance,
-    token::Token,
-};
 pub(crate) use self::{
+    adapters::AdapterMix,
     event::{Event, NOT_NUMBERS, rate},
     format::{BEGUN, Constraint, ForcedPrefix, Gbnf, GenericCalls, Guide, ReplyFormat, Rule, StrictSchemas},
     handover::Handover,
@@ -36,4 +27,15 @@ pub(crate) use self::{
     sampling::Sampling,
     speculation::{DraftKind, DraftModel, HeadLimits, LONGEST_DRAFT, SpecType, Speculation},
     task::{EmbedJob, GenerateJob, Job, JobId, Purpose, Stage},
+};
+pub use self::{
+    event::{Completion, FinishReason},
+    format::Part,
+    media::{Attachment, Medium},
+    message::{Answer, Chat, Message, Role, Tool, ToolCall},
+    output::Logprobs,
+    prompt::{Infill, Prompt, PromptInput},
+    sampling::{Dry, ExtraSamplers, SamplingChoices},
+    speculation::Acceptance,
+    token::Token,
 };

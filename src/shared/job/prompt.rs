@@ -39,6 +39,15 @@ pub enum PromptInput {
         /// The text.
         text: String,
     },
+    /// A document for a reranker to score. Control tokens in the two texts stay text.
+    Pair {
+        /// What the document is to answer.
+        query: String,
+        /// The document.
+        document: String,
+        /// The texts are cut so that the prompt has no more tokens, with a warning.
+        context: usize,
+    },
     /// Tokens of the model's own vocabulary.
     Tokens {
         /// What errors call this input.
@@ -79,6 +88,7 @@ impl PromptInput {
                 (&infill.param, infill.prefix.len() + infill.suffix.len() + files.sum::<usize>())
             }
             Self::Encode { text, .. } => ("content", text.len()),
+            Self::Pair { query, document, .. } => ("documents", query.len() + document.len()),
             Self::Decode(_) => ("tokens", 0),
             Self::Prediction(text) => ("prediction", text.len()),
             Self::Tokens { param, .. } | Self::UnknownTokens { param, .. } => (param, 0),

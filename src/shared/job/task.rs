@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ExtraSamplers, Handover, Media, OutputRequest, ReplyFormat, Sampling, Scope, Speculation, Token,
+    AdapterMix, ExtraSamplers, Handover, Media, OutputRequest, ReplyFormat, Sampling, Scope, Speculation,
+    Token,
 };
 use crate::shared::device::PowerMode;
 
@@ -89,6 +90,7 @@ pub(crate) struct GenerateJob {
     pub media: Media,
     pub outputs: OutputRequest,
     pub scope: Scope,
+    pub adapters: AdapterMix,
     pub speculation: Option<Speculation>,
     /// `None` leaves an NPU in its default mode.
     pub power_mode: Option<PowerMode>,
@@ -124,6 +126,7 @@ impl GenerateJob {
             media: Media::default(),
             outputs: OutputRequest::Text,
             scope: Scope::default(),
+            adapters: AdapterMix::default(),
             speculation: None,
             power_mode: None,
         }

@@ -54,6 +54,18 @@ impl Defaults {
         Self { sampling, end_tokens, unsupported: Vec::new() }
     }
 
+    /// Reads the `PARAMETER`s of an Ollama model.
+    pub(super) fn of_ollama(parameters: &Value) -> SamplingChoices {
+        SamplingChoices {
+            repetition_penalty: number(&parameters["repeat_penalty"], REPETITION_PENALTIES),
+            repetition_window: window(&parameters["repeat_last_n"]),
+            min_p: number(&parameters["min_p"], 0.0..=1.0),
+            presence_penalty: number(&parameters["presence_penalty"], PENALTIES),
+            frequency_penalty: number(&parameters["frequency_penalty"], PENALTIES),
+            ..basic(&parameters["temperature"], &parameters["top_k"], &parameters["top_p"])
+        }
+    }
+
     /// Reads the `dialog` of a bundle's `genie_config.json`.
     pub(crate) fn of_dialog(dialog: &Value) -> Self {
         let sampler = &dialog["sampler"];

@@ -16,11 +16,12 @@ pub(crate) enum StoreError {
     File { path: PathBuf, cause: String },
     #[error("{url}: {cause}")]
     Network { url: String, cause: String },
-    #[error(
-        "the hub answered {status} for {what}. Check the name; a private or gated model needs its \
-         licence accepted and a token in HF_TOKEN, or for ModelScope in MODELSCOPE_API_TOKEN"
-    )]
-    Denied { what: String, status: u16 },
+    #[error("the hub answered {status} for {what}. {advice}")]
+    Denied { what: String, status: u16, advice: String },
+    #[error("the hub answered {status} for {what}, and {cause}. Try again later")]
+    Busy { what: String, status: u16, cause: String },
+    #[error("`{model}` is not stored, and {variable} forbids asking the hub for it")]
+    Offline { model: String, variable: &'static str },
     #[error("{file} is damaged: {cause}. The download was discarded")]
     Damaged { file: String, cause: String },
     #[error(
@@ -45,7 +46,7 @@ pub(crate) enum StoreError {
     Docker { name: String, cause: String },
     #[error("`{0}` is not stored")]
     NotStored(String),
-    #[error("`{id}` belongs to {cache}'s cache, which is only read; it is at {}", path.display())]
+    #[error("`{id}` is used where it lies ({cache}), and is only read; it is at {}", path.display())]
     Foreign { id: String, cache: &'static str, path: PathBuf },
 }
 

@@ -1,7 +1,7 @@
 //! Lists folders. One that is missing or cannot be read lists as empty.
 
 use std::{
-    fs,
+    env, fs,
     path::{Path, PathBuf},
 };
 
@@ -28,4 +28,9 @@ pub(crate) fn files_in(dir: &Path) -> Vec<(String, u64)> {
     entries
         .filter_map(|(name, path)| Some((name, path.metadata().ok().filter(|file| file.is_file())?.len())))
         .collect()
+}
+
+/// The path that a variable names, unless it is empty.
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name).filter(|value| !value.is_empty()).and_then(|value| std::path::absolute(value).ok())
 }

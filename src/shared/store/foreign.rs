@@ -1,8 +1,8 @@
-//! Finds models in GenieX's cache and Hugging Face's. Neither is ever written to.
+//! Finds models in the caches of GenieX, Hugging Face and LM Studio, which all know them by their repositories.
+//! None is ever written to.
 
 use std::{
     collections::BTreeMap,
-    env,
     path::{Path, PathBuf},
 };
 
@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::{
     Cache, Stored, bundle,
-    folder::{children, files_in, grandchildren},
+    folder::{children, files_in, grandchildren, path_variable},
     variant,
 };
 use crate::shared::text_file;
@@ -18,6 +18,7 @@ use crate::shared::text_file;
 pub(crate) struct Foreign {
     geniex: PathBuf,
     hugging_face: PathBuf,
+    lm_studio: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -33,13 +34,9 @@ struct GenieXFile {
     downloaded: Option<bool>,
 }
 
-/// Both tools use `~/.cache` on every system.
+/// These tools use `~/.cache` on every system.
 fn dot_cache() -> PathBuf {
     dirs::home_dir().unwrap_or_default().join(".cache")
-}
-
-pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).and_then(|value| std::path::absolute(value).ok())
 }
 
 pub(crate) fn hugging_face_home() -> PathBuf {
@@ -47,11 +44,26 @@ pub(crate) fn hugging_face_home() -> PathBuf {
         .unwrap_or_else(|| path_variable("XDG_CACHE_HOME").unwrap_or_else(dot_cache).join("huggingface"))
 }
 
+/// LM Studio's home is where a file points to, or else in its older place if that exists. Its settings may
+/// put the models elsewhere.
+fn lm_studio_models() -> PathBuf {
+    let user = dirs::home_dir().unwrap_or_default();
+    let pointed = text_file::read(&user.join(".lmstudio-home-pointer")).ok().map(|text| text.trim().into());
+    let older = Some(dot_cache().join("lm-studio")).filter(|older| older.is_dir());
+    let home = pointed.or(older).unwrap_or_else(|| user.join(".lmstudio"));
+    let settings = text_file::read(&home.join("settings.json")).unwrap_or_default();
+    let settings: serde_json::Value = settings.parse().unwrap_or_default();
+    settings["downloadsFolder"].as_str().map_or_else(|| home.join("models"), PathBuf::from)
+}
+
 impl Foreign {
     pub(crate) fn from_environment() -> Self {
         Self {
             geniex: path_variable("GENIEX_DATADIR").unwrap_or_else(|| dot_cache().join("geniex")),
-            hugging_face: path_variable("HF_HUB_CACHE").unwrap_or_else(|| hugging_face_home().join("hub")),
+            hugging_face: path_variable("HF_HUB_CACHE")
+                .or_else(|| path_variable("HUGGINGFACE_HUB_CACHE"))
+                .unwrap_or_else(|| hugging_face_home().join("hub")),
+            lm_studio: lm_studio_models(),
         }
     }
 
@@ -59,11 +71,15 @@ impl Foreign {
         let geniex = grandchildren(&self.geniex.join("models")).filter(|(repository, _)| keep(repository));
         let mut models: Vec<_> =
             geniex.flat_map(|(repository, dir)| geniex_models(&repository, &dir)).collect();
-        for (repository, snapshot) in self.snapshots(keep) {
+        let hugging_face = self.snapshots(keep).into_iter().map(|folder| (Cache::HuggingFace, folder));
+        let lm_studio = grandchildren(&self.lm_studio).filter(|(repository, _)| keep(repository));
+        for (cache, (repository, dir)) in
+            hugging_face.chain(lm_studio.map(|folder| (Cache::LmStudio, folder)))
+        {
             let stored = |variant: variant::Variant| {
-                Stored::new(&repository, &variant.quant, Cache::HuggingFace, snapshot.join(&variant.files[0]))
+                Stored::new(&repository, &variant.quant, cache, dir.join(&variant.files[0]))
             };
-            models.extend(variant::whole(&files_in(&snapshot)).into_iter().filter_map(stored));
+            models.extend(variant::whole(&files_in(&dir)).into_iter().filter_map(stored));
         }
         models
     }

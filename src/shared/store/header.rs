@@ -43,6 +43,15 @@ impl Header {
         }
         Ok(Self { values: values.into(), tensors })
     }
+
+    pub(crate) fn architecture(&self) -> &str {
+        self.values["general.architecture"].as_str().unwrap_or_default()
+    }
+
+    /// The value of a key that follows the architecture's name, or null.
+    pub(crate) fn setting(&self, key: &str) -> &Value {
+        &self.values[format!("{}.{key}", self.architecture())]
+    }
 }
 
 struct Input(BufReader<File>);

@@ -21,6 +21,9 @@ pub(crate) struct Manifest {
     /// The folder or zip that it was imported from, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
+    /// The path of its first file in the hub's repository, if that is in a folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hub_path: Option<String>,
     /// AI Hub's names for the chipset that a bundle was compiled for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chipset: Vec<String>,
@@ -53,6 +56,7 @@ impl Manifest {
             quant: quant.into(),
             revision: revision.into(),
             folder: None,
+            hub_path: None,
             chipset: Vec::new(),
             importer: Some(0),
             defaults: None,

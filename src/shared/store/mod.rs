@@ -9,10 +9,15 @@ pub(crate) mod error;
 pub(crate) mod folder;
 pub(crate) mod foreign;
 pub(crate) mod header;
+mod kind;
+mod labels;
 pub(crate) mod local_store;
 pub(crate) mod manifest;
 mod model;
+mod models_dir;
+mod ollama;
 mod packed;
+pub(crate) mod peft;
 pub(crate) mod precision;
 mod prefixes;
 pub(crate) mod projector;
@@ -30,6 +35,7 @@ pub(crate) use self::{
     calibration::Calibration,
     defaults::Defaults,
     error::StoreError,
+    kind::Kind,
     model::{Cache, LocalModel, Stored, defaults_of_gguf, runtime_of},
     prefixes::{PlainFile, SealedFile, Sealing, Segment},
     projector::projector_of,
@@ -45,6 +51,7 @@ pub(crate) struct Store {
     pub local_store: LocalStore,
     pub foreign: Foreign,
     data_dir: PathBuf,
+    models_dirs: Vec<PathBuf>,
 }
 
 impl Store {
@@ -53,24 +60,59 @@ impl Store {
             local_store: LocalStore::new(data_dir),
             foreign: Foreign::from_environment(),
             data_dir: data_dir.into(),
+            models_dirs: Vec::new(),
         }
     }
 
-    /// Every model, by id. Of two copies, the one in our own cache.
+    /// Adds the models in these folders.
+    pub(crate) fn with_folders(self, folders: &[PathBuf]) -> Self {
+        let absolute =
+            |folder: &PathBuf| dunce::canonicalize(folder).or_else(|_| std::path::absolute(folder)).ok();
+        Self { models_dirs: folders.iter().filter_map(absolute).collect(), ..self }
+    }
+
+    /// Every model, by id. Of two with one id, it has the one that [`Self::named`] gives.
     pub(crate) fn list(&self) -> Vec<Stored> {
-        let mut models = self.scan(&|_| true);
+        let all = &|_: &str| true;
+        let mut models =
+            [models_dir::scan(&self.models_dirs, all), self.scan(all), scan_ollama(all)].concat();
         models.retain(|stored| !stored.is_head || stored.cache == Cache::Snapserve);
         models.sort_by_key(|stored| (stored.model.id.to_lowercase(), stored.is_head));
         models.dedup_by_key(|stored| stored.model.id.to_lowercase());
         models
     }
 
+    /// The model of this name: in a folder of the settings, or else in a repository, or else among Ollama's.
+    pub(crate) fn named(&self, name: &str, target: &Target) -> Option<Stored> {
+        let in_folder =
+            models_dir::scan(&self.models_dirs, &|id| id.to_lowercase() == name.to_lowercase()).pop();
+        let is_ollamas =
+            |id: &str| [id, id.trim_end_matches(":latest")].iter().any(|id| id.eq_ignore_ascii_case(name));
+        in_folder
+            .or_else(|| self.best(&HubModel::parse(name).ok()?, target))
+            .or_else(|| scan_ollama(&is_ollamas).into_iter().next())
+    }
+
     /// The stored model that `wanted` names, or the best for the target if it names no quantisation.
     pub(crate) fn find(&self, wanted: &HubModel, target: &Target) -> Option<LocalModel> {
+        self.best(wanted, target).map(|stored| stored.model)
+    }
+
+    fn best(&self, wanted: &HubModel, target: &Target) -> Option<Stored> {
         let takes_a_head = target.is_draft || wanted.file.is_some();
         let usable = self.matching(wanted).filter(|stored| takes_a_head || !stored.is_head);
         let is_inexact = |stored: &Stored| wanted.quant.as_ref().is_some_and(|quant| *quant != stored.quant);
-        usable.min_by_key(|stored| (is_inexact(stored), stored.rank(target))).map(|stored| stored.model)
+        usable.min_by_key(|stored| (is_inexact(stored), stored.rank(target)))
+    }
+
+    /// Whether a model is the one in this file of its repository.
+    pub(crate) fn is_file(&self, model: &Path, file: &str) -> bool {
+        let hub_path = self.local_store.manifest_of(model).map(|manifest| manifest.hub_path);
+        match hub_path {
+            Some(Some(path)) => path == file,
+            Some(None) => model.ends_with(variant::base_name(file)),
+            None => model.ends_with(file),
+        }
     }
 
     /// Whether the model at this path is a stored import that [`Assignment::Amend`](crate::shared::ipc::Assignment::Amend) has work to do for.
@@ -85,25 +127,35 @@ impl Store {
 
     /// Removes one quantisation, or a whole repository with its unfinished downloads, and the
     /// sequences and packed weights that were saved for it. Gives the ids removed.
-    pub(crate) fn remove(&self, wanted: &HubModel) -> Result<Vec<String>, StoreError> {
+    pub(crate) fn remove(&self, name: &str) -> Result<Vec<String>, StoreError> {
+        let foreign = |Stored { cache, model, .. }| StoreError::Foreign {
+            id: model.id,
+            cache: cache.name(),
+            path: model.path,
+        };
+        let named = || self.named(name, &Target { is_draft: true, ..Target::default() });
+        if let Some(stored) = named().filter(|stored| [Cache::Folder, Cache::Ollama].contains(&stored.cache))
+        {
+            return Err(foreign(stored));
+        }
+        let wanted = &HubModel::parse(name)?;
         let matching = Vec::from_iter(self.matching(wanted));
         // With no plain form stored, a quantisation names the dynamic one, as it did when that was pulled.
         let own = matching.iter().filter(|stored| stored.cache == Cache::Snapserve);
         let nearest = own.map(|stored| stored.quant.as_str()).min_by_key(|quant| quant.len());
         let quant = wanted.quant.as_deref().map(|quant| nearest.unwrap_or(quant));
+        let absent = || named().map_or_else(|| StoreError::NotStored(wanted.to_string()), foreign);
+        // Another file may be stored under the quantisation that this one's name gives.
+        if wanted.file.is_some() && nearest.is_none() {
+            return Err(absent());
+        }
         let removed = self.local_store.lock(&wanted.repository)?.remove(quant)?;
         let paths = Vec::from_iter(matching.into_iter().map(|stored| stored.model.path));
         for path in paths.iter().filter(|path| !path.exists()) {
             prefixes::forget(&self.data_dir, path);
             packed::forget(&self.data_dir, path);
         }
-        match self.matching(wanted).next() {
-            _ if !removed.is_empty() => Ok(removed),
-            Some(Stored { cache, model, .. }) => {
-                Err(StoreError::Foreign { id: model.id, cache: cache.name(), path: model.path })
-            }
-            None => Err(StoreError::NotStored(wanted.to_string())),
-        }
+        if removed.is_empty() { Err(absent()) } else { Ok(removed) }
     }
 
     /// Removes every model and unfinished download in our own cache, and all saved sequences and packed
@@ -118,14 +170,20 @@ impl Store {
         Ok(removed)
     }
 
-    fn matching(&self, wanted: &HubModel) -> impl Iterator<Item = Stored> {
+    pub(crate) fn matching(&self, wanted: &HubModel) -> impl Iterator<Item = Stored> {
         let models = self.scan(&|repository| repository.eq_ignore_ascii_case(&wanted.repository));
-        models.into_iter().filter(|stored| {
-            wanted.quant.as_ref().is_none_or(|quant| variant::answers_to(&stored.quant, quant))
+        models.into_iter().filter(|stored| match (&wanted.file, wanted.quant.as_deref()) {
+            (Some(file), _) => self.is_file(&stored.model.path, file),
+            (None, Some(variant::UNTAGGED)) => variant::tag_of(&stored.quant).is_none(),
+            (None, quant) => quant.is_none_or(|quant| variant::answers_to(&stored.quant, quant)),
         })
     }
 
     fn scan(&self, keep: &dyn Fn(&str) -> bool) -> Vec<Stored> {
         [self.local_store.scan(keep), self.foreign.scan(keep)].concat()
     }
+}
+
+fn scan_ollama(keep: &dyn Fn(&str) -> bool) -> Vec<Stored> {
+    ollama::folders().iter().flat_map(|folder| ollama::scan(folder, keep)).collect()
 }

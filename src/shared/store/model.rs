@@ -7,7 +7,10 @@ use std::{
 };
 
 use super::{Defaults, StoreError, bundle, error::At, header::Header, manifest::Manifest, variant};
-use crate::shared::device::{Runtime, Target};
+use crate::shared::{
+    device::{Runtime, Target},
+    job::SamplingChoices,
+};
 
 /// The runtime that loads the model at this path.
 pub(crate) fn runtime_of(path: &Path) -> Runtime {
@@ -23,6 +26,15 @@ pub(crate) struct LocalModel {
     /// The bytes of all its files.
     pub size: u64,
     pub modified: SystemTime,
+    pub extras: Extras,
+}
+
+/// What another tool keeps for a model outside its file.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Extras {
+    pub projector: Option<PathBuf>,
+    pub system_prompt: Option<String>,
+    pub sampling: SamplingChoices,
 }
 
 impl LocalModel {
@@ -34,21 +46,22 @@ impl LocalModel {
     pub(crate) fn has_encoder(&self) -> bool {
         match self.runtime() {
             Runtime::Qairt => bundle::has_vision(&self.path),
-            Runtime::LlamaCpp => super::projector_of(&self.path).is_some(),
+            Runtime::LlamaCpp => self.extras.projector.is_some() || super::projector_of(&self.path).is_some(),
         }
     }
 
     pub(crate) fn at(id: String, path: PathBuf) -> Result<Self, StoreError> {
         let modified = fs::metadata(&path).and_then(|metadata| metadata.modified()).at(&path)?;
+        let extras = Extras::default();
         if let (Runtime::Qairt, Some(dir)) = (runtime_of(&path), path.parent()) {
-            return Ok(Self { id, size: bundle::size_of_folder(dir), path, modified });
+            return Ok(Self { id, size: bundle::size_of_folder(dir), path, modified, extras });
         }
         let parts = variant::parts(&path.file_name().unwrap_or_default().to_string_lossy());
         let sizes = parts
             .iter()
             .map(|part| path.with_file_name(part))
             .map(|part| Ok(fs::metadata(&part).at(&part)?.len()));
-        Ok(Self { id, size: sizes.sum::<Result<_, StoreError>>()?, path, modified })
+        Ok(Self { id, size: sizes.sum::<Result<_, StoreError>>()?, path, modified, extras })
     }
 }
 
@@ -57,6 +70,10 @@ pub(crate) enum Cache {
     Snapserve,
     GenieX,
     HuggingFace,
+    LmStudio,
+    Ollama,
+    /// One that `models_dir` names.
+    Folder,
 }
 
 impl Cache {
@@ -65,6 +82,9 @@ impl Cache {
             Self::Snapserve => "snapserve",
             Self::GenieX => "GenieX",
             Self::HuggingFace => "Hugging Face",
+            Self::LmStudio => "LM Studio",
+            Self::Ollama => "Ollama",
+            Self::Folder => "folder",
         }
     }
 }
@@ -85,16 +105,19 @@ pub(crate) struct Stored {
 impl Stored {
     /// `None` if a file is missing.
     pub(super) fn new(repository: &str, quant: &str, cache: Cache, path: PathBuf) -> Option<Self> {
-        let model = LocalModel::at(format!("{repository}:{quant}"), path).ok()?;
+        Some(Self::of(LocalModel::at(format!("{repository}:{quant}"), path).ok()?, repository, quant, cache))
+    }
+
+    pub(super) fn of(model: LocalModel, repository: &str, quant: &str, cache: Cache) -> Self {
         let is_head = variant::is_head(&model.path);
-        Some(Self {
+        Self {
             repository: repository.into(),
             quant: quant.into(),
             cache,
             model,
             is_head,
             is_too_coarse: false,
-        })
+        }
     }
 
     /// Lower is better.

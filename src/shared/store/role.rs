@@ -48,19 +48,23 @@ impl Role {
 
     /// `None` if the file's header cannot be read.
     pub(crate) fn by_content(path: &Path) -> Option<Self> {
-        let Header { values, tensors } = Header::read(path).ok()?;
-        let architecture = values["general.architecture"].as_str().unwrap_or_default();
+        Header::read(path).ok().map(|header| Self::of_header(&header))
+    }
+
+    pub(super) fn of_header(header: &Header) -> Self {
+        let Header { values, tensors } = header;
+        let architecture = header.architecture();
         let is_split = values["split.count"].as_u64().is_some_and(|count| count > 1);
-        let has_only_a_head = values[format!("{architecture}.nextn_predict_layers")].as_u64() > Some(0)
+        let has_only_a_head = header.setting("nextn_predict_layers").as_u64() > Some(0)
             && !is_split
             && !tensors.iter().any(|name| name.starts_with("blk.0."));
-        Some(match values["general.type"].as_str() {
+        match values["general.type"].as_str() {
             Some("imatrix" | "adapter") => Self::Other,
             _ if architecture == "clip" => Self::Projector,
             _ if HEADS.iter().any(|head| head.eq_ignore_ascii_case(architecture)) => Self::Head,
             _ if architecture.ends_with("-assistant") || has_only_a_head => Self::Head,
             _ => Self::Model,
-        })
+        }
     }
 }
 

@@ -5,6 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
 use super::{StoreError, error::At, variant};
 
 /// The organisation that stands for AI Hub, as in GenieX.
@@ -137,7 +139,7 @@ impl HubModel {
             return Ok(Self { repository, quant: Some(quant.unwrap_or("latest").into()), file: None });
         }
         let file = file.or_else(|| query.split('&').find_map(|pair| pair.strip_prefix("show_file_info=")));
-        let file = file.map(|file| percent_encoding::percent_decode_str(file).decode_utf8_lossy());
+        let file = file.map(|file| percent_decode_str(file).decode_utf8_lossy());
         let quant = quant.map(str::to_uppercase).or_else(|| variant::quant_of(file.as_deref()?));
         let file =
             file.filter(|file| variant::quant_of(file).is_some()).map(|file| variant::parts(&file).remove(0));
@@ -162,9 +164,11 @@ impl HubModel {
 
     /// A spelling that no folder can be taken for.
     pub(crate) fn url(&self) -> String {
+        let file = self.file.as_ref().map(|file| utf8_percent_encode(file, NON_ALPHANUMERIC));
+        let query = file.map(|file| format!("?show_file_info={file}")).unwrap_or_default();
         match self.origin() {
-            Origin::Docker(_) | Origin::ModelScope(_) => format!("https://{self}"),
-            Origin::HuggingFace | Origin::AiHub(_) => format!("https://{HUGGING_FACE}/{self}"),
+            Origin::Docker(_) | Origin::ModelScope(_) => format!("https://{self}{query}"),
+            Origin::HuggingFace | Origin::AiHub(_) => format!("https://{HUGGING_FACE}/{self}{query}"),
         }
     }
 
@@ -248,6 +252,7 @@ mod tests {
         ] {
             let Ok(Source::Hub(model)) = Source::parse(text) else { panic!("{text} is not a hub model") };
             assert_eq!((model.to_string().as_str(), model.file.as_deref()), (id, file));
+            assert_eq!(HubModel::parse(&model.url()).unwrap(), model);
         }
     }
 

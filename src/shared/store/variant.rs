@@ -1,10 +1,10 @@
 //! Reads a repository's GGUF file names: which quantisations it has, and which files make each.
 
-use std::{collections::HashSet, path::Path, sync::LazyLock};
+use std::{path::Path, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{StoreError, folder::files_in, role::Role};
+use super::{StoreError, folder::files_in, labels, role::Role};
 use crate::shared::device::Target;
 
 /// Q4_0 is the one that ARM's, Adreno's and Hexagon's fast paths all run.
@@ -12,11 +12,12 @@ const PREFERRED: [&str; 3] = ["Q4_0", "Q4_K_M", "Q8_0"];
 /// Unsloth puts this before a quantisation whose mix of types is its own.
 const DYNAMIC: &str = "UD-";
 /// The quantisation of a file whose name gives none.
-const UNTAGGED: &str = "DEFAULT";
+pub(crate) const UNTAGGED: &str = "DEFAULT";
 
 static QUANT: LazyLock<Regex> = LazyLock::new(|| {
-    let tag = r"(?:UD-)?(?:[IT]?Q[0-9](?:_(?:[0-9]|NL|K|X{0,2}[SML]))*|B?F16|FP16|FP?32|MXFP4(?:_MOE)?)";
-    Regex::new(&format!(r"^(?:.*?[-_./ ])??({tag})(?:[-_./ ][^/]*)?(?:/.*)?$")).expect("the pattern is valid")
+    let tag =
+        r"(?:UD-)?(?:[IT]?Q[0-9](?:_(?:[0-9]|NL|K|X{0,2}[SML]))*|B?F16|FP16|FP?32|MXFP4(?:_MOE)?|NVFP4)";
+    Regex::new(&format!(r"(?:^|[-_./ ])({tag})(?:$|[-_./ ])")).expect("the pattern is valid")
 });
 static SPLIT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(.*)-[0-9]{5}-of-([0-9]{5})(\.[A-Za-z]{4})$").expect("the pattern is valid")
@@ -24,6 +25,7 @@ static SPLIT: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Variant {
+    /// Its quantisation. If another file has the same, a [label](labels) that tells them apart.
     pub quant: String,
     /// The parts of a split model in order, or the one file.
     pub files: Vec<String>,
@@ -32,9 +34,12 @@ pub(crate) struct Variant {
 }
 
 /// Lower is better. A file of one or two bits a weight is barely a model, so it is the last resort
-/// among those that fit in memory. Then come those that the target's modules run, the preferred in
-/// order, the smallest of four bits or more, and the largest of the rest.
-pub(crate) fn rank(quant: &str, size: u64, target: &Target) -> impl Ord + use<> {
+/// among those that fit in memory. Then come those that the target's modules run, a plain model before
+/// its derivatives, the preferred in order, the smallest of four bits or more, and the largest of the rest.
+pub(crate) fn rank(label: &str, size: u64, target: &Target) -> impl Ord + use<> {
+    let tag = tag_of(label);
+    let is_derivative = tag.as_ref().is_some_and(|tag| tag != label);
+    let quant = tag.as_deref().unwrap_or(UNTAGGED);
     let plain = quant.trim_start_matches(DYNAMIC);
     let unsupported = target.modules.iter().filter(|module| !module.runs(quant)).count();
     let place = match PREFERRED.iter().position(|preferred| *preferred == plain) {
@@ -42,7 +47,7 @@ pub(crate) fn rank(quant: &str, size: u64, target: &Target) -> impl Ord + use<> 
         None if bits(quant) >= 4 => (PREFERRED.len(), size),
         None => (PREFERRED.len() + 4 - bits(quant) as usize, u64::MAX - size),
     };
-    (size > target.memory, bits(quant) <= 2, unsupported, place)
+    (size > target.memory, bits(quant) <= 2, unsupported, is_derivative, place)
 }
 
 /// The bits a weight that a quantisation is named for. One that names none counts as 16.
@@ -65,7 +70,14 @@ pub(crate) fn answers_to(quant: &str, wanted: &str) -> bool {
 pub(crate) fn tag_of(path: &str) -> Option<String> {
     let path = path.to_uppercase();
     let path = path.trim_end_matches(".GGUF");
-    QUANT.captures(base_name(path)).or_else(|| QUANT.captures(path)).map(|found| found[1].into())
+    last_tag(base_name(path)).or_else(|| last_tag(path)).map(String::from)
+}
+
+/// A name may say first what the file was made from, and last what some of its tensors are left as.
+fn last_tag(name: &str) -> Option<&str> {
+    let tag_from = |start| QUANT.captures_at(name, start)?.get(1);
+    let tags = std::iter::successors(tag_from(0), |tag| tag_from(tag.end()));
+    tags.map(|tag| tag.as_str()).max_by_key(|tag| bits(tag) < 16)
 }
 
 /// What a file is, as far as its name tells.
@@ -95,6 +107,12 @@ pub(crate) fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\', ':']).next().unwrap_or(path)
 }
 
+/// A GGUF file's name without its extension, and without its number if it is a part.
+pub(crate) fn stem(name: &str) -> &str {
+    let split = SPLIT.captures(name).and_then(|split| split.get(1));
+    split.map_or_else(|| name.rsplit_once('.').map_or(name, |(stem, _)| stem), |stem| stem.as_str())
+}
+
 /// Every part of the model that `name` is a part of. Never empty.
 pub(crate) fn parts(name: &str) -> Vec<String> {
     let split = SPLIT.captures(name).map(|split| {
@@ -115,7 +133,11 @@ pub(crate) fn whole(files: &[(String, u64)]) -> Vec<Variant> {
     };
     let mut variants: Vec<_> = files.iter().filter_map(variant).collect();
     // Of two with one quantisation, the shorter name is the plain model and the other a derivative.
-    variants.sort_by_key(|variant| variant.files[0].len());
+    variants.sort_by_key(|variant| (variant.role != Role::Model, variant.files[0].len()));
+    let named = Vec::from_iter(variants.iter().map(|own| (stem(&own.files[0]), own.quant.as_str())));
+    for (label, variant) in labels::distinct(&named, UNTAGGED).into_iter().zip(&mut variants) {
+        variant.quant = label;
+    }
     variants
 }
 
@@ -123,7 +145,7 @@ pub(crate) fn whole(files: &[(String, u64)]) -> Vec<Variant> {
 /// than a model beside it, or if the hub gives no sizes to tell by.
 pub(crate) fn listed(files: &[(String, u64)]) -> Vec<Variant> {
     let mut variants = whole(files);
-    let weights = |variant: &Variant| weights(&variant.quant, variant.size);
+    let weights = |variant: &Variant| weights(&tag_of(&variant.quant).unwrap_or_default(), variant.size);
     let most = variants.iter().filter(|variant| variant.role == Role::Model).map(weights).max();
     for variant in variants.iter_mut().filter(|variant| variant.role == Role::ModelOrHead) {
         let is_small = most.is_some_and(|most| weights(variant) <= most - most / 4);
@@ -153,23 +175,17 @@ pub(crate) fn choose(
     if file.is_none() && variants.iter().any(|variant| variant.role != Role::Head) {
         variants.retain(|variant| variant.role != Role::Head);
     }
-    // Of two files with one quantisation, the first is the plain model, even if the other is smaller.
-    let mut seen = HashSet::new();
-    variants.retain(|variant| file.is_some() || seen.insert(variant.quant.clone()));
     variants.sort_by_key(|variant| rank(&variant.quant, variant.size, target));
-    let fits = |variant: &&Variant| {
-        quant.is_none_or(|quant| answers_to(&variant.quant, quant))
-            && file.is_none_or(|file| variant.files[0] == file)
+    let fits = |variant: &&Variant| match (file, quant) {
+        (Some(file), _) => variant.files[0] == file,
+        (None, Some(UNTAGGED)) => tag_of(&variant.files[0]).is_none(),
+        (None, quant) => quant.is_none_or(|quant| answers_to(&variant.quant, quant)),
     };
     let is_inexact = |variant: &&Variant| quant.is_some_and(|quant| variant.quant != quant);
-    variants.iter().filter(fits).min_by_key(is_inexact).cloned().ok_or_else(|| {
-        let mut available: Vec<_> = variants.iter().map(|variant| variant.quant.clone()).collect();
-        available.dedup();
-        StoreError::NoSuchQuant {
-            place: place.into(),
-            wanted: file.or(quant).unwrap_or_default().into(),
-            available,
-        }
+    variants.iter().filter(fits).min_by_key(is_inexact).cloned().ok_or_else(|| StoreError::NoSuchQuant {
+        place: place.into(),
+        wanted: file.or(quant).unwrap_or_default().into(),
+        available: variants.iter().map(|variant| variant.quant.clone()).collect(),
     })
 }
 
@@ -199,6 +215,10 @@ mod tests {
             ("Q8_0/model-00001-of-00002.gguf", Some("Q8_0")),
             ("gpt-oss-20b-mxfp4.gguf", Some("MXFP4")),
             ("Qwen3.5-MTP-Q6_K.gguf", Some("Q6_K")),
+            ("m-qat-q4_0-Q8_0.gguf", Some("Q8_0")),
+            ("m-F16-Q4_0.gguf", Some("Q4_0")),
+            ("m-Q4_K_M-embeddings-f16.gguf", Some("Q4_K_M")),
+            ("m-NVFP4.gguf", Some("NVFP4")),
             ("seq2seq.gguf", Some("DEFAULT")),
             ("mmproj-model-f16.gguf", None),
             ("imatrix_unsloth.gguf", None),
@@ -249,6 +269,15 @@ mod tests {
         let files = [("m-UD-Q5_K_M.gguf", 4), ("m-Q8_0.gguf", 8), ("m-Q5_K_M.gguf", 5)];
         assert_eq!(pulled(&files, Some("Q5_K_M"), &[]).unwrap(), "m-Q5_K_M.gguf");
         assert_eq!(pulled(&files[..2], Some("Q5_K_M"), &[]).unwrap(), "m-UD-Q5_K_M.gguf");
+    }
+
+    #[test]
+    fn a_derivative_is_pulled_by_its_label_and_never_by_default() {
+        let files = [("m-MTP-Q4_K_M.gguf", 90), ("m-V2-Q4_K_M.gguf", 80), ("m-Q4_K_M.gguf", 100)];
+        for (label, file) in [(None, 2), (Some("Q4_K_M"), 2), (Some("MTP-Q4_K_M"), 0), (Some("V2-Q4_K_M"), 1)]
+        {
+            assert_eq!(pulled(&files, label, &[]).unwrap(), files[file].0);
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::{ops::Range, time::Duration};
 
 use super::{error::EngineError, vocabulary::Vocabulary};
-use crate::shared::job::{GenerateJob, Signal, Span, Token};
+use crate::shared::job::{AdapterMix, GenerateJob, Scope, Signal, Span, Token};
 
 /// A place for one sequence in an engine's cache, below [`Limits::slots`].
 pub(crate) type Slot = usize;
@@ -98,6 +98,14 @@ pub(crate) trait Decoder {
 
     /// For an engine that [has an exact mode](Limits::has_exact_mode): whether the next steps use it.
     fn set_exact(&mut self, _: bool) {}
+
+    /// Has the next steps computed with these of its adapters.
+    fn set_adapters(&mut self, _: &AdapterMix) {}
+
+    /// The jobs that a job may share cached tokens with. With other adapters, the same tokens leave other state.
+    fn scope(&self, job: &GenerateJob) -> Scope {
+        job.scope
+    }
 
     fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError>;
 

@@ -1,4 +1,4 @@
-//! The engine for a model that embeds texts. It keeps nothing from one step to the next.
+//! The engine for a model that embeds or scores texts. It keeps nothing from one step to the next.
 
 use super::{
     error::EngineError,
@@ -11,7 +11,7 @@ use crate::{
         ipc::EngineSpec,
         job::Token,
     },
-    worker::llama::{Context, ContextShape, GgufModel, Logits, Pooling, Row, ThreadPool},
+    worker::llama::{Context, ContextShape, GgufModel, Logits, Pooling, Row, ThreadPool, TokenTypes},
 };
 
 fn shape(context: usize, pooling: Pooling, lane: &Lane) -> ContextShape {
@@ -47,6 +47,8 @@ pub(crate) struct Encoder<'model> {
     rows: usize,
     /// Beyond this position the model may have no embedding for one.
     longest: usize,
+    /// Of a reranker that tells its two texts apart by them.
+    token_types: Option<TokenTypes<'model>>,
 }
 
 impl<'model> Encoder<'model> {
@@ -65,6 +67,7 @@ impl<'model> Encoder<'model> {
             batch: spec.lane.batch(),
             rows: shape.batch,
             longest: model.n_ctx_train() as usize,
+            token_types: model.score().and_then(|_| TokenTypes::of(model)),
         })
     }
 
@@ -81,7 +84,15 @@ impl<'model> Encoder<'model> {
             rows.extend(text.iter().take(self.longest).enumerate().map(row));
         }
         for rows in rows.chunks(self.rows) {
-            self.context.decode(rows, Logits::All)?;
+            match &self.token_types {
+                Some(types) => {
+                    let pairs = rows.chunk_by(|one, other| one.sequence == other.sequence);
+                    let vectors = pairs
+                        .flat_map(|pair| types.vectors(&Vec::from_iter(pair.iter().map(|row| row.token))));
+                    self.context.decode_vectors(rows, &mut Vec::from_iter(vectors))?;
+                }
+                None => self.context.decode(rows, Logits::All)?,
+            }
         }
         let mut vectors = Vec::new();
         for sequence in 0..texts.len() {

@@ -29,12 +29,16 @@ pub(crate) enum EngineError {
     NotASequence,
     #[error(transparent)]
     TooLarge(#[from] TooLarge),
-    #[error("it is a reranker or an encoder-decoder model, and neither kind is supported")]
+    #[error("it is an encoder-decoder model, which is not supported")]
     Unsupported,
     #[error(
         "it is a draft head, which cannot run alone; name it as the --draft-model of the model that it is for"
     )]
     DraftHead,
+    #[error("it is a LoRA adapter, which cannot run alone; give it with --lora to the model that it is for")]
+    LoneAdapter,
+    #[error("the adapter {}: {cause:#}", path.display())]
+    Adapter { path: std::path::PathBuf, cause: anyhow::Error },
     #[error("the encoder of images and sounds: {0:#}")]
     Projector(anyhow::Error),
     #[error("the draft model: {0}")]

@@ -19,7 +19,7 @@ use crate::{
         device::Runtime,
         ipc::{EngineSpec, ModelInfo, ModelKind},
         job::{DraftKind, Projection, Token},
-        store::{self, Bundle, Defaults},
+        store::{self, Bundle, Defaults, Kind},
     },
     worker::{
         fetch,
@@ -40,6 +40,9 @@ impl LoadedModel {
     pub(crate) fn without_weights(path: &Path) -> Result<Self, EngineError> {
         if store::is_draft_head(path) {
             return Err(EngineError::DraftHead);
+        }
+        if store::peft::is_adapter(path) || Kind::of_gguf(path) == Some(Kind::Adapter) {
+            return Err(EngineError::LoneAdapter);
         }
         Self::open(path, |path| GgufModel::describe(path, false))
     }
@@ -171,13 +174,14 @@ impl LoadedModel {
                 .filter(|bundle| qairt::slides(bundle, settings))
                 .map(Bundle::context),
             bos: vocabulary.should_add_bos().then(|| vocabulary.bos().0),
-            has_template: self.model.chat_template(None).is_ok(),
+            has_template: settings.chat_template.is_some() || self.model.chat_template(None).is_ok(),
             prompting: Default::default(),
             sampling: self.defaults.sampling,
             unsupported_samplers: self.defaults.unsupported.iter().map(|&name| name.into()).collect(),
-            kind: match self.pooling() {
-                Some(_) => ModelKind::Embedder { dimensions: self.model.dimensions() },
-                None => ModelKind::Decoder,
+            kind: match (self.pooling(), self.model.score()) {
+                (None, _) => ModelKind::Decoder,
+                (Some(_), None) => ModelKind::Embedder { dimensions: self.model.dimensions() },
+                (Some(_), Some(score)) => ModelKind::Reranker(score),
             },
             projection,
             llama_cpp_version: llama::version(),

@@ -53,7 +53,14 @@ fn reference(spec: &EngineSpec) -> Result<Canary> {
     let lock = DeviceLock::open(&spec.lock_dir, &Lane::default().units())?;
     let _guard = lock.acquire(&|| {})?;
     let model = LoadedModel::for_reference(&spec.path)?;
-    let small = EngineSpec { lane: Lane::default(), context: 1, slots: 1, draft_model: None, ..spec.clone() };
+    let small = EngineSpec {
+        lane: Lane::default(),
+        context: 1,
+        slots: 1,
+        draft_model: None,
+        adapters: Vec::new(),
+        ..spec.clone()
+    };
     let mut engine = model.engine(&small)?;
     Ok(Canary::run(engine.trial(&model.sample_text()))?)
 }

@@ -1,6 +1,6 @@
 //! The HTTP client of every hub. It sends a hub's token to that hub alone.
 
-use std::{env, ops::Range, sync::RwLock, time::Duration};
+use std::{env, ops::Range, sync::RwLock, thread, time::Duration};
 
 use reqwest::{
     StatusCode, Url,
@@ -10,6 +10,7 @@ use reqwest::{
 };
 use serde::{Deserialize, de::DeserializeOwned};
 
+use super::refusals;
 use crate::shared::{
     os,
     store::{StoreError, variant::base_name},
@@ -31,6 +32,8 @@ pub(super) struct HubClient {
     token: RwLock<Option<String>>,
     /// Whether the hub is a container registry, which gives out a token of a few minutes to anyone who asks.
     is_registry: bool,
+    /// Whether it waits for a hub that is busy.
+    pub is_patient: bool,
     /// It never has the token: reqwest drops that for a redirect to another host, but sends it again if
     /// that host redirects to itself.
     anywhere: Client,
@@ -60,6 +63,7 @@ impl HubClient {
         Ok(Self {
             token: RwLock::new(token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty())),
             is_registry: false,
+            is_patient: true,
             anywhere: client(Policy::default())?,
             hub_only: client(within_hub)?,
         })
@@ -119,7 +123,7 @@ impl HubClient {
         match location
             .and_then(|location| response.url().join(&String::from_utf8_lossy(location.as_bytes())).ok())
         {
-            Some(next) => accept(send(request(&self.anywhere, next), url)?, url, what),
+            Some(next) => accept(self.send(|| request(&self.anywhere, next.clone()), url, what)?, url, what),
             None => Ok(response),
         }
     }
@@ -130,22 +134,62 @@ impl HubClient {
         url: &Url,
         what: &str,
     ) -> Result<Response, StoreError> {
-        let ask = || {
-            let request = request(&self.hub_only, url.clone());
-            let token = self.token.read().expect("no panic under this lock").clone();
-            send(if let Some(token) = token { request.bearer_auth(token) } else { request }, url)
+        let ask = |token: Option<String>| {
+            let request = || request(&self.hub_only, url.clone());
+            self.send(|| token.iter().fold(request(), RequestBuilder::bearer_auth), url, what)
         };
-        let mut response = ask()?;
+        let token = self.token.read().expect("no panic under this lock").clone();
+        let mut response = ask(token.clone())?;
         if self.is_registry
             && let Some(issuer) = token_issuer(&response)
         {
-            let issued = accept(send(self.anywhere.get(issuer.clone()), &issuer)?, &issuer, what)?;
+            let issued =
+                accept(self.send(|| self.anywhere.get(issuer.clone()), &issuer, what)?, &issuer, what)?;
             let Issued { token, access_token } =
                 issued.json().map_err(|error| StoreError::network(issuer, &error))?;
-            *self.token.write().expect("no panic under this lock") = token.or(access_token);
-            response = ask()?;
+            let token = token.or(access_token);
+            self.token.write().expect("no panic under this lock").clone_from(&token);
+            response = ask(token)?;
+        } else if token.is_some() && response.status() == StatusCode::UNAUTHORIZED {
+            // A token from a browser's login expires, and a public model needs none.
+            let without = ask(None)?;
+            if without.error_for_status_ref().is_ok() {
+                tracing::warn!(
+                    "the hub does not take the token, which may have expired; going on without it"
+                );
+                *self.token.write().expect("no panic under this lock") = None;
+                response = without;
+            }
         }
         accept(response, url, what)
+    }
+
+    /// Sends a request again for as long as its refusal may pass.
+    fn send(
+        &self,
+        request: impl Fn() -> RequestBuilder,
+        url: &Url,
+        what: &str,
+    ) -> Result<Response, StoreError> {
+        let mut refusals = 0;
+        loop {
+            let response = send_once(request(), url)?;
+            let status = response.status();
+            if !refusals::is_passing(status) {
+                return Ok(response);
+            }
+            let busy = |cause| StoreError::Busy { what: what.into(), status: status.as_u16(), cause };
+            if !self.is_patient {
+                return Err(busy("it is not waited for".into()));
+            }
+            let pause = refusals::pause(status, response.headers(), refusals).map_err(busy)?;
+            tracing::warn!(
+                "the hub answered {status} for {}; trying again in {pause:?}",
+                what.escape_debug()
+            );
+            thread::sleep(pause);
+            refusals += 1;
+        }
     }
 }
 
@@ -165,7 +209,7 @@ fn token_issuer(response: &Response) -> Option<Url> {
     Url::parse_with_params(field("realm")?.1, ["service", "scope"].into_iter().filter_map(field)).ok()
 }
 
-fn send(request: RequestBuilder, url: &Url) -> Result<Response, StoreError> {
+fn send_once(request: RequestBuilder, url: &Url) -> Result<Response, StoreError> {
     request.send().map_err(|error| match StoreError::network(url, &error) {
         StoreError::Network { url, cause } if url.starts_with("https:") && os::lacks_certificates() => {
             let remedy = "This system has no CA certificates: install ca-certificates, or set SSL_CERT_FILE";
@@ -178,7 +222,8 @@ fn send(request: RequestBuilder, url: &Url) -> Result<Response, StoreError> {
 fn accept(response: Response, url: &Url, what: &str) -> Result<Response, StoreError> {
     match response.status() {
         status @ (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::NOT_FOUND) => {
-            Err(StoreError::Denied { what: what.into(), status: status.as_u16() })
+            let advice = refusals::advice(response.headers());
+            Err(StoreError::Denied { what: what.into(), status: status.as_u16(), advice })
         }
         _ => response.error_for_status().map_err(|error| StoreError::network(url, &error.without_url())),
     }

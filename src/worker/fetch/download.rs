@@ -8,26 +8,23 @@ use std::{
     time::Duration,
 };
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::ProgressBar;
 use reqwest::StatusCode;
 use sha2::{Digest, Sha256};
 
 use super::{
     client::{HubClient, RemoteFile},
-    ranges,
+    progress, ranges,
 };
-use crate::shared::store::{StoreError, digest::hex_digest, error::At};
+use crate::shared::{
+    ipc::PullStage,
+    store::{StoreError, digest::hex_digest, error::At},
+};
 
 /// Attempts in a row that may fail without getting further.
 const ATTEMPTS: u32 = 4;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const BUFFER_BYTES: usize = 1 << 18;
-
-pub(super) fn progress_bar(label: &str, bytes: u64) -> ProgressBar {
-    let template = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} {eta}";
-    let style = ProgressStyle::with_template(template).expect("the template is valid");
-    ProgressBar::new(bytes).with_style(style).with_message(label.escape_debug().to_string())
-}
 
 /// Named by content, or by a URL that holds the commit, so that bytes of two versions never mix.
 fn destination(file: &RemoteFile, dir: &Path) -> PathBuf {
@@ -52,7 +49,7 @@ pub(super) fn download(hub: &HubClient, file: &RemoteFile, dir: &Path) -> Result
     }
     let mut part = Part::open(whole.with_extension("part"))?;
     let resumed = part.length > 0;
-    let bar = progress_bar(&file.name, file.size.unwrap_or(0));
+    let bar = progress::begin(PullStage::Downloading(file.name.clone()), file.size.unwrap_or(0));
     if bar.is_hidden() {
         tracing::info!("downloading {}", file.name.escape_debug());
     }

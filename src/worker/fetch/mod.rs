@@ -6,13 +6,15 @@ mod client;
 mod download;
 mod hubs;
 mod import;
+mod progress;
 mod pull;
 mod ranges;
+mod refusals;
 mod room;
 mod turns;
 
-pub(super) use self::bundle::vocabulary_gguf;
-pub(crate) use self::{available::available, pull::amend};
+pub(crate) use self::{available::available, progress::bar as progress_bar, pull::amend};
+pub(super) use self::{bundle::vocabulary_gguf, import::write_adapter, progress::current as progress};
 use crate::shared::{
     device::Target,
     store::{LocalModel, Source, Store, StoreError},

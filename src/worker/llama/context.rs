@@ -210,6 +210,21 @@ impl<'model> Context<'model> {
 
     /// Evaluates the rows, and returns when the result is ready.
     pub(crate) fn decode(&mut self, rows: &[Row], wanted: Logits) -> Result<(), LlamaError> {
+        self.evaluate(rows, None, wanted)
+    }
+
+    /// Like [`Self::decode`], with a vector for each row in place of its token's own.
+    pub(crate) fn decode_vectors(&mut self, rows: &[Row], vectors: &mut [f32]) -> Result<(), LlamaError> {
+        assert_eq!(vectors.len(), rows.len() * self.model.n_embd() as usize);
+        self.evaluate(rows, Some(vectors), Logits::All)
+    }
+
+    fn evaluate(
+        &mut self,
+        rows: &[Row],
+        vectors: Option<&mut [f32]>,
+        wanted: Logits,
+    ) -> Result<(), LlamaError> {
         self.last_batch.clear();
         self.outputs.clear();
         let outputs =
@@ -224,8 +239,8 @@ impl<'model> Context<'model> {
         let mut logits: Vec<_> = rows.iter().map(|row| i8::from(row.wants_logits)).collect();
         let batch = sys::llama_batch {
             n_tokens: rows.len() as i32,
-            token: tokens.as_mut_ptr(),
-            embd: ptr::null_mut(),
+            token: if vectors.is_some() { ptr::null_mut() } else { tokens.as_mut_ptr() },
+            embd: vectors.map_or(ptr::null_mut(), <[f32]>::as_mut_ptr),
             pos: positions.as_mut_ptr(),
             n_seq_id: list_lengths.as_mut_ptr(),
             seq_id: sequence_lists.as_mut_ptr(),

@@ -1,6 +1,7 @@
 //! Safe wrappers over the parts of llama.cpp that `llama-cpp-2` hides or lacks.
 #![allow(unsafe_code)]
 
+mod adapter;
 mod cells;
 mod context;
 mod cpu;
@@ -27,8 +28,10 @@ mod sequences;
 mod shim;
 mod template;
 mod thread_pool;
+mod token_types;
 
 pub(crate) use self::{
+    adapter::Adapter,
     cells::Cells,
     context::{Context, ContextShape, DRAFT_BATCH, Logits, Row},
     device::{accelerators, set_power_mode},
@@ -47,4 +50,5 @@ pub(crate) use self::{
     sequences::Mark,
     template::{Parsed, Parser, Rendered, Template},
     thread_pool::ThreadPool,
+    token_types::TokenTypes,
 };

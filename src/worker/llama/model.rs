@@ -20,7 +20,11 @@ use super::{
     packed::{Layout, Mapping, snapserve_model_tensor},
     shim,
 };
-use crate::shared::{device::Lane, ipc::PackedCopies, job::DraftKind};
+use crate::shared::{
+    device::Lane,
+    ipc::{PackedCopies, Score},
+    job::DraftKind,
+};
 
 #[derive(Debug)]
 pub(crate) struct GgufModel {
@@ -145,13 +149,24 @@ impl GgufModel {
         Ok(Self { model, contents, _devices: devices, mapping: None })
     }
 
-    /// Whether it is an encoder-decoder model or a reranker, which nothing here can run.
+    /// Whether it is an encoder-decoder model, which nothing here can run.
     pub(crate) fn is_unsupported(&self) -> bool {
         // SAFETY: the model is alive.
-        let has_both = unsafe {
-            sys::llama_model_has_encoder(self.as_ptr()) && sys::llama_model_has_decoder(self.as_ptr())
-        };
-        has_both || self.pooling_type() == Some(sys::LLAMA_POOLING_TYPE_RANK)
+        unsafe { sys::llama_model_has_encoder(self.as_ptr()) && sys::llama_model_has_decoder(self.as_ptr()) }
+    }
+
+    /// `None` for a model that is no reranker.
+    pub(crate) fn score(&self) -> Option<Score> {
+        (self.pooling_type()? == sys::LLAMA_POOLING_TYPE_RANK).then(|| {
+            // llama.cpp ends these with a softmax over "yes" and "no".
+            if self.meta_val_str("general.architecture").is_ok_and(|name| name.starts_with("qwen3")) {
+                Score::Probability
+            } else if self.setting("classifier.gives_logits").is_some_and(|gives| gives == "true") {
+                Score::Logit
+            } else {
+                Score::LogitOfProbability
+            }
+        })
     }
 
     /// `None` for a model that generates text.
@@ -166,7 +181,13 @@ impl GgufModel {
     }
 
     fn pooling_type(&self) -> Option<sys::llama_pooling_type> {
-        self.setting("pooling_type")?.parse().ok().filter(|&kind| kind > sys::LLAMA_POOLING_TYPE_NONE)
+        let named = self.setting("pooling_type").and_then(|kind| kind.parse().ok());
+        // Many rerankers name no pooling, and are known only by the layer that gives their score.
+        let has_classifier =
+            || self.tensors().any(|tensor| tensor.name.starts_with(&b"cls.".map(|letter| letter as _)));
+        named
+            .filter(|&kind| kind > sys::LLAMA_POOLING_TYPE_NONE)
+            .or_else(|| has_classifier().then_some(sys::LLAMA_POOLING_TYPE_RANK))
     }
 
     pub(super) fn setting(&self, key: &str) -> Option<String> {
@@ -176,6 +197,9 @@ impl GgufModel {
 
     /// The length of a pooled vector.
     pub(crate) fn dimensions(&self) -> usize {
+        if self.score().is_some() {
+            return 1;
+        }
         // SAFETY: the model is alive.
         unsafe { sys::llama_model_n_embd_out(self.as_ptr()) as usize }
     }
@@ -195,10 +219,12 @@ impl GgufModel {
 
     /// Whether it has weights that give the same results in any batch only in a [context](super::Context) that is exact.
     pub(crate) fn has_inexact_weights(&self) -> bool {
+        self.tensors().any(hook::need_asking)
+    }
+
+    pub(super) fn tensors(&self) -> impl Iterator<Item = &sys::ggml_tensor> {
         // SAFETY: the model is alive, and the list of its tensors ends in a null.
-        (0..)
-            .map_while(|index| unsafe { snapserve_model_tensor(self.as_ptr(), index).as_ref() })
-            .any(hook::need_asking)
+        (0..).map_while(|index| unsafe { snapserve_model_tensor(self.as_ptr(), index).as_ref() })
     }
 
     pub(super) fn output_layer(&self) -> Option<OutputLayer> {

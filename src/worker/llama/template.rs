@@ -48,8 +48,9 @@ pub(crate) struct Rendered {
 }
 
 impl Template {
-    pub(crate) fn new(model: &GgufModel) -> Result<Self, LlamaError> {
-        Self::open(Some(model), "")
+    /// A `source` that is not empty takes the place of the model's own.
+    pub(crate) fn new(model: &GgufModel, source: &str) -> Result<Self, LlamaError> {
+        Self::open(Some(model), source)
     }
 
     #[cfg(test)]

@@ -5,25 +5,31 @@ use std::io::Cursor;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use rubato::{Fft, FixedSync, Resampler, audioadapter_buffers::direct::InterleavedSlice};
-use symphonia::core::{formats::TrackType, io::MediaSourceStream};
+use symphonia::core::{errors::Error, formats::TrackType, io::MediaSourceStream};
 
 const MAX_SECONDS: usize = 600;
 const RATES: std::ops::RangeInclusive<u32> = 4000..=96_000;
 
+pub(crate) struct Sound {
+    pub samples: Vec<f32>,
+    /// The frames that could not be decoded. Silence takes their place.
+    pub bad_frames: usize,
+}
+
 /// An error reads on from the name of the field.
-pub(crate) fn decode(bytes: Bytes, rate: u32) -> Result<Vec<f32>> {
-    let (samples, own_rate) = read(bytes)?;
+pub(crate) fn decode(bytes: Bytes, rate: u32) -> Result<Sound> {
+    let (Sound { samples, bad_frames }, own_rate) = read(bytes)?;
     // mtmd aborts on a sound with next to no samples.
     ensure!(samples.len() * 100 >= own_rate as usize, "is a sound of under a hundredth of a second");
     if own_rate == rate {
-        return Ok(samples);
+        return Ok(Sound { samples, bad_frames });
     }
     let mut resampler = Fft::new(own_rate as usize, rate as usize, 1024, 1, FixedSync::Input)?;
     let input = InterleavedSlice::new(&samples, 1, samples.len())?;
-    Ok(resampler.process_all(&input, samples.len(), None)?.take_data())
+    Ok(Sound { samples: resampler.process_all(&input, samples.len(), None)?.take_data(), bad_frames })
 }
 
-fn read(bytes: Bytes) -> Result<(Vec<f32>, u32)> {
+fn read(bytes: Bytes) -> Result<(Sound, u32)> {
     let unknown = "is not WAV, MP3 or FLAC audio";
     let damaged = "is audio that cannot be decoded";
     let source = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
@@ -48,23 +54,35 @@ fn read(bytes: Bytes) -> Result<(Vec<f32>, u32)> {
 
     let mut samples = Vec::new();
     let mut frames = Vec::<f32>::new();
+    let (mut good_frames, mut bad_frames) = (0, 0);
     loop {
         let packet = match format.next_packet() {
             Ok(Some(packet)) => packet,
             Ok(None) => break,
             // A recorder that streams its file cannot write the true length into the header.
-            Err(symphonia::core::errors::Error::IoError(_)) => break,
+            Err(Error::IoError(_)) => break,
             Err(error) => return Err(error).context(damaged),
         };
-        let decoded = decoder.decode(&packet).context(damaged)?;
-        let channels = decoded.spec().channels().count().max(1);
-        frames.resize(decoded.samples_interleaved(), 0.0);
-        decoded.copy_to_slice_interleaved(&mut frames);
-        samples.extend(frames.chunks(channels).map(|frame| frame.iter().sum::<f32>() / channels as f32));
+        match decoder.decode(&packet) {
+            Ok(decoded) => {
+                let channels = decoded.spec().channels().count().max(1);
+                frames.resize(decoded.samples_interleaved(), 0.0);
+                decoded.copy_to_slice_interleaved(&mut frames);
+                samples
+                    .extend(frames.chunks(channels).map(|frame| frame.iter().sum::<f32>() / channels as f32));
+                good_frames += 1;
+            }
+            Err(Error::DecodeError(_) | Error::IoError(_)) => {
+                samples.resize(samples.len() + packet.dur.get().min(rate.into()) as usize, 0.0);
+                bad_frames += 1;
+            }
+            Err(error) => return Err(error).context(damaged),
+        }
         ensure!(samples.len() <= MAX_SECONDS * rate as usize, "is longer than {MAX_SECONDS} seconds");
     }
+    ensure!(bad_frames <= good_frames, damaged);
     ensure!(samples.iter().all(|sample| sample.is_finite()), "has samples that are not numbers");
-    Ok((samples, rate))
+    Ok((Sound { samples, bad_frames }, rate))
 }
 
 #[cfg(test)]
@@ -80,7 +98,8 @@ mod tests {
         let header =
             [0x4646_4952, 176_436, 0x4556_4157, 0x2074_6d66, 16, 0x2_0001, 44_100, 176_400, 0x10_0004];
         let header = header.into_iter().chain([0x6174_6164, 176_400]).flat_map(u32::to_le_bytes);
-        let samples = decode(header.chain(data.flat_map(i16::to_le_bytes)).collect(), 16_000).unwrap();
+        let samples =
+            decode(header.chain(data.flat_map(i16::to_le_bytes)).collect(), 16_000).unwrap().samples;
         assert_eq!(samples.len(), 16_000);
         assert!((1000..15_000).all(|index| (samples[index] - tone(index, 16_000.0) / 2.0).abs() < 0.06));
     }

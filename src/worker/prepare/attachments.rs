@@ -70,7 +70,7 @@ impl PromptBuilder<'_> {
     pub(super) fn attach(&self, prompt: &mut Prompt, attachment: &Attachment) -> Result<bool, Refusal> {
         let Attachment { param, bytes, .. } = attachment;
         let refuse = |cause| Refusal::new(param, format!("`{param}` {cause:#}"));
-        let Cut { pieces, size, signal } = self.cut(attachment).map_err(refuse)?;
+        let Cut { pieces, size, signal } = self.cut(attachment, &mut prompt.warnings).map_err(refuse)?;
         prompt.media.signals.push(signal);
         if prompt.media.bytes() > Media::MOST_BYTES {
             return Err(refuse(anyhow!(
@@ -100,7 +100,7 @@ impl PromptBuilder<'_> {
     }
 
     /// It is decoded and scaled only here, so that a damaged file is a refusal, and no step waits for a large one.
-    fn cut(&self, attachment: &Attachment) -> anyhow::Result<Cut> {
+    fn cut(&self, attachment: &Attachment, warnings: &mut Vec<String>) -> anyhow::Result<Cut> {
         let sight = self.sight().context(match attachment.medium {
             Medium::Image { .. } => "is an image, which this model cannot take",
             Medium::Audio => "is audio, which this model cannot take",
@@ -126,7 +126,13 @@ impl PromptBuilder<'_> {
             }
             (Sight::Projector(projector), Medium::Audio) => {
                 let rate = projector.sample_rate().context(only_images)?;
-                let signal = Signal::sound(&media::audio::decode(attachment.bytes.clone(), rate)?);
+                let sound = media::audio::decode(attachment.bytes.clone(), rate)?;
+                if sound.bad_frames > 0 {
+                    let (param, count) = (&attachment.param, sound.bad_frames);
+                    warnings
+                        .push(format!("`{param}` has damaged frames ({count}), which are heard as silence"));
+                }
+                let signal = Signal::sound(&sound.samples);
                 (projector.cut(&signal).context(unfit)?, signal)
             }
         };

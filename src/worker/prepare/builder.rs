@@ -1,7 +1,8 @@
 //! What prompts are built with: a model's vocabulary, chat template and projector.
 
-use std::cell::OnceCell;
+use std::{cell::OnceCell, path::Path};
 
+use anyhow::{anyhow, ensure};
 use llama_cpp_2::{token::LlamaToken, token_type::LlamaTokenAttr};
 use serde_json::{Value, json};
 
@@ -14,6 +15,7 @@ use crate::{
         ipc::Prompting,
         job::{Projection, Prompt, PromptInput, Refusal, Token},
         store::bundle::Vision,
+        text_file,
     },
     worker::{
         engine::LoadedModel,
@@ -37,6 +39,8 @@ pub(super) struct PromptBuilder<'model> {
     pub model: &'model GgufModel,
     /// A broken template fails chats alone: the model can still be measured.
     template: Result<Template, LlamaError>,
+    /// It is empty if there is no template.
+    template_source: String,
     /// It is worked out for the first chat that has tools.
     pub native_syntax: OnceCell<Option<NativeSyntax>>,
     pub control: ControlTokens,
@@ -50,8 +54,21 @@ impl<'model> PromptBuilder<'model> {
     pub(super) fn new(
         loaded: &'model LoadedModel,
         projection: Option<Result<Projection, String>>,
+        template_file: Option<&Path>,
     ) -> anyhow::Result<Self> {
         let model = loaded.gguf();
+        let (template, template_source) = match template_file {
+            Some(path) => {
+                let named = |cause: anyhow::Error| {
+                    anyhow!("the chat template {}: {}", path.display(), last_line(&cause.to_string()))
+                };
+                read_template(model, path).map(|(template, source)| (Ok(template), source)).map_err(named)?
+            }
+            None => {
+                let source = model.chat_template(None).ok().and_then(|source| source.to_string().ok());
+                (Template::new(model, ""), source.unwrap_or_default())
+            }
+        };
         let vocabulary = model.vocab();
         let control = vocabulary.tokens().filter_map(|token| {
             let attributes = vocabulary.attr(token);
@@ -74,7 +91,8 @@ impl<'model> PromptBuilder<'model> {
             };
         Ok(Self {
             model,
-            template: Template::new(model),
+            template,
+            template_source,
             native_syntax: OnceCell::new(),
             control: ControlTokens::new(control.into_iter()),
             tokenizer,
@@ -121,6 +139,7 @@ impl<'model> PromptBuilder<'model> {
             PromptInput::Decode(tokens) => self.decode("tokens", tokens),
             PromptInput::Prediction(text) => Ok(self.prediction(&text)),
             PromptInput::Plain { param, text } => self.plain(param, &text),
+            PromptInput::Pair { query, document, context } => self.pair(&query, &document, context),
             PromptInput::Tokens { param, tokens } => self.given(param, tokens),
             PromptInput::UnknownTokens { param, tokens } => self.recognised(param, tokens),
         }
@@ -140,12 +159,7 @@ impl<'model> PromptBuilder<'model> {
         Prompting {
             sees,
             hears,
-            template: self
-                .model
-                .chat_template(None)
-                .ok()
-                .and_then(|source| source.to_string().ok())
-                .unwrap_or_default(),
+            template: self.template_source.clone(),
             bos_text: text(vocabulary.bos()),
             eos_text: text(vocabulary.eos()),
             reasons: self.reasoning_tags().is_some(),
@@ -168,6 +182,13 @@ impl<'model> PromptBuilder<'model> {
     pub(super) fn render(&self, inputs: &Value) -> Result<Rendered, Refusal> {
         self.template()?.render(inputs).map_err(|error| refused(&last_line(&error.to_string())))
     }
+}
+
+/// A template's line ends become part of every prompt, so they are read as Python reads them.
+fn read_template(model: &GgufModel, path: &Path) -> anyhow::Result<(Template, String)> {
+    let source = text_file::read(path)?.replace("\r\n", "\n");
+    ensure!(!source.trim().is_empty(), "it is empty");
+    Ok((Template::new(model, &source)?, source))
 }
 
 pub(super) fn refused(reason: &str) -> Refusal {

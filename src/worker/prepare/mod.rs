@@ -10,6 +10,7 @@ mod generic_calls;
 mod infill;
 mod inputs;
 mod native_calls;
+mod pair;
 mod raw;
 mod results;
 mod tokenizer;
@@ -30,7 +31,12 @@ pub(super) fn serve(
     let projector = projector.or_else(|| store::projector_of(path));
     let Some(model) = channel.or_refuse(LoadedModel::without_weights(path))? else { return Ok(()) };
     let Some(info) = channel.or_refuse(model.inspect(projector.as_deref(), settings))? else { return Ok(()) };
-    let Some(builder) = channel.or_refuse(PromptBuilder::new(&model, info.projection.clone()))? else {
+    let Some(builder) = channel.or_refuse(PromptBuilder::new(
+        &model,
+        info.projection.clone(),
+        settings.chat_template.as_deref(),
+    ))?
+    else {
         return Ok(());
     };
     channel.succeed(ModelInfo { prompting: builder.prompting(), ..info })?;

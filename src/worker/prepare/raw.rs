@@ -86,7 +86,7 @@ impl PromptBuilder<'_> {
     }
 
     /// The tokens that the tokenizer adds to any text.
-    fn frame(&self) -> Vec<Token> {
+    pub(super) fn frame(&self) -> Vec<Token> {
         self.model.vocab().tokenize(b"", true, false).iter().map(|token| token.0).collect()
     }
 

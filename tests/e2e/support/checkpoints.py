@@ -18,6 +18,8 @@ REASONER = "HuggingFaceTB/SmolLM3-3B"
 VLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_ONNX = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 HUB_CACHE = needs.CACHE / "huggingface"
 REVISIONS = {
     SMOL: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
@@ -27,6 +29,8 @@ REVISIONS = {
     VLM: "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
     MINILM: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     MINILM_ONNX: "751bff37182d3f1213fa05d7196b954e230abad9",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    RERANKER: "233902d25c440f23af6f7d6e94d2946bac0bee0a",
 }
 WIDTH = 64
 
@@ -177,7 +181,9 @@ def write(folder, config, dtype, files=1, biases="", norms=None, is_tied=False, 
     places = {name: f"model-{i % files + 1:05}-of-{files:05}.safetensors" for i, name in enumerate(tensors)}
     for file in set(places.values()):
         save_file({name: tensors[name] for name in tensors if places[name] == file}, folder / file)
-    return (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
+    return (folder / "model.safetensors.index.json").write_text(
+        json.dumps({"metadata": {}, "weight_map": places})
+    )
 
 
 # What the reference converter's output is recorded for: how to get the checkpoint, and the type.

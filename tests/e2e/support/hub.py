@@ -40,6 +40,8 @@ class Hub:
         self.cdn_hops = 0
         # Each download takes the next of these, which is given the bytes and a function that sends.
         self.faults = []
+        # Each request takes the next of these: a status and headers to answer with, or None.
+        self.refusals = []
         self.servers = [Server(("127.0.0.1", 0), Handler) for _ in ("hub", "cdn")]
         for server in self.servers:
             server.hub = self
@@ -81,6 +83,8 @@ class Handler(BaseHTTPRequestHandler):
         # A proxy is asked for a whole URL, so this serves as one too.
         path = unquote(urlsplit(self.path).path)
         hub.requests.append(Request(self.command, path, {k.lower(): v for k, v in self.headers.items()}))
+        if hub.refusals and (refusal := hub.refusals.pop(0)):
+            return self.answer(*refusal)
         if path.startswith("/assets/"):
             return self.download(hub.assets[path]) if path in hub.assets else self.answer(403)
         if path.startswith("/api/v1/models/"):

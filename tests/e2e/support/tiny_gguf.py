@@ -99,6 +99,8 @@ def write(
         tensors["output.weight"][-2] = -tensors["output.weight"][-1]
     if architecture == "eagle3":
         tensors["fc.weight"] = weights((WIDTH, 3 * WIDTH))
+    if pooling == gguf.PoolingType.RANK:
+        tensors["cls.output.weight"] = weights((2, WIDTH))
     layers = 1 if architecture == "eagle3" else LAYERS + mtp
     if output is not None:
         tensors["output.weight"][:] = output

@@ -30,7 +30,7 @@ pub(super) fn is_relied_on(name: &str) -> bool {
         ["grammar_path", "grammar_triggers", "structural_tag", "allowed_token_ids", "bad_words"];
     // A chat reads these itself, so they are left over only on a route that has no formats.
     let formats = ["response_format", "grammar", "json_schema", "structured_outputs"];
-    let others = ["lora", "audio", "conversation", "prompt_embeds"];
+    let others = ["audio", "conversation", "prompt_embeds"];
     constraints.contains(&name)
         || formats.contains(&name)
         || name.starts_with("guided_")

@@ -10,12 +10,12 @@ use crate::host::{
         body::{self, Undeclared},
         error::ApiError,
     },
-    registry::ModelChoice,
+    registry::{AdapterChoice, ModelChoice},
 };
 
 #[derive(Deserialize, ToSchema)]
 pub(crate) struct TargetFields {
-    /// May be left out if the server was started with one model.
+    /// May be left out if the server has a default model, or was started with one model.
     model: Option<String>,
     /// `auto`, `cpu`, `gpu`, `npu`, `hybrid`, `split`, a pair such as `gpu+cpu`, or devices such as `HTP0,HTP1`.
     /// The default is the model's setting, or the server's.
@@ -40,11 +40,32 @@ pub(crate) struct TargetFields {
     /// A draft ends before a token that is less likely.
     #[schema(maximum = 1)]
     spec_p_min: Option<f32>,
+    /// The model's LoRA adapters to apply. An adapter's name as `model` applies that one.
+    lora: Option<Vec<LoraField>>,
     /// Requests share cached prompts only if they have the same salt and the same API key.
     cache_salt: Option<String>,
     #[serde(flatten)]
     #[schema(ignore)]
     undeclared: Undeclared,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct LoraField {
+    /// The adapter's place in `GET /lora-adapters`.
+    id: Option<usize>,
+    /// Its name, which counts for more than `id`.
+    name: Option<String>,
+    /// 1 by default.
+    scale: Option<f32>,
+}
+
+impl LoraField {
+    fn read(self) -> Result<AdapterChoice, ApiError> {
+        let adapter = self.name.or(self.id.map(|id| id.to_string()));
+        let adapter =
+            adapter.ok_or_else(|| ApiError::invalid("lora", "needs an `id` or a `name` for each adapter"))?;
+        Ok(AdapterChoice { adapter, scale: self.scale.unwrap_or(1.0) })
+    }
 }
 
 impl TargetFields {
@@ -81,6 +102,7 @@ impl TargetFields {
                 fields.spec_n_min,
                 draft_p_min,
             )?,
+            adapters: fields.lora.into_iter().flatten().map(LoraField::read).collect::<Result<_, _>>()?,
             cache_salt: fields.cache_salt.unwrap_or_default(),
             caller: context.caller,
             benchmark: None,

@@ -25,13 +25,29 @@ pub(crate) struct ModelQuery {
 
 type Asked = Result<Query<ModelQuery>, QueryRejection>;
 
-async fn inspect(app: &App, context: &RequestContext, query: Asked) -> Result<(String, ModelInfo), ApiError> {
+fn choice(context: &RequestContext, query: Asked) -> Result<ModelChoice, ApiError> {
     let Query(query) =
         query.map_err(|cause| ApiError::invalid("model", format_args!("is not valid: {cause}")))?;
-    Ok(app
-        .service
-        .inspect(&ModelChoice { id: query.model, caller: context.caller, ..ModelChoice::default() })
-        .await?)
+    Ok(ModelChoice { id: query.model, caller: context.caller, ..ModelChoice::default() })
+}
+
+async fn inspect(app: &App, context: &RequestContext, query: Asked) -> Result<(String, ModelInfo), ApiError> {
+    Ok(app.service.inspect(&choice(context, query)?).await?)
+}
+
+/// A model's LoRA adapters
+#[utoipa::path(get, path = "/lora-adapters", operation_id = "list_adapters", tag = "llama-server", params(ModelQuery), responses(
+    (status = 200, description = "The `id` and `name` of each. `path` is its name too, and `scale` is 0, since none is applied unasked", body = Vec<Object>),
+    (status = "default", description = "An error", body = ApiError),
+))]
+pub(crate) async fn adapters(
+    State(app): State<App>,
+    context: RequestContext,
+    query: Asked,
+) -> Result<Json<Value>, ApiError> {
+    let names = app.service.adapters(&choice(&context, query)?).await?;
+    let describe = |(id, name)| json!({"id": id, "name": name, "path": name, "scale": 0.0});
+    Ok(Json(names.iter().enumerate().map(describe).collect()))
 }
 
 /// A model's context, defaults and template

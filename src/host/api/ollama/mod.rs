@@ -2,6 +2,7 @@
 
 pub(super) mod embed;
 pub(super) mod generate;
+pub(super) mod manage;
 pub(super) mod models;
 mod options;
 mod response;

@@ -1,6 +1,9 @@
 //! What Ollama tells of its models and of itself.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::HashSet,
+    time::{Duration, SystemTime},
+};
 
 use axum::{Json, extract::State};
 use serde::Deserialize;
@@ -52,13 +55,15 @@ pub(crate) async fn tags(State(app): State<App>) -> Json<Value> {
 ))]
 pub(crate) async fn ps(State(app): State<App>) -> Json<Value> {
     let engines = app.service.supervisor.engines().await;
-    let expires_at = timestamp(SystemTime::now() + app.service.config.keepalive.unwrap_or(FAR).min(FAR));
     let mut models = Vec::new();
-    for model in app.service.models().await {
+    let mut seen = HashSet::new();
+    for model in app.service.models().await.into_iter().filter(|model| seen.insert(model.path.clone())) {
         let own = engines.iter().filter(|engine| {
             engine.spec.path == model.path && engine.status.state == scheduler::State::Ready
         });
         if own.clone().next().is_some() {
+            let keepalive =
+                app.service.config.keepalive.filter(|_| !own.clone().any(|engine| engine.is_pinned));
             let mut entry = describe(&model).await.0;
             entry["size"] = own.clone().map(|engine| engine.memory).sum::<u64>().into();
             entry["size_vram"] = own
@@ -67,7 +72,7 @@ pub(crate) async fn ps(State(app): State<App>) -> Json<Value> {
                 .sum::<u64>()
                 .into();
             entry["context_length"] = model.context.into();
-            entry["expires_at"] = expires_at.clone().into();
+            entry["expires_at"] = timestamp(SystemTime::now() + keepalive.unwrap_or(FAR).min(FAR)).into();
             models.push(entry);
         }
     }
@@ -100,7 +105,7 @@ pub(crate) async fn show(
         ("insert", generates && info.prompting.infills),
         ("thinking", generates && info.prompting.reasons),
         ("vision", info.prompting.sees),
-        ("embedding", !generates),
+        ("embedding", matches!(info.kind, ModelKind::Embedder { .. })),
     ];
     Ok(Json(json!({
         "modelfile": "",

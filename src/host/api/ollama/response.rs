@@ -12,7 +12,7 @@ use axum::{
     http::header,
     response::{IntoResponse, Response},
 };
-use futures_util::StreamExt;
+use futures_util::{Stream, StreamExt};
 use serde_json::{Value, json};
 
 use crate::{
@@ -164,10 +164,15 @@ pub(super) async fn answer(
             }
         }
     };
+    Ok(lines(objects, has_logprobs))
+}
+
+/// Streams an object a line.
+pub(super) fn lines(objects: impl Stream<Item = Value> + Send + 'static, may_be_large: bool) -> Response {
     let lines = objects.map(|object| Ok::<_, Infallible>(format!("{object}\n")));
-    let lines = Body::from_stream(aside::stream_if(has_logprobs, lines));
-    Ok(([(header::CONTENT_TYPE.as_str(), "application/x-ndjson"), ("x-accel-buffering", "no")], lines)
-        .into_response())
+    let lines = Body::from_stream(aside::stream_if(may_be_large, lines));
+    ([(header::CONTENT_TYPE.as_str(), "application/x-ndjson"), ("x-accel-buffering", "no")], lines)
+        .into_response()
 }
 
 /// Answers a request that has no prompt.

@@ -16,7 +16,7 @@ pub(crate) struct EngineList {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Engine {
+pub(super) struct Engine {
     model: String,
     device: String,
     /// Its ggml devices besides the CPU.
@@ -27,6 +27,7 @@ struct Engine {
     pid: Option<u32>,
     /// `loading`, `ready` or `unloading`.
     state: &'static str,
+    is_pinned: bool,
     running: usize,
     waiting: usize,
     context_length: usize,
@@ -64,7 +65,7 @@ pub(crate) async fn list(State(app): State<App>) -> Json<EngineList> {
 }
 
 impl Engine {
-    fn new(engine: EngineStatus) -> Option<Self> {
+    pub(super) fn new(engine: EngineStatus) -> Option<Self> {
         let decode_threads = engine.decode_threads();
         Some(Self {
             state: match engine.status.state {
@@ -73,6 +74,7 @@ impl Engine {
                 scheduler::State::Ready => "ready",
                 scheduler::State::Unloading => "unloading",
             },
+            is_pinned: engine.is_pinned,
             model: engine.model,
             device: engine.device,
             accelerators: engine.spec.lane.names(),

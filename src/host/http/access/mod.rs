@@ -8,14 +8,14 @@ use std::sync::Arc;
 use axum::{
     Router,
     extract::{MatchedPath, Request, State},
-    http::Method,
+    http::{HeaderMap, Method},
     middleware::{self, Next},
     response::Response,
 };
 
 use self::{keys::Keys, sites::Sites};
 use crate::{
-    host::api::{App, error::ApiError, page},
+    host::api::{App, Manager, error::ApiError, page},
     shared::config::Config,
 };
 
@@ -23,6 +23,9 @@ pub(crate) struct Access {
     keys: Keys,
     sites: Sites,
     public_metrics: bool,
+    /// With no admin key, an admin is anyone who can reach the server.
+    has_admin_keys: bool,
+    is_loopback: bool,
 }
 
 impl Access {
@@ -31,6 +34,8 @@ impl Access {
             keys: Keys::new(&config.api_keys, &config.admin_keys),
             sites: Sites::new(config, is_loopback),
             public_metrics: config.public_metrics,
+            has_admin_keys: !config.admin_keys.is_empty(),
+            is_loopback,
         }
     }
 
@@ -41,6 +46,13 @@ impl Access {
         let router = router.layer(middleware::from_fn_with_state(access.clone(), check_key));
         let router = if let Some(cors) = cors { router.layer(cors) } else { router };
         router.layer(middleware::from_fn_with_state(access, check_site))
+    }
+
+    /// Whether a request comes from a program on this machine, or from the server's own page there.
+    fn is_local(&self, headers: &HeaderMap) -> bool {
+        let is_proxied =
+            ["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|name| headers.contains_key(*name));
+        self.is_loopback && !is_proxied && sites::other_origin(headers).is_none()
     }
 
     /// Probes, and files that are the same on every server.
@@ -71,6 +83,9 @@ async fn check_key(
         let caller = access.keys.identify(request.headers()).map_err(ApiError::closing)?;
         if route == "/bench" && request.method() == Method::POST && !caller.is_admin {
             return Err(ApiError::needs_admin("a benchmark").closing());
+        }
+        if caller.is_admin && (access.has_admin_keys || access.is_local(request.headers())) {
+            request.extensions_mut().insert(Manager);
         }
         request.extensions_mut().insert(caller);
     }

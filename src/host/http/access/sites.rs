@@ -14,19 +14,19 @@ use tower_http::cors::CorsLayer;
 
 use crate::{
     host::{api::error::ApiError, http::observer},
-    shared::config::{self, Config},
+    shared::config::{Config, Origins},
 };
 
 #[derive(Default)]
 pub(super) struct Sites {
-    origins: Vec<String>,
+    origins: Vec<Origins>,
     /// `None` is any.
     hosts: Option<Vec<String>>,
 }
 
 impl Sites {
     pub(super) fn new(config: &Config, is_loopback: bool) -> Self {
-        let origins = config.origins.iter().map(|text| config::origin(text).unwrap_or_else(|| text.clone()));
+        let origins = config.origins.iter().filter_map(|text| Origins::parse(text));
         let mut hosts = config.allowed_hosts.clone();
         let is_checked = (is_loopback || !hosts.is_empty()) && !hosts.iter().any(|host| host == "*");
         hosts.extend(config.host.rsplit_once(':').map(|(own, _)| own.into()));
@@ -44,23 +44,15 @@ impl Sites {
     }
 
     pub(super) fn check(&self, headers: &HeaderMap) -> Result<(), ApiError> {
-        let text = |name: &str| {
-            headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase())
-        };
         let refuse = |code, message| Err(ApiError::new(StatusCode::FORBIDDEN, Some(code), message));
-        let host = text(HOST.as_str());
-        if let Some(host) = host.as_ref().filter(|host| !self.answers_to(host)) {
+        if let Some(host) = text(headers, HOST.as_str()).filter(|host| !self.answers_to(host)) {
             return refuse(
                 "host_not_allowed",
                 format!("`{host}` is not a name of this server; --allowed-hosts adds one"),
             );
         }
-        let Some(origin) = text(ORIGIN.as_str()) else { return Ok(()) };
-        // A proxy may have rewritten `Host`, but no page can set the other header.
-        let is_own =
-            origin.split_once("://").is_some_and(|(_, authority)| Some(authority) == host.as_deref())
-                || text("sec-fetch-site").is_some_and(|site| site == "same-origin");
-        if is_own || self.origins.iter().any(|allowed| allowed == "*" || *allowed == origin) {
+        let Some(origin) = other_origin(headers) else { return Ok(()) };
+        if self.origins.iter().any(|allowed| allowed.include(&origin)) {
             return Ok(());
         }
         refuse(
@@ -79,6 +71,20 @@ impl Sites {
                 || hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host))
         })
     }
+}
+
+/// The origin of the page that a request comes from, unless that is the server's own.
+pub(super) fn other_origin(headers: &HeaderMap) -> Option<String> {
+    let origin = text(headers, ORIGIN.as_str())?;
+    // A proxy may have rewritten `Host`, but no page can set the other header.
+    let is_own =
+        origin.split_once("://").is_some_and(|(_, own)| Some(own) == text(headers, HOST.as_str()).as_deref())
+            || text(headers, "sec-fetch-site").is_some_and(|site| site == "same-origin");
+    (!is_own).then_some(origin)
+}
+
+fn text(headers: &HeaderMap, name: &str) -> Option<String> {
+    headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).to_lowercase())
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! The decoder over llama.cpp, for GGUF models.
 
+mod adapters;
 mod drafting;
 mod media;
 mod memory;
@@ -8,6 +9,7 @@ mod positions;
 use std::{ops::Range, time::Duration};
 
 use self::{
+    adapters::Adapters,
     drafting::DraftEngine,
     media::{Encoding, ProjectorThread},
 };
@@ -27,7 +29,7 @@ use super::{
 use crate::{
     shared::{
         ipc::EngineSpec,
-        job::{GenerateJob, Projection, Signal, Span, Token},
+        job::{AdapterMix, GenerateJob, Projection, Scope, Signal, Span, Token},
     },
     worker::{
         channel::Reporter,
@@ -38,6 +40,7 @@ use crate::{
 pub(crate) struct LlamaDecoder<'model> {
     drafter: Option<DraftEngine<'model>>,
     context: Context<'model>,
+    adapters: Adapters<'model>,
     /// For each chunk of the last step that had a draft: its slot, its position, and the mark that undoes it.
     marks: Vec<(Slot, usize, Mark)>,
     projector: Option<ProjectorThread>,
@@ -59,6 +62,7 @@ impl<'model> LlamaDecoder<'model> {
         spec: &EngineSpec,
     ) -> Result<Self, EngineError> {
         let shape = memory::shape(spec.context, spec.slots, &spec.lane, spec.settings.cache_type);
+        let adapters = Adapters::load(model, spec)?;
         let mut context = Context::new(model, shape, ThreadPool::new(spec.threads, &spec.cpus)?)?;
         // Another device may go on with the logits, and a suppressed token may have the highest.
         if spec.lane.is_cpu() && vocabulary.suppressed_tokens().is_empty() {
@@ -80,6 +84,7 @@ impl<'model> LlamaDecoder<'model> {
         Ok(Self {
             drafter,
             context,
+            adapters,
             marks: Vec::new(),
             projector: None,
             encoding: None,
@@ -136,6 +141,14 @@ impl Decoder for LlamaDecoder<'_> {
 
     fn set_exact(&mut self, is_exact: bool) {
         self.context.is_exact = is_exact;
+    }
+
+    fn set_adapters(&mut self, mix: &AdapterMix) {
+        self.adapters.apply(mix, &mut self.context);
+    }
+
+    fn scope(&self, job: &GenerateJob) -> Scope {
+        self.adapters.scope(&job.adapters, job.scope)
     }
 
     fn edit(&mut self, edit: CacheEdit) -> Result<(), EngineError> {

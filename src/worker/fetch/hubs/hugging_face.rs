@@ -6,10 +6,7 @@ use serde::Deserialize;
 use super::repository::Repository;
 use crate::{
     shared::{
-        store::{
-            StoreError,
-            foreign::{hugging_face_home, path_variable},
-        },
+        store::{StoreError, folder::path_variable, foreign::hugging_face_home},
         text_file,
     },
     worker::fetch::client::{Endpoint, HubClient, RemoteFile, digest, variable},
@@ -43,9 +40,23 @@ pub(in crate::worker::fetch) struct HuggingFace {
 
 impl HuggingFace {
     pub(in crate::worker::fetch) fn list(repository: &str) -> Result<Self, StoreError> {
+        Self::open(repository, true)
+    }
+
+    /// For what can be done without, so that a busy hub keeps no model from being served.
+    pub(in crate::worker::fetch) fn list_without_waiting(repository: &str) -> Result<Self, StoreError> {
+        Self::open(repository, false)
+    }
+
+    fn open(repository: &str, is_patient: bool) -> Result<Self, StoreError> {
+        if let Some(variable) =
+            ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].into_iter().find(|name| is_on(name))
+        {
+            return Err(StoreError::Offline { model: repository.into(), variable });
+        }
         let endpoint = Endpoint::new("HF_ENDPOINT", "https://huggingface.co")?;
-        let token_file = path_variable("HF_TOKEN_PATH").unwrap_or_else(|| hugging_face_home().join("token"));
-        let client = HubClient::new(variable("HF_TOKEN").or_else(|| text_file::read(&token_file).ok()))?;
+        let mut client = HubClient::new(token())?;
+        client.is_patient = is_patient;
         let mut url = endpoint.url(&["api/models", repository]);
         url.set_query(Some("blobs=true"));
         Ok(Self { listing: client.json(&url, repository)?, client, endpoint })
@@ -55,6 +66,16 @@ impl HuggingFace {
     pub(in crate::worker::fetch) fn name(&self) -> &str {
         &self.listing.id
     }
+}
+
+fn token() -> Option<String> {
+    let file = path_variable("HF_TOKEN_PATH").unwrap_or_else(|| hugging_face_home().join("token"));
+    let given = ["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "GENIEX_HFTOKEN"].into_iter().find_map(variable);
+    given.or_else(|| text_file::read(&file).ok()).filter(|_| !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"))
+}
+
+fn is_on(name: &str) -> bool {
+    variable(name).is_some_and(|value| ["1", "ON", "YES", "TRUE"].contains(&&*value.trim().to_uppercase()))
 }
 
 impl Repository for HuggingFace {

@@ -15,7 +15,7 @@ pub(super) fn class(checkpoint: &Checkpoint) -> Result<String, StoreError> {
     Ok(config["architectures"][0].as_str().or(config["model_type"].as_str()).unwrap_or("unnamed").into())
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub(super) struct ModelConfig {
     pub vocab_size: u32,
     pub num_attention_heads: u32,
@@ -34,6 +34,11 @@ pub(super) struct ModelConfig {
 impl ModelConfig {
     pub(super) fn read(checkpoint: &Checkpoint) -> Result<Self, StoreError> {
         checkpoint.required_json::<Self>(CONFIG)?.checked()
+    }
+
+    /// It has only what decides where a tensor is placed.
+    pub(super) fn of_heads(heads: u32, key_value_heads: u32) -> Self {
+        Self { num_attention_heads: heads, num_key_value_heads: Some(key_value_heads), ..Self::default() }
     }
 
     pub(super) fn checked(self) -> Result<Self, StoreError> {

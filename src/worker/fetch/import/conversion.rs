@@ -9,8 +9,11 @@ use super::{
     weights::{Rows, Weights},
 };
 use crate::{
-    shared::store::{StoreError, error::At},
-    worker::fetch::download::progress_bar,
+    shared::{
+        ipc::PullStage,
+        store::{StoreError, error::At},
+    },
+    worker::fetch::progress,
 };
 
 /// How a checkpoint becomes one GGUF file.
@@ -66,7 +69,7 @@ impl Conversion {
             .map(|(key, value)| (format!("{}.{key}", self.architecture), value.clone()));
         let metadata = general.chain(parameters).chain(self.vocabulary.clone()).chain(more).collect();
 
-        let bar = progress_bar("converting", tensors.iter().map(gguf::Tensor::bytes).sum());
+        let bar = progress::begin(PullStage::Converting, tensors.iter().map(gguf::Tensor::bytes).sum());
         gguf::write(output, &metadata, tensors, &bar).at(output)?;
         bar.finish_and_clear();
         Ok(())

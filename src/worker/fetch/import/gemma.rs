@@ -61,7 +61,7 @@ pub(super) fn plan(checkpoint: &Checkpoint) -> Result<Conversion, StoreError> {
     Ok(conversion)
 }
 
-fn place(config: &ModelConfig, name: &str) -> Option<Placements> {
+pub(super) fn place(config: &ModelConfig, name: &str) -> Option<Placements> {
     if name.contains("vision_tower.") || name.contains("multi_modal_projector.") {
         return Some(Vec::new());
     }

@@ -18,6 +18,7 @@ pub(super) fn metadata<const N: usize>(pairs: [(&str, Value); N]) -> Metadata {
 
 #[derive(Debug, Clone)]
 pub(super) enum Value {
+    U8(u8),
     U32(u32),
     I32(i32),
     F32(f32),
@@ -30,6 +31,7 @@ pub(super) enum Value {
 impl Value {
     fn kind(&self) -> u32 {
         match self {
+            Self::U8(_) => 0,
             Self::U32(_) => 4,
             Self::I32(_) => 5,
             Self::F32(_) => 6,
@@ -41,6 +43,7 @@ impl Value {
 
     fn encode(&self, out: &mut Vec<u8>) {
         match self {
+            Self::U8(number) => out.push(*number),
             Self::U32(number) => out.extend(number.to_le_bytes()),
             Self::I32(number) => out.extend(number.to_le_bytes()),
             Self::F32(number) => out.extend(number.to_le_bytes()),

@@ -46,7 +46,7 @@ pub(super) fn describe(config: &ModelConfig) -> Result<Architecture, StoreError>
     Ok(Architecture { name: "granitemoe", parameters, place })
 }
 
-fn place(config: &ModelConfig, name: &str) -> Option<Placements> {
+pub(super) fn place(config: &ModelConfig, name: &str) -> Option<Placements> {
     let Some((layer, own)) = llama::in_layer(name) else { return llama::place(config, name) };
     let targets: &[_] = match own {
         "shared_mlp.input_linear.weight" => &[("gate", Rows::FirstHalf), ("up", Rows::SecondHalf)],

@@ -3,6 +3,7 @@
 //! The tensors stream into an unquantised GGUF, which llama.cpp's quantiser reads in slabs. So the
 //! result is that of the reference converter followed by `llama-quantize`, in little memory.
 
+mod adapter;
 mod bert;
 mod bpe;
 mod checkpoint;
@@ -19,12 +20,14 @@ mod rope;
 mod sentencepiece;
 mod smolvlm;
 mod tokenizer;
+mod unigram;
 mod vocabulary;
 mod weights;
 mod wordpiece;
 
 use std::{fs, path::Path};
 
+pub(crate) use self::adapter::write_adapter;
 pub(super) use self::checkpoint::{Checkpoint, GENERATION_CONFIG};
 use self::{
     checkpoint::CONFIG,
@@ -33,8 +36,9 @@ use self::{
     error::cannot_import,
     gguf::{Metadata, Value},
 };
-use super::room;
+use super::{progress, room};
 use crate::{
+    shared::ipc::PullStage,
     shared::store::{
         Bundle, Defaults, StoreError, defaults,
         error::At,
@@ -74,14 +78,18 @@ impl Import {
             "SmolLM3ForCausalLM" => (decoder(llama::describe_smollm3)?, None),
             "Qwen2ForCausalLM" | "Qwen3ForCausalLM" => (decoder(qwen::describe)?, None),
             "Gemma3ForCausalLM" | "Gemma3ForConditionalGeneration" => (gemma::plan(checkpoint)?, None),
-            "BertModel" => (bert::plan(checkpoint)?, None),
+            "BertModel"
+            | "BertForSequenceClassification"
+            | "XLMRobertaModel"
+            | "XLMRobertaForSequenceClassification" => (bert::plan(checkpoint)?, None),
             "Idefics3ForConditionalGeneration" | "SmolVLMForConditionalGeneration" => {
                 let (model, projector) = smolvlm::plan(checkpoint)?;
                 (model, Some(projector))
             }
             other => {
                 return Err(cannot_import(format!(
-                    "the architecture `{other}`; only Llama, Qwen2, Qwen3, Gemma 3, SmolLM3, Granite, SmolVLM and BERT can"
+                    "the architecture `{other}`; only Llama, Qwen2, Qwen3, Gemma 3, SmolLM3, Granite, SmolVLM, BERT \
+                     and XLM-RoBERTa can"
                 )));
             }
         };
@@ -156,7 +164,9 @@ impl Import {
         if room::check(dir, result_bytes).is_err() {
             checkpoint.delete_fetched();
         }
+        let bar = progress::begin(PullStage::Quantising, 0);
         self.file_type.quantize(&unquantised, &output).at(&output)?;
+        bar.finish_and_clear();
         fs::remove_file(&unquantised).at(&unquantised)?;
         Ok(files)
     }

@@ -8,7 +8,7 @@ use super::{
     gguf::{Metadata, Value, metadata},
     sentencepiece,
     tokenizer::{Piece, Tokenizer, kind},
-    wordpiece,
+    unigram, wordpiece,
 };
 use crate::shared::{job::Token, store::StoreError};
 
@@ -20,6 +20,8 @@ pub(super) fn read(checkpoint: &Checkpoint, size: u32, config: &Json) -> Result<
         sentencepiece::read(checkpoint, &settings)?
     } else if json["model"]["type"] == "WordPiece" {
         wordpiece::read(&json)?
+    } else if json["model"]["type"] == "Unigram" {
+        unigram::read(&json)?
     } else {
         bpe::read(&json)?
     };
@@ -97,7 +99,10 @@ fn describe(
     for (setting, key) in
         [("add_prefix_space", "add_space_prefix"), ("clean_up_tokenization_spaces", "clean_spaces")]
     {
-        keys.extend(settings[setting].as_bool().map(|flag| (key.into(), Value::Bool(flag))));
+        let is_set = keys.iter().any(|(known, _)| known == key);
+        keys.extend(
+            settings[setting].as_bool().filter(|_| !is_set).map(|flag| (key.into(), Value::Bool(flag))),
+        );
     }
 
     let keys = keys.into_iter().map(|(key, value)| (format!("tokenizer.ggml.{key}"), value));

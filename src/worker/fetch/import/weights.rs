@@ -24,6 +24,8 @@ const MAX_HEADER_BYTES: u64 = 100_000_000;
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Rows {
     All,
+    /// All but so many at the start.
+    After(u64),
     FirstHalf,
     SecondHalf,
     /// Transformers rotates row `i` of a head with the row half a head on; ggml rotates neighbours.
@@ -37,6 +39,7 @@ impl Rows {
     fn runs(self, count: u64) -> Option<Vec<Range<u64>>> {
         let run = match self {
             Self::All => 0..count,
+            Self::After(skipped) => skipped.min(count)..count,
             Self::FirstHalf => 0..count / 2,
             Self::SecondHalf => count / 2..count,
             Self::RotaryPairs { heads } => {

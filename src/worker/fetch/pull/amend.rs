@@ -42,7 +42,7 @@ fn find(store: &Store, locked: &Locked, manifest: &Manifest) -> Result<Defaults,
         return checkpoint.defaults();
     }
     // The publisher may have corrected them since the import, so they come from the newest commit.
-    let hub = HuggingFace::list(&manifest.repository)?;
+    let hub = HuggingFace::list_without_waiting(&manifest.repository)?;
     let mut checkpoint = Checkpoint::remote(hub.files().into_iter().map(|(name, _)| name));
     let fetch = |name: &str| download(hub.client(), &hub.file(name)?, &locked.downloads()?);
     checkpoint.fetch(&checkpoint.defaults_files(), fetch)?;

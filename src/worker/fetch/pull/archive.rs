@@ -9,6 +9,7 @@ use std::{
 use zip::ZipArchive;
 
 use crate::{
+    shared::ipc::PullStage,
     shared::store::{
         Bundle, LocalModel, StoreError, bundle,
         error::At,
@@ -17,7 +18,7 @@ use crate::{
         manifest::{self, Entry, Manifest},
         variant::base_name,
     },
-    worker::fetch::{download::progress_bar, room, vocabulary_gguf},
+    worker::fetch::{progress, room, vocabulary_gguf},
 };
 
 pub(super) fn is_zip(path: &Path) -> bool {
@@ -89,7 +90,7 @@ fn copy(folder: &Path, dir: &Path) -> io::Result<()> {
 /// Only an entry's last component is used, so none can lead out of `dir`.
 fn extract(zip: &Path, dir: &Path) -> io::Result<()> {
     let mut archive = ZipArchive::new(BufReader::new(File::open(zip)?))?;
-    let bar = progress_bar("unpacking", archive.decompressed_size().unwrap_or_default() as u64);
+    let bar = progress::begin(PullStage::Unpacking, archive.decompressed_size().unwrap_or_default() as u64);
     for index in 0..archive.len() {
         let entry = archive.by_index(index)?;
         let name = base_name(&String::from_utf8_lossy(entry.name_raw())).to_owned();

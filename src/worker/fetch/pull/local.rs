@@ -14,6 +14,7 @@ use crate::{
             error::At,
             local_store::{LocalStore, Locked},
             manifest::Manifest,
+            peft,
             role::Role,
             source::is_name_char,
             variant,
@@ -25,7 +26,7 @@ use crate::{
 /// The organisation under which imports from disk are stored.
 const LOCAL: &str = "local";
 
-/// GGUF files are used in place. Safetensors and QAIRT bundles are imported.
+/// GGUF files and adapters are used in place. Safetensors and QAIRT bundles are imported.
 pub(in crate::worker::fetch) fn local(
     local_store: &LocalStore,
     path: &Path,
@@ -60,6 +61,9 @@ pub(in crate::worker::fetch) fn local(
             Err(error) if !checkpoint.has_model() => return Err(error),
             Err(_) => {}
         }
+    }
+    if !checkpoint.has_model() && path.join(peft::WEIGHTS).is_file() {
+        return LocalModel::at(place, path.join(peft::WEIGHTS));
     }
     if !checkpoint.has_model() {
         return Err(StoreError::NoModel(place));

@@ -12,9 +12,7 @@ pub(super) use self::local::local;
 use super::hubs::docker;
 use crate::shared::{
     device::{Chipset, Target},
-    store::{
-        HubModel, LocalModel, Origin, Store, StoreError, local_store::Locked, manifest::Manifest, variant,
-    },
+    store::{HubModel, LocalModel, Origin, Store, StoreError, local_store::Locked, manifest::Manifest},
 };
 
 pub(super) fn hub_model(store: &Store, wanted: &HubModel, target: &Target) -> Result<LocalModel, StoreError> {
@@ -61,15 +59,10 @@ fn pull(
 }
 
 fn stored(store: &Store, wanted: &HubModel, target: &Target) -> Result<Option<LocalModel>, StoreError> {
-    match (store.find(wanted, target), &wanted.file) {
-        (Some(model), Some(file)) if !model.path.ends_with(variant::base_name(file)) => {
-            Err(StoreError::OtherFile { id: model.id, wanted: file.clone() })
-        }
-        (Some(model), _) => match other_chipset(store, &model, target) {
-            Some(chipset) => Err(StoreError::OtherChipset { id: model.id, chipset }),
-            None => Ok(Some(model)),
-        },
-        (None, _) => Ok(None),
+    let Some(model) = store.find(wanted, target) else { return Ok(None) };
+    match other_chipset(store, &model, target) {
+        Some(chipset) => Err(StoreError::OtherChipset { id: model.id, chipset }),
+        None => Ok(Some(model)),
     }
 }
 

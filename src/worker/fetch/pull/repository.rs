@@ -8,7 +8,7 @@ use crate::{
             HubModel, LocalModel, Store, StoreError,
             local_store::Locked,
             manifest::Manifest,
-            projector,
+            peft, projector,
             role::Role,
             variant::{self, Variant},
         },
@@ -74,17 +74,29 @@ impl Remote<'_> {
         let variants = variant::listed(&self.hub.files());
         let has_only_heads = variants.iter().all(|variant| variant.role == Role::Head);
         let wants_a_model = wanted.file.is_none() && !target.is_draft;
+        if variants.is_empty() && self.is_adapter() {
+            let files = self.files(&[peft::WEIGHTS, peft::CONFIG].map(String::from))?;
+            let manifest = Manifest::new(self.name, peft::QUANT, self.hub.revision());
+            return publish_files(self.locked, self.hub.client(), files, manifest);
+        }
         if variants.is_empty() || has_only_heads && wants_a_model && self.checkpoint().has_model() {
             return self.import(quant);
         }
         let variant = variant::choose(variants, (quant, wanted.file.as_deref()), target, self.name)?;
-        // A head that is stored was passed over when a model was looked for.
-        let file = variant::base_name(&variant.files[0]);
         let mut stored = store.local_store.read(&wanted.repository).into_iter().map(|(_, stored)| stored);
-        match stored.find(|stored| stored.quant == variant.quant && stored.model.path.ends_with(file)) {
-            Some(stored) => Ok(stored.model),
-            None => self.download(&variant),
+        match stored.find(|stored| stored.quant == variant.quant).map(|stored| stored.model) {
+            // A head that is stored was passed over when a model was looked for.
+            Some(model) if store.is_file(&model.path, &variant.files[0]) => Ok(model),
+            Some(model) if wanted.file.is_some() => {
+                Err(StoreError::OtherFile { id: model.id, wanted: variant.files[0].clone() })
+            }
+            _ => self.download(&variant),
         }
+    }
+
+    fn is_adapter(&self) -> bool {
+        let checkpoint = self.checkpoint();
+        checkpoint.has(peft::CONFIG) && checkpoint.has(peft::WEIGHTS) && !checkpoint.has_model()
     }
 
     /// Stores the GGUF file that a URL named, with its projector, as the quantisation `quant`.
@@ -103,7 +115,8 @@ impl Remote<'_> {
         let names = Vec::from_iter(self.hub.files().into_iter().map(|(name, _)| name));
         let files =
             self.files(variant.files.iter().chain(projector::choose(&names, &variant.files[0], true)))?;
-        let manifest = Manifest::new(self.name, &variant.quant, self.hub.revision());
+        let hub_path = Some(variant.files[0].clone()).filter(|path| path.contains('/'));
+        let manifest = Manifest { hub_path, ..Manifest::new(self.name, &variant.quant, self.hub.revision()) };
         publish_files(self.locked, self.hub.client(), files, manifest)
     }
 

@@ -8,11 +8,12 @@ mod admission;
 mod sequence;
 mod shares;
 mod step;
+mod turn;
 
 use std::collections::VecDeque;
 
 pub(super) use self::step::{RowUse, Step, Stream, Transfer};
-use self::{sequence::Sequence, shares::Demand};
+use self::{sequence::Sequence, shares::Demand, turn::Turn};
 use super::cache::{Archive, Edit, Slots};
 use crate::{
     shared::job::{GenerateJob, JobId, Stage, Token},
@@ -28,6 +29,7 @@ pub(super) struct Batcher {
     /// The oldest job is first.
     running: Vec<(Slot, Sequence)>,
     encoding: Option<Encoding>,
+    turn: Turn,
 }
 
 /// The span that has the encoder, until all of it is in its slot.
@@ -46,6 +48,7 @@ impl Batcher {
             waiting: VecDeque::new(),
             running: Vec::new(),
             encoding: None,
+            turn: Turn::default(),
         }
     }
 
@@ -122,7 +125,7 @@ impl Batcher {
         let is_ready = |(slot, sequence): &(Slot, Sequence)| {
             sequence.is_streaming && sequence.tokens.len() == self.slots.length(*slot) + 1
         };
-        let active = self.running.iter().filter(|(_, sequence)| !sequence.is_choosing);
+        let active = self.running.iter().filter(|(_, sequence)| !self.sits_out(sequence));
         if !active.clone().all(is_ready) {
             return (Vec::new(), 0);
         }
@@ -154,8 +157,10 @@ impl Batcher {
         self.preempt();
         let before = self.running.len();
         self.admit(&mut step, archive);
+        let is_another_turn = self.turn.advance(self.running.iter().map(|(_, sequence)| &sequence.adapters));
+        step.adapters = self.turn.adapters.clone();
         // Drafts were measured against the room that there was without the newcomers.
-        if self.running.len() > before {
+        if self.running.len() > before || is_another_turn {
             for (_, sequence) in &mut self.running {
                 sequence.draft.clear();
             }
@@ -191,8 +196,16 @@ impl Batcher {
     /// Gives each running job its share of the step, as a chunk.
     fn fill(&mut self, step: &mut Step, step_budget: usize) {
         let demands = self.demands(step);
+        // A stream that waits for its turn is kept waiting by long steps too.
+        let is_awaited =
+            self.running.iter().any(|(_, own)| own.is_streaming && own.adapters != step.adapters);
+        let batch = if is_awaited {
+            step_budget.clamp(self.limits.slots, self.limits.batch)
+        } else {
+            self.limits.batch
+        };
         for ((slot, sequence), grant) in
-            self.running.iter_mut().zip(shares::divide(&demands, self.limits.batch, step_budget))
+            self.running.iter_mut().zip(shares::divide(&demands, batch, step_budget))
         {
             let slot = *slot;
             let position = self.slots.length(slot);
@@ -259,7 +272,7 @@ impl Batcher {
             let is_encoded = self.encoding.is_some_and(|own| own.job == sequence.id && own.encoded.is_some());
             let stops = [
                 span.map(|span| if is_encoded { span.tokens.end } else { span.tokens.start }),
-                sequence.is_choosing.then_some(position),
+                self.sits_out(sequence).then_some(position),
                 sequence.stops.range(position + 1..).next().copied(),
                 sequence.wants_prompt_logits().then_some(sequence.next_wanted + 1 + spare_outputs),
                 is_recalled.then_some(position),
@@ -274,6 +287,11 @@ impl Batcher {
             demands.push(Demand { tokens: end - position + sequence.draft.len(), is_stream });
         }
         demands
+    }
+
+    /// Whether a running job has no share of a step for now.
+    fn sits_out(&self, sequence: &Sequence) -> bool {
+        sequence.is_choosing || sequence.adapters != self.turn.adapters
     }
 
     /// The cells that the running jobs lack, to have so many tokens each.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    shared::job::{GenerateJob, JobId, Purpose, Scope, Span, Stage, Token},
+    shared::job::{AdapterMix, GenerateJob, JobId, Purpose, Scope, Span, Stage, Token},
     worker::generate::cache::WORTH_KEEPING,
 };
 
@@ -15,6 +15,7 @@ const HEADROOM: usize = 128;
 pub(super) struct Sequence {
     pub id: JobId,
     pub scope: Scope,
+    pub adapters: AdapterMix,
     /// The prompt, then the tokens generated.
     pub tokens: Vec<Token>,
     pub prompt_length: usize,
@@ -48,6 +49,7 @@ impl Sequence {
         Self {
             id,
             scope: job.scope,
+            adapters: job.adapters.clone(),
             tokens: job.prompt[..prompt_length].to_vec(),
             prompt_length,
             final_length: prompt_length + output,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::{
-    shared::job::{Handover, JobId, Scope, Span, Token},
+    shared::job::{AdapterMix, Handover, JobId, Scope, Span, Token},
     worker::{
         engine::{Chunk, Slot},
         generate::cache::{Edit, Recall},
@@ -46,6 +46,8 @@ pub(crate) struct Step {
     pub encode: Option<(JobId, Slot, Span)>,
     /// Some of the tokens of the span that has been encoded.
     pub append: Option<(JobId, Slot, Span, Range<usize>)>,
+    /// What the appended tokens and the chunks are computed with.
+    pub adapters: AdapterMix,
     pub chunks: Vec<Chunk>,
     /// One for each row of logits that the chunks ask for, in order.
     pub rows: Vec<RowUse>,

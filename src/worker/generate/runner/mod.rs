@@ -69,6 +69,7 @@ impl<E: Decoder + ?Sized> Runner<E> {
     pub(super) fn handle(&mut self, command: Command<GenerateJob>) -> Result<(), EngineError> {
         match command {
             Command::Run(id, mut job, stage) => {
+                job.scope = self.engine.scope(&job);
                 if self.engine.limits().has_exact_mode
                     && job.purpose == Purpose::Answer
                     && job.sampling.seed.is_some()
@@ -169,6 +170,7 @@ impl<E: Decoder + ?Sized> Runner<E> {
     ) -> Result<Report, EngineError> {
         let mut report = Report::default();
         self.engine.set_exact(!self.exact.is_empty());
+        self.engine.set_adapters(&step.adapters);
         self.edit(std::mem::take(&mut step.edits))?;
         if let Some((id, slot, recall)) = step.recall.take() {
             report.events.extend(self.recall(id, slot, recall).map(|event| (id, event)));

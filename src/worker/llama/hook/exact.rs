@@ -17,19 +17,29 @@ pub(super) fn multiplies_weights(op: &Tensor) -> bool {
     let are_weights = |tensor: &Tensor| unsafe {
         sys::ggml_backend_buffer_get_usage(tensor.buffer) == sys::GGML_BACKEND_BUFFER_USAGE_WEIGHTS
     };
-    matches!(op.op, sys::GGML_OP_MUL_MAT | sys::GGML_OP_MUL_MAT_ID) && are_weights(operand(op, 0))
+    matches!(op.op, sys::GGML_OP_MUL_MAT | sys::GGML_OP_MUL_MAT_ID)
+        && (are_weights(operand(op, 0)) || is_of_an_adapter(operand(op, 0)))
 }
 
-/// Weights with few rows, such as a mixture's router, take too little time for their code to matter.
+/// llama.cpp does not mark these as weights.
+fn is_of_an_adapter(tensor: &Tensor) -> bool {
+    tensor.op == sys::GGML_OP_NONE && name(tensor).contains(".lora_")
+}
+
+fn name(tensor: &Tensor) -> String {
+    let name = tensor.name.map(|letter| letter.to_ne_bytes()[0]);
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into()
+}
+
+/// Weights with few rows, such as a mixture's router, and an adapter's thin ones take too little time for their code to matter.
 pub(super) fn are_always_exact(weights: &Tensor) -> bool {
     let [columns, rows, matrices, _] = shape(weights);
-    matrices == 1 && rows <= 512 && 4 * rows <= columns
+    matrices == 1 && rows <= 512 && 4 * rows <= columns || is_of_an_adapter(weights)
 }
 
 /// Whether these are a layer's weights that are exact only in a step that asks for it.
 pub(in crate::worker::llama) fn need_asking(weights: &Tensor) -> bool {
-    let name = weights.name.map(|letter| letter.to_ne_bytes()[0]);
-    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
+    let name = name(weights);
     let is_layer = name == "output.weight" || name.contains(".attn_") || name.contains(".ffn_");
     selection().is_some()
         && is_layer

@@ -23,7 +23,7 @@ pub(super) use self::{
     node::packing,
     shortlist::OutputLayer,
     state::is_installed,
-    tensor::{Storage, cache_type_id, quant_id, storage},
+    tensor::{Storage, cache_type_id, dequantize, quant_id, storage},
     threads::Threads,
 };
 

@@ -29,7 +29,7 @@ pub(super) fn quant_of(weights: &Tensor) -> Option<Quant> {
 }
 
 /// Gives the weights of a row of this type.
-pub(super) fn dequantize(kind: sys::ggml_type, row: &[u8], weights: &mut [f32]) {
+pub(in crate::worker::llama) fn dequantize(kind: sys::ggml_type, row: &[u8], weights: &mut [f32]) {
     // SAFETY: the type is looked up in a table, and the row's size is checked.
     unsafe {
         assert_eq!(row.len(), sys::ggml_row_size(kind, weights.len() as i64));
