@@ -3,6 +3,8 @@
 use std::{env, fs, path::PathBuf};
 
 fn main() {
+    // The web page is embedded as a folder, in which cargo would not notice a new file.
+    println!("cargo::rerun-if-changed=web");
     compile_shim();
     if env::var_os("CARGO_CFG_WINDOWS").is_some() {
         configure_windows_binary();

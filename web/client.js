@@ -1,26 +1,34 @@
-// Talks to the server that gave the page.
+// Talks to the server that gave the page. It throws a `Refusal` or an `Unreachable`, unless the caller aborts.
 
-import { find } from "./dom.js";
+import { Refusal, Unreachable } from "./failures.js";
+import { credentials } from "./key.js";
 
-/** @typedef {{id: string, description: string, available: boolean}} Device */
+/** A server that has left the network gives no error, so a question that is answered at once has a limit. */
+const PATIENCE_MS = 30_000;
 
-const key = find("key", HTMLInputElement);
+function broken() {
+  throw new Unreachable("The connection to the server was lost.");
+}
 
-/** A header cannot hold other characters, and no key has any. */
-const credentials = () =>
-  new Headers(key.value ? { authorization: `Bearer ${key.value.replace(/[^!-~]/g, "")}` } : {});
-
-/** @param {Response} response */
-async function check(response) {
-  key.ariaInvalid = String(response.status === 401);
+/** @param {string} path @param {AbortSignal | undefined} signal @param {object} [fields] They make it a POST. */
+async function send(path, signal, fields) {
+  const headers = credentials();
+  if (fields) headers.set("content-type", "application/json");
+  const request = { method: fields ? "POST" : "GET", headers, body: JSON.stringify(fields), signal };
+  const response = await fetch(path, request).catch(() => {
+    throw new Unreachable("The server cannot be reached. Check that it is running.");
+  });
   if (response.ok) return response;
-  if ([401, 403].includes(response.status)) key.hidden = false;
   const body = await response.json().catch(() => null);
-  throw new Error(body?.error?.message ?? `the server answered ${response.status}`);
+  const error = body?.error?.message ? body.error : { message: `the server answered with status ${response.status}` };
+  throw new Refusal(error, response.status);
 }
 
 /** @param {string} path @returns {Promise<any>} */
-export const get = async (path) => (await check(await fetch(path, { headers: credentials() }))).json();
+export const get = async (path) => (await send(path, AbortSignal.timeout(PATIENCE_MS))).json().catch(broken);
+
+/** @param {string} path @param {object} fields @returns {Promise<any>} */
+export const post = async (path, fields) => (await send(path, undefined, fields)).json().catch(broken);
 
 /**
  * The events of a streamed reply. An error among them is thrown, and so is an end without `[DONE]`.
@@ -30,28 +38,18 @@ export const get = async (path) => (await check(await fetch(path, { headers: cre
  * @returns {AsyncGenerator<any>}
  */
 export async function* stream(path, fields, signal) {
-  const [body, headers] = [JSON.stringify({ ...fields, stream: true }), credentials()];
-  headers.set("content-type", "application/json");
-  const response = await check(await fetch(path, { method: "POST", headers, body, signal }));
+  const response = await send(path, signal, { ...fields, stream: true });
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let text; (text = (await reader?.read())?.value); ) {
+  for (let text; (text = (await reader?.read().catch(broken))?.value); ) {
     const lines = (rest + text).split("\n");
     rest = lines.pop() ?? "";
     for (const line of lines.filter((line) => line.startsWith("data: "))) {
       if (line === "data: [DONE]") return;
       const event = JSON.parse(line.slice("data: ".length));
-      if (event.error) throw new Error(event.error.message);
+      if (event.error) throw new Refusal(event.error);
       yield event;
     }
   }
-  throw new Error("the connection was lost");
+  broken();
 }
-
-export const lacksKey = () => key.ariaInvalid === "true";
-
-/** @param {unknown} error */
-export const explain = (error) => (error instanceof Error ? error.message : String(error));
-
-/** @param {Device} device */
-export const unit = (device) => device.id.slice(device.id.indexOf(":") + 1);

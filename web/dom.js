@@ -1,5 +1,7 @@
 // Builds the page's parts. A string always becomes text, and never markup.
 
+import { icon } from "./icons.js";
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
@@ -29,11 +31,34 @@ export function find(id, kind) {
 export const badge = (kind, text) => make("span", { className: `badge ${kind}` }, text);
 
 /** @param {"muted" | "warning" | "error"} kind @param {string} text */
-export const note = (kind, text) => make("p", { className: kind }, text);
+export const note = (kind, text) => make("p", { className: kind, role: kind === "error" ? "alert" : null }, text);
 
 /** @param {(Node | string)[]} parts */
 export const facts = (...parts) =>
   make("p", { className: "facts" }, ...parts.map((part) => (part instanceof Node ? part : make("span", {}, part))));
 
-/** @param {number} value */
-export const figure = (value) => value.toLocaleString("en", { maximumFractionDigits: value < 100 ? 1 : 0 });
+/** @param {string} label @param {() => void} onclick */
+export const button = (label, onclick, className = "") =>
+  make("button", { type: "button", name: label, className, onclick }, label);
+
+/** @param {import("./icons.js").IconName} name @param {string} label @param {(event: MouseEvent) => void} onclick */
+export const iconButton = (name, label, onclick) =>
+  make("button", { type: "button", name: label, className: "quiet", ariaLabel: label, title: label, onclick }, icon(name));
+
+/**
+ * Leaves an element alone if it has this text, so that a screen reader does not say it again.
+ * @param {HTMLElement} element
+ * @param {string} text
+ */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** Tells a screen reader of something that is otherwise only seen. @param {string} text */
+export const announce = (text) => find("announcement", HTMLElement).replaceChildren(text);
+
+/** Makes a text area as tall as its text, up to what its style allows. @param {HTMLTextAreaElement} area */
+export function fitText(area) {
+  area.style.height = "auto";
+  area.style.height = `${area.scrollHeight + area.offsetHeight - area.clientHeight}px`;
+}

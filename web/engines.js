@@ -1,7 +1,9 @@
 // The engines and the queue, as they are now.
 
 import { get } from "./client.js";
-import { badge, facts, figure, find, make } from "./dom.js";
+import { badge, facts, find, make, setText } from "./dom.js";
+import { figure, size } from "./format.js";
+import { redraw } from "./redraw.js";
 
 /**
  * @typedef {{model: string, device: string, state: string, running: number, waiting: number,
@@ -10,23 +12,26 @@ import { badge, facts, figure, find, make } from "./dom.js";
 
 /** @param {Engine} engine */
 function row(engine) {
-  const name = [make("span", {}, engine.model), badge("device", engine.device), badge(engine.state, engine.state)];
+  const name = make("span", { title: engine.model }, engine.model.slice(engine.model.lastIndexOf("/") + 1));
   return make(
     "li",
     {},
-    make("div", { className: "name" }, ...name),
-    facts(
-      `${engine.running} running`,
-      `${engine.waiting} waiting`,
-      `${figure(engine.context_length)} context`,
-      `${figure(engine.memory_bytes / 2 ** 20)} MiB`,
-    ),
+    make("div", { className: "name" }, name, badge("device", engine.device), badge(engine.state, engine.state)),
+    facts(`${engine.running} running`, `${engine.waiting} waiting`),
+    facts(`${figure(engine.context_length)} context`, size(engine.memory_bytes)),
   );
 }
 
-export async function showEngines() {
+/** @param {Engine[]} engines @param {string} summary */
+function show(engines, summary) {
+  redraw(find("engines", HTMLElement), engines, () => engines.map(row));
+  setText(find("queue", HTMLElement), summary);
+}
+
+export async function readEngines() {
   /** @type {{data: Engine[], queued: number}} */
   const { data, queued } = await get("v1/engines");
-  find("engines", HTMLElement).replaceChildren(...data.map(row));
-  find("queue", HTMLElement).textContent = `${queued} in the queue`;
+  show(data, data.length || queued ? `${queued} in the queue` : "none is loaded");
 }
+
+export const forgetEngines = () => show([], "");

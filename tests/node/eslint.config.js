@@ -1,4 +1,8 @@
 import js from "@eslint/js";
 
-// The type checker knows the browser's globals.
-export default [js.configs.recommended, { files: ["web/*.js"], rules: { "no-undef": "off" } }];
+export default [
+  { ignores: ["web/vendor/"] },
+  js.configs.recommended,
+  // The type checker knows the browser's globals.
+  { files: ["web/**/*.js"], rules: { "no-undef": "off" } },
+];

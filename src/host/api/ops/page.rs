@@ -1,40 +1,68 @@
-//! `GET /`: a page to chat, watch the engines and run benchmarks. All of it is in the binary.
+//! `GET /`: a page to chat, manage the library and run benchmarks. All of it is in the binary.
 
 use axum::{
     Router,
-    http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS},
+    http::{
+        HeaderMap, HeaderName, Method, StatusCode, Uri,
+        header::{
+            CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, ETAG, IF_NONE_MATCH, REFERRER_POLICY,
+            X_CONTENT_TYPE_OPTIONS, X_DNS_PREFETCH_CONTROL,
+        },
+    },
+    response::{IntoResponse, Response},
     routing::get,
 };
+use include_dir::{Dir, include_dir};
 
-use crate::host::api::app::App;
+use crate::host::api::{app::App, error};
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 9] = [
-    ("/", "text/html; charset=utf-8", include_str!("../../../../web/index.html")),
-    ("/page/icon.svg", "image/svg+xml", include_str!("../../../../web/icon.svg")),
-    ("/page/style.css", "text/css; charset=utf-8", include_str!("../../../../web/style.css")),
-    ("/page/bench.js", SCRIPT, include_str!("../../../../web/bench.js")),
-    ("/page/chat.js", SCRIPT, include_str!("../../../../web/chat.js")),
-    ("/page/client.js", SCRIPT, include_str!("../../../../web/client.js")),
-    ("/page/dom.js", SCRIPT, include_str!("../../../../web/dom.js")),
-    ("/page/engines.js", SCRIPT, include_str!("../../../../web/engines.js")),
-    ("/page/main.js", SCRIPT, include_str!("../../../../web/main.js")),
+/// `build.rs` has cargo watch this folder.
+static WEB: Dir<'static> = include_dir!("$CARGO_MANIFEST_DIR/web");
+const HOME: &str = "/";
+const FILES: &str = "/page/{*file}";
+
+/// Whatever a model writes, the browser runs and fetches nothing but these files, and takes markup only from
+/// the sanitiser.
+const POLICY: &str = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; \
+                      form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; \
+                      trusted-types dompurify";
+const HEADERS: [(HeaderName, &str); 5] = [
+    (CONTENT_SECURITY_POLICY, POLICY),
+    (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    // Otherwise a browser looks up the host of every link that a model writes.
+    (X_DNS_PREFETCH_CONTROL, "off"),
+    (REFERRER_POLICY, "same-origin"),
+    (CACHE_CONTROL, "no-cache"),
 ];
-/// Whatever a model writes, the browser runs and fetches nothing but these files.
-const POLICY: &str = "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'";
 
 pub(crate) fn has(route: &str) -> bool {
-    FILES.iter().any(|(path, ..)| *path == route)
+    route == HOME || route == FILES
 }
 
 pub(crate) fn routes() -> Router<App> {
-    FILES.into_iter().fold(Router::new(), |router, (path, kind, text)| {
-        let headers = [
-            (CONTENT_TYPE, kind),
-            (CONTENT_SECURITY_POLICY, POLICY),
-            (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-            (CACHE_CONTROL, "no-cache"),
-        ];
-        router.route(path, get((headers, text)))
-    })
+    Router::new().route(HOME, get(serve)).route(FILES, get(serve))
+}
+
+async fn serve(method: Method, uri: Uri, request: HeaderMap) -> Response {
+    let name = uri.path().strip_prefix("/page/").unwrap_or("index.html").to_owned();
+    let Some(file) = WEB.get_file(&name) else {
+        return error::no_route(method, uri).await.into_response();
+    };
+    let contents: &'static [u8] = file.contents();
+    let tag = format!("\"{:08x}\"", crc32fast::hash(contents));
+    if request.get(IF_NONE_MATCH).is_some_and(|known| known.as_bytes() == tag.as_bytes()) {
+        return (StatusCode::NOT_MODIFIED, HEADERS, [(ETAG, tag)]).into_response();
+    }
+    (HEADERS, [(ETAG, tag)], [(CONTENT_TYPE, content_type(&name))], contents).into_response()
+}
+
+fn content_type(name: &str) -> &'static str {
+    match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("js" | "mjs") => "text/javascript; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        Some("woff2") => "font/woff2",
+        _ => "text/plain; charset=utf-8",
+    }
 }
