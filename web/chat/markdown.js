@@ -41,31 +41,46 @@ parser.inline.ruler.before("autolink", "line_break", (state, silent) => {
   return true;
 });
 
-parser.renderer.rules.image = (tokens, index) => {
-  const { content } = tokens[index];
-  return `<a href="${escapeHtml(tokens[index].attrGet("src") ?? "")}">${escapeHtml(content ? `Image: ${content}` : "Image")}</a>`;
-};
+/** @param {Token[]} tokens @param {number} index */
+function imageAsLink(tokens, index) {
+  const image = tokens[index];
+  return `<a href="${escapeHtml(image.attrGet("src") ?? "")}">${escapeHtml(image.content ? `Image: ${image.content}` : "Image")}</a>`;
+}
 
-parser.renderer.rules.fence = parser.renderer.rules.code_block = (tokens, index) => {
+/** @param {Token[]} tokens @param {number} index */
+function listing(tokens, index) {
   const [language] = tokens[index].info.trim().split(/\s/);
   const code = tokens[index].content.replace(/\n$/, "");
   const isHighlighted = code.length <= LONGEST_HIGHLIGHTED && highlighter.getLanguage(language);
   const html = isHighlighted ? highlighter.highlight(code, { language }).value : escapeHtml(code);
-  return `<div class="listing"><div class="caption"><span>${escapeHtml(language)}</span></div><pre><code>${html}</code></pre></div>`;
-};
+  const caption = `<div class="caption"><span>${escapeHtml(language)}</span></div>`;
+  return `<div class="listing">${caption}<pre><code>${html}</code></pre></div>`;
+}
 
-// The parser aligns a cell with an inline style, which the content security policy forbids.
-parser.renderer.rules.th_open = parser.renderer.rules.td_open = (tokens, index) => {
+/**
+ * The parser would align a cell with an inline style, which the content security policy forbids.
+ * @param {Token[]} tokens
+ * @param {number} index
+ */
+function cellOpening(tokens, index) {
   const side = tokens[index].attrGet("style")?.replace("text-align:", "") ?? "start";
-  return `<${tokens[index].type.slice(0, 2)} class="align-${side}">`;
-};
-parser.renderer.rules.table_open = () => '<div class="table"><table>';
-parser.renderer.rules.table_close = () => "</table></div>";
+  return `<${tokens[index].tag} class="align-${side}">`;
+}
+
+Object.assign(parser.renderer.rules, {
+  image: imageAsLink,
+  fence: listing,
+  code_block: listing,
+  th_open: cellOpening,
+  td_open: cellOpening,
+  table_open: () => '<div class="table"><table>',
+  table_close: () => "</table></div>",
+});
 
 /** The listing may have grown since its button was made. @param {MouseEvent} click */
 function copyListing(click) {
-  const listing = /** @type {Element} */ (click.currentTarget).closest(".listing");
-  return copy(listing?.querySelector("code")?.textContent ?? "", click);
+  const code = /** @type {Element} */ (click.currentTarget).closest(".listing")?.querySelector("code");
+  return copy(code?.textContent ?? "", click);
 }
 
 /** @param {Token[]} tokens */
