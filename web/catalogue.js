@@ -1,7 +1,7 @@
 // The server's models and devices, and which of them the user has chosen.
 
 import { get } from "./client.js";
-import { find } from "./dom.js";
+import { find, make } from "./dom.js";
 import { lasting } from "./preferences.js";
 import { redraw } from "./redraw.js";
 
@@ -40,10 +40,17 @@ export const devicesFor = (model) => devices.filter(({ id, available }) => avail
 export const unit = (device) => device.id.slice(device.id.indexOf(":") + 1);
 
 /** @param {Device[]} offered @param {string} chosen */
-export const deviceOptions = (offered, chosen) => [
-  new Option("Default device", ""),
-  ...offered.map((device) => new Option(unit(device), device.id, false, device.id === chosen)),
-];
+export const deviceOptions = (offered, chosen) =>
+  offered.map((device) => new Option(unit(device), device.id, false, device.id === chosen));
+
+/** A model is listed under its organisation, so that a narrow menu shows the part of its id that tells it apart. @param {string[]} ids */
+function modelOptions(ids) {
+  const ownerOf = (/** @type {string} */ id) => id.slice(0, id.lastIndexOf("/") + 1);
+  return [...new Set(ids.map(ownerOf))].flatMap((owner) => {
+    const options = ids.filter((id) => ownerOf(id) === owner).map((id) => new Option(id.slice(owner.length), id));
+    return /** @type {HTMLElement[]} */ (owner ? [make("optgroup", { label: owner }, ...options)] : options);
+  });
+}
 
 export const chosenModel = () => library?.data.find(({ id }) => id === modelMenu.value);
 
@@ -62,10 +69,10 @@ function offer() {
   const ids = models.map(({ id }) => id);
   const usual = models.find((model) => model.is_default) ?? models.find((model) => model.engines.length) ?? models[0];
   const chosen = [preferred.model, modelMenu.value].find((id) => ids.includes(id)) ?? usual?.id ?? "";
-  redraw(modelMenu, ids, () => (ids.length ? ids.map((id) => new Option(id, id)) : [new Option("No model", "")]));
+  redraw(modelMenu, ids, () => (ids.length ? modelOptions(ids) : [new Option("No model", "")]));
   if (modelMenu.value !== chosen) modelMenu.value = chosen;
   const usable = devicesFor(chosenModel());
-  redraw(deviceMenu, usable, () => deviceOptions(usable, preferred.device));
+  redraw(deviceMenu, usable, () => [new Option("Default", ""), ...deviceOptions(usable, preferred.device)]);
   catalogueEvents.dispatchEvent(new Event("change"));
 }
 

@@ -69,7 +69,7 @@ function adminControls(model, devices) {
   const controls = [];
   if (model.kind !== "adapter") {
     if (devices.length > 1) {
-      const options = deviceOptions(devices, targets.get(id) ?? "");
+      const options = [new Option("Default device", ""), ...deviceOptions(devices, targets.get(id) ?? "")];
       const menu = make("select", { name: "device", ariaLabel: "Device to load on" }, ...options);
       menu.onchange = () => targets.set(id, menu.value);
       controls.push(menu);

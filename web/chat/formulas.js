@@ -9,6 +9,7 @@ import temml from "../vendor/temml/temml.mjs";
  * before no digit. So prices stay text. The bounds keep a text with many openings and no closing quick to read.
  */
 const INLINE = /\\\((.{1,2000}?)\\\)|\$\$(.{1,2000}?)\$\$|\$(?![\s$])([^$`\n]{1,500}?)(?<![\s\\])\$(?!\w)/sy;
+const MOST_LINES = 100;
 const CLOSINGS = /** @type {Record<string, string>} */ ({ $$: "$$", "\\[": "\\]" });
 /** No rule or gap may be longer than this, in ems and in points. @type {[number, number]} */
 const LARGEST_SIZE = [20, 200];
@@ -35,7 +36,7 @@ function blockFormula(state, first, end, silent) {
   const opening = lineAt(first).slice(0, 2);
   if (!Object.hasOwn(CLOSINGS, opening)) return false;
   const lines = [];
-  for (let line = first; line < end && !state.isEmpty(line); line++) {
+  for (let line = first; line < Math.min(end, first + MOST_LINES) && !state.isEmpty(line); line++) {
     const text = lineAt(line).slice(line === first ? opening.length : 0).trimEnd();
     const closing = text.indexOf(CLOSINGS[opening]);
     lines.push(closing < 0 ? text : text.slice(0, closing));

@@ -31,7 +31,7 @@ function endingNote({ ending, failure, text }) {
     case "stopped":
       return [note("muted", "Stopped.")];
     case "limit":
-      return [note("warning", "The reply reached the most tokens that Settings allows.")];
+      return [note("warning", "The reply reached the limit that Max tokens gives it in Settings.")];
     case "context":
       return [note("warning", "The context is full, so the reply ends here. Start a new chat, or give the server a larger --nctx.")];
     case "failed":

@@ -2,10 +2,12 @@
 
 import { chosenDevice, chosenModel, library } from "../catalogue.js";
 import { stream } from "../client.js";
-import { explain, sentence } from "../failures.js";
+import { explain, sentence, Unreachable } from "../failures.js";
 import { samplingFields, systemPrompt } from "./settings.js";
 
 /** @typedef {import("./tree.js").Message} Message */
+
+const CLOSING_MS = 300;
 
 /** @param {Message | undefined} message */
 const isRefusal = (message) => message?.ending === "failed" && !message.text && !message.reasoning;
@@ -68,6 +70,8 @@ export async function writeReply(earlier, reply, signal, onGrowth) {
     const cause = reply.timings?.predicted_n === sampling.max_tokens ? "limit" : "context";
     reply.ending = finishReason === "length" ? cause : "done";
   } catch (error) {
+    // A page that is closing loses its connections first, and that is not to be stored as a failure.
+    if (error instanceof Unreachable && !signal.aborted) await new Promise((resume) => setTimeout(resume, CLOSING_MS));
     reply.ending = signal.aborted ? "stopped" : "failed";
     if (!signal.aborted) reply.failure = explain(error, model?.id);
   }

@@ -14,7 +14,7 @@ const SAMPLING = [
   { name: "repetition_penalty", label: "Repetition penalty", min: "0", max: "100", property: "repeat_penalty" },
   { name: "presence_penalty", label: "Presence penalty", min: "-2", max: "2" },
   { name: "frequency_penalty", label: "Frequency penalty", min: "-2", max: "2" },
-  { name: "max_tokens", label: "Most tokens in a reply", min: "1", max: "2000000", step: "1", usual: "No limit" },
+  { name: "max_tokens", label: "Max tokens", min: "1", max: "2000000", step: "1", usual: "No limit" },
   { name: "seed", label: "Seed", min: "0", max: "4294967295", step: "1", usual: "Random" },
 ];
 const dialog = find("settings", HTMLDialogElement);
