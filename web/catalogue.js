@@ -12,7 +12,9 @@ import { redraw } from "./redraw.js";
  *   kind: "llm" | "vlm" | "embedding" | "reranker" | "adapter", can_delete: boolean, is_default: boolean,
  *   is_pinned: boolean, engines: Placement[]}} Model
  */
-/** @typedef {{model: string, status: string, file: string | null, completed_bytes: number, total_bytes: number}} Pull */
+/**
+ * @typedef {{model: string, status: string, file: string | null, completed_bytes: number, total_bytes: number}} Pull
+ */
 /** @typedef {{data: Model[], pulls: Pull[], memory_budget_bytes: number, is_admin: boolean}} Library */
 
 const modelMenu = find("model", HTMLSelectElement);
@@ -34,7 +36,8 @@ const readings = { begun: 0, shown: 0 };
 export const canChat = (model) => model.kind === "llm" || model.kind === "vlm";
 
 /** @param {Model | undefined} model */
-export const devicesFor = (model) => devices.filter(({ id, available }) => available && id.startsWith(`${model?.runtime}:`));
+export const devicesFor = (model) =>
+  devices.filter(({ id, available }) => available && id.startsWith(`${model?.runtime}:`));
 
 /** A device's id without its runtime. @param {{id: string}} device */
 export const unit = (device) => device.id.slice(device.id.indexOf(":") + 1);
@@ -43,7 +46,10 @@ export const unit = (device) => device.id.slice(device.id.indexOf(":") + 1);
 export const deviceOptions = (offered, chosen) =>
   offered.map((device) => new Option(unit(device), device.id, false, device.id === chosen));
 
-/** A model is listed under its organisation, so that a narrow menu shows the part of its id that tells it apart. @param {string[]} ids */
+/**
+ * A model is listed under its organisation, so that a narrow menu shows the part of its id that tells it apart.
+ * @param {string[]} ids
+ */
 function modelOptions(ids) {
   const ownerOf = (/** @type {string} */ id) => id.slice(0, id.lastIndexOf("/") + 1);
   return [...new Set(ids.map(ownerOf))].flatMap((owner) => {

@@ -41,7 +41,7 @@ export async function* stream(path, fields, signal) {
   const response = await send(path, signal, { ...fields, stream: true });
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let text; (text = (await reader?.read().catch(broken))?.value); ) {
+  for (let text; (text = (await reader?.read().catch(broken))?.value);) {
     const lines = (rest + text).split("\n");
     rest = lines.pop() ?? "";
     for (const line of lines.filter((line) => line.startsWith("data: "))) {

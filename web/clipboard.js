@@ -24,7 +24,10 @@ function copyByCommand(text) {
 export async function copy(text, click) {
   const source = /** @type {HTMLElement} */ (click.currentTarget);
   const isCopied = navigator.clipboard
-    ? await navigator.clipboard.writeText(text).then(() => true, () => copyByCommand(text))
+    ? await navigator.clipboard.writeText(text).then(
+        () => true,
+        () => copyByCommand(text),
+      )
     : copyByCommand(text);
   const outcome = isCopied ? "Copied" : "The browser refused to copy";
   announce(outcome);

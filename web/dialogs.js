@@ -10,7 +10,12 @@ import { button, make } from "./dom.js";
  * @returns {Promise<boolean>}
  */
 function ask(title, body, agree) {
-  const choices = make("div", { className: "choices" }, button("Cancel", () => dialog.close()), agree);
+  const choices = make(
+    "div",
+    { className: "choices" },
+    button("Cancel", () => dialog.close()),
+    agree,
+  );
   const form = make("form", { method: "dialog" }, make("h2", {}, title), body, choices);
   const dialog = make("dialog", { className: "question", ariaLabel: title }, form);
   agree.value = "yes";

@@ -43,7 +43,11 @@ export const button = (label, onclick, className = "") =>
 
 /** @param {import("./icons.js").IconName} name @param {string} label @param {(event: MouseEvent) => void} onclick */
 export const iconButton = (name, label, onclick) =>
-  make("button", { type: "button", name: label, className: "quiet", ariaLabel: label, title: label, onclick }, icon(name));
+  make(
+    "button",
+    { type: "button", name: label, className: "quiet", ariaLabel: label, title: label, onclick },
+    icon(name),
+  );
 
 /**
  * Leaves an element alone if it has this text, so that a screen reader does not say it again.

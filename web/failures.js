@@ -32,18 +32,21 @@ export function explain(error, model = "This model") {
   if (!(error instanceof Refusal)) return sentence(error instanceof Error ? error.message : String(error));
   const { code, param, status, message } = error;
   if (code === "invalid_api_key") {
-    return message.includes("needs an API key") ? "This server needs an API key." : "The API key is wrong: the server does not know it.";
+    return message.includes("needs an API key")
+      ? "This server needs an API key."
+      : "The API key is wrong: the server does not know it.";
   }
-  if (code === "insufficient_permissions") return "This needs an admin's key, which is one that the server was given as --admin-key.";
+  if (code === "insufficient_permissions")
+    return "This needs an admin's key, which is one that the server was given as --admin-key.";
   if (code === "queue_full") return "The server has too many requests waiting. Try again in a moment.";
   if (status === 413) return "This conversation is too large to send. Remove some images, or start a new chat.";
   if (/is an image.*(has no encoder|takes only text)/.test(message)) return takesNoImages(model);
   if (code === "context_length_exceeded") {
     const [, room] = /context (?:length )?is (\d+)/.exec(message) ?? [];
     const limit = room ? `${figure(Number(room))} tokens` : "context";
-    return param === "messages"
-      ? `The context is full: this conversation does not fit the ${limit} of ${model}. Shorten it, start a new chat, or give the server a larger --nctx.`
-      : `The prompt and the reply together do not fit the ${limit} of ${model}.`;
+    if (param !== "messages") return `The prompt and the reply together do not fit the ${limit} of ${model}.`;
+    const remedy = "Shorten it, start a new chat, or give the server a larger --nctx.";
+    return `The context is full: this conversation does not fit the ${limit} of ${model}. ${remedy}`;
   }
   return sentence(message);
 }

@@ -13,19 +13,35 @@ import { focusContent, go } from "./shell.js";
 /** @typedef {import("./catalogue.js").Model} Model */
 /** @typedef {import("./catalogue.js").Pull} Pull */
 
-const KINDS = { llm: "Text", vlm: "Text and images", embedding: "Embeddings", reranker: "Reranker", adapter: "Adapter" };
-const ORIGINS = /** @type {Record<string, string>} */ ({ snapserve: "Pulled", folder: "From a folder", named: "Named at start" });
+const KINDS = {
+  llm: "Text",
+  vlm: "Text and images",
+  embedding: "Embeddings",
+  reranker: "Reranker",
+  adapter: "Adapter",
+};
+const ORIGINS = /** @type {Record<string, string>} */ ({
+  snapserve: "Pulled",
+  folder: "From a folder",
+  named: "Named at start",
+});
 const DOINGS = { load: "Loading…", unload: "Unloading…", pin: "Pinning…", unpin: "Unpinning…", delete: "Deleting…" };
 const wanted = find("wanted", HTMLInputElement);
 const pullNotes = find("pull-notes", HTMLElement);
 
-/** By model, what this tab is doing to it, or why that failed. @type {Map<string, {doing?: string, failure?: string}>} */
+/**
+ * By model, what this tab is doing to it, or why that failed.
+ * @type {Map<string, {doing?: string, failure?: string}>}
+ */
 const actions = new Map();
 /** By model, the device that it is to be loaded on. @type {Map<string, string>} */
 const targets = new Map();
 /** How many of this tab's requests wait for a pull. */
 let awaitedPulls = 0;
-/** By pull that no request of this tab waits for, the models that there were before it. @type {Map<string, string[]>} */
+/**
+ * By pull that no request of this tab waits for, the models that there were before it.
+ * @type {Map<string, string[]>}
+ */
 const watchedPulls = new Map();
 
 /** If the reading fails, so does the next poll, which says why. */
@@ -89,9 +105,14 @@ function adminControls(model, devices) {
   return controls;
 }
 
-/** @param {{model: Model, devices: import("./catalogue.js").Device[], isAdmin: boolean, doing?: string, failure?: string}} row */
+/**
+ * @param {{model: Model, devices: import("./catalogue.js").Device[], isAdmin: boolean, doing?: string, failure?:
+ *   string}} row
+ */
 function modelRow({ model, devices, isAdmin, doing, failure }) {
-  const marks = [model.is_default && "default", model.is_pinned && "pinned"].flatMap((mark) => (mark ? [badge("", mark)] : []));
+  const marks = [model.is_default && "default", model.is_pinned && "pinned"].flatMap((mark) =>
+    mark ? [badge("", mark)] : [],
+  );
   const aliases = model.aliases.length ? [`Also called ${model.aliases.join(", ")}`] : [];
   const engines = model.engines.map(({ device, state, memory_bytes }) =>
     facts(badge("device", device), badge(state, state), `${size(memory_bytes)} of memory`),
@@ -100,7 +121,12 @@ function modelRow({ model, devices, isAdmin, doing, failure }) {
     "div",
     { className: "about" },
     make("div", { className: "name" }, make("h3", {}, model.id), ...marks),
-    facts(KINDS[model.kind], `${size(model.size_bytes)} on disk`, ORIGINS[model.source] ?? `From ${model.source}`, ...aliases),
+    facts(
+      KINDS[model.kind],
+      `${size(model.size_bytes)} on disk`,
+      ORIGINS[model.source] ?? `From ${model.source}`,
+      ...aliases,
+    ),
     ...engines,
     ...(doing ? [note("muted", doing)] : []),
   );
@@ -116,13 +142,19 @@ function modelRow({ model, devices, isAdmin, doing, failure }) {
 const cancel = (model) =>
   post("v1/library/cancel", { model }).then(refresh, (error) => pullNotes.append(note("error", explain(error))));
 
-/** The progress is drawn apart from its row, so that the button stays under the pointer. @param {Pull[]} pulls @param {boolean} isAdmin */
+/**
+ * The progress is drawn apart from its row, so that the button stays under the pointer.
+ * @param {Pull[]} pulls
+ * @param {boolean} isAdmin
+ */
 function showPulls(pulls, isAdmin) {
   const list = find("pulls", HTMLElement);
-  redrawList(list, pulls.map(({ model }) => ({ model, isAdmin })), (row) => row.model, ({ model }) => [
-    make("div", { className: "about" }),
-    ...(isAdmin ? [button("Cancel", () => cancel(model))] : []),
-  ]);
+  redrawList(
+    list,
+    pulls.map(({ model }) => ({ model, isAdmin })),
+    (row) => row.model,
+    ({ model }) => [make("div", { className: "about" }), ...(isAdmin ? [button("Cancel", () => cancel(model))] : [])],
+  );
   pulls.forEach((pull, index) => {
     const { model, status, file, completed_bytes: done, total_bytes: total } = pull;
     redraw(list.children[index].children[0], pull, () => [
@@ -133,13 +165,19 @@ function showPulls(pulls, isAdmin) {
   });
 }
 
-/** Only the request that waits for a pull learns why it failed, and a reload loses that request. @param {Pull[]} pulls @param {string[]} ids */
+/**
+ * Only the request that waits for a pull learns why it failed, and a reload loses that request.
+ * @param {Pull[]} pulls
+ * @param {string[]} ids
+ */
 function noticeEndedPulls(pulls, ids) {
   for (const [model, before] of watchedPulls) {
     if (pulls.some((pull) => pull.model === model)) continue;
     watchedPulls.delete(model);
     if (ids.every((id) => before.includes(id))) {
-      pullNotes.append(note("warning", `The pull of ${model} ended without adding a model. Pull it again to go on, or to see why.`));
+      pullNotes.append(
+        note("warning", `The pull of ${model} ended without adding a model. Pull it again to go on, or to see why.`),
+      );
     }
   }
   if (awaitedPulls) return;
@@ -166,11 +204,21 @@ function show() {
   find("read-only", HTMLElement).hidden = isAdmin;
   find("start-pull", HTMLButtonElement).disabled = wanted.disabled = !isAdmin;
   showPulls(pulls, isAdmin);
-  noticeEndedPulls(pulls, models.map(({ id }) => id));
+  noticeEndedPulls(
+    pulls,
+    models.map(({ id }) => id),
+  );
   showMemory(models, library.memory_budget_bytes);
   const onDisk = size(models.reduce((sum, model) => sum + model.size_bytes, 0));
-  setText(find("disk-use", HTMLElement), models.length ? `${counted(models.length, "model")}, ${onDisk} on disk` : "None is stored yet");
-  const rows = models.map((model) => ({ model, devices: devicesFor(model), isAdmin, ...actions.get(model.id) }));
+  setText(
+    find("disk-use", HTMLElement),
+    models.length ? `${counted(models.length, "model")}, ${onDisk} on disk` : "None is stored yet",
+  );
+  const rows = models.map((model) => {
+    // The other figures of an engine change with every request, and would have its row drawn anew.
+    const engines = model.engines.map(({ device, state, memory_bytes }) => ({ device, state, memory_bytes }));
+    return { model: { ...model, engines }, devices: devicesFor(model), isAdmin, ...actions.get(model.id) };
+  });
   redrawList(find("models", HTMLElement), rows, (row) => row.model.id, modelRow);
 }
 
@@ -188,7 +236,8 @@ async function pull(model) {
     if (error instanceof Refusal && error.code === "pull_cancelled") {
       outcome.textContent = `The pull of ${model} was cancelled.`;
     } else {
-      const lead = error instanceof Unreachable ? `The page lost track of the pull of ${model}.` : `${model} was not pulled.`;
+      const lead =
+        error instanceof Unreachable ? `The page lost track of the pull of ${model}.` : `${model} was not pulled.`;
       outcome.replaceWith(note("error", `${lead} ${explain(error)}`));
       wanted.value ||= model;
     }
@@ -199,7 +248,7 @@ async function pull(model) {
 
 catalogueEvents.addEventListener("change", show);
 find("enter-admin-key", HTMLButtonElement).addEventListener("click", () => {
-  askForKey("Enter a key that the server was given as --admin-key.");
+  askForKey("Enter an admin's key.");
 });
 find("pull", HTMLFormElement).addEventListener("submit", (event) => {
   event.preventDefault();

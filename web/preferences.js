@@ -1,4 +1,4 @@
-// Small values that the browser keeps. Each has an entry of its own, so that two tabs overwrite nothing of each other's.
+// Small values that the browser keeps. Each has its own entry, so that two tabs overwrite nothing of each other's.
 
 /** The number is the version of the entries' format. */
 const PREFIX = "snapserve.1.";

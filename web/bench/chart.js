@@ -7,9 +7,10 @@ import { redraw } from "../redraw.js";
 
 /** @typedef {{median: number, min: number, max: number}} Spread */
 /**
- * @typedef {{model: string, cell_id: string, device: string, device_id: string | null, created: number, warnings: string[],
- *   params: {n_prompt: number, n_gen: number, n_depth: number, concurrency: number, n_threads: number, spec_type?: string},
- *   agg: {prefill_tps: Spread, decode_tps: Spread}}} Report
+ * @typedef {{model: string, cell_id: string, device: string, device_id: string | null, created: number,
+ *   warnings: string[], params: Parameters, agg: {prefill_tps: Spread, decode_tps: Spread}}} Report
+ * @typedef {{n_prompt: number, n_gen: number, n_depth: number, concurrency: number, n_threads: number,
+ *   spec_type?: string}} Parameters
  */
 
 /** The style has a colour for so many devices. */
@@ -17,7 +18,8 @@ const COLOURS = 5;
 const chart = find("chart", HTMLElement);
 
 /** Two accelerators of one class differ in their names alone. @param {Report} report */
-export const deviceOf = ({ device, device_id }) => (device_id && device_id !== device ? `${device} (${device_id})` : device);
+export const deviceOf = ({ device, device_id }) =>
+  device_id && device_id !== device ? `${device} (${device_id})` : device;
 
 /** What was asked of the device. Only reports that agree in it can be compared fairly. @param {Report} report */
 export function workOf({ params }) {
@@ -38,7 +40,8 @@ function describe(reports) {
   const tieBreakers = [(report) => `threads: ${report.params.n_threads}`, (report) => moment(report.created)];
   const detailOf = (/** @type {Report} */ report) => details.map((trait) => trait(report)).join(" · ");
   for (const trait of tieBreakers.filter(differs)) {
-    if (new Set(reports.map((report) => deviceOf(report) + detailOf(report))).size < reports.length) details.push(trait);
+    if (new Set(reports.map((report) => deviceOf(report) + detailOf(report))).size < reports.length)
+      details.push(trait);
   }
   const shared = traits.filter((trait) => !differs(trait)).map((trait) => trait(reports[0]));
   return { caption: shared.join(" · "), detailOf, isFair: !differs(workOf) };
@@ -61,7 +64,13 @@ function panel(title, rate, reports, detailOf) {
     bar.style.width = share(median);
     range.style.left = share(min);
     range.style.width = share(max - min);
-    const label = make("span", {}, make("b", {}, deviceOf(report)), " ", make("span", { className: "muted" }, detailOf(report)));
+    const label = make(
+      "span",
+      {},
+      make("b", {}, deviceOf(report)),
+      " ",
+      make("span", { className: "muted" }, detailOf(report)),
+    );
     const track = make("div", { className: "track", title: `${figure(min)} to ${figure(max)}` }, bar, range);
     return make("li", {}, label, make("b", { className: "value" }, figure(median)), track);
   });
@@ -76,11 +85,23 @@ export function drawChart(chosen) {
   redraw(chart, reports, () => {
     if (!reports.length) return [];
     const { caption, detailOf, isFair } = describe(reports);
-    const warnings = reports.flatMap((report) => report.warnings.map((text) => `${deviceOf(report)}: ${sentence(text)}`));
+    const warnings = reports.flatMap((report) =>
+      report.warnings.map((text) => `${deviceOf(report)}: ${sentence(text)}`),
+    );
     if (!isFair) warnings.unshift("These reports measured different work, so their speeds do not compare fairly.");
     return [
-      make("figcaption", { className: "spread" }, make("h2", {}, "Comparison"), make("span", { className: "muted" }, caption)),
-      make("div", { className: "panels" }, panel("Prefill", "prefill_tps", reports, detailOf), panel("Decode", "decode_tps", reports, detailOf)),
+      make(
+        "figcaption",
+        { className: "spread" },
+        make("h2", {}, "Comparison"),
+        make("span", { className: "muted" }, caption),
+      ),
+      make(
+        "div",
+        { className: "panels" },
+        panel("Prefill", "prefill_tps", reports, detailOf),
+        panel("Decode", "decode_tps", reports, detailOf),
+      ),
       note("muted", "A bar is the median. The line on it goes from the slowest run to the fastest."),
       ...[...new Set(warnings)].map((text) => note("warning", text)),
     ];

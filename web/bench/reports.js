@@ -40,7 +40,15 @@ function reportRow({ report, isShown }) {
   const { prefill_tps, decode_tps } = report.agg;
   const name = make("span", { className: "name" }, make("b", {}, report.model), badge("device", deviceOf(report)));
   const about = make("span", { className: "about" }, name, facts(workOf(report), moment(report.created)));
-  return [make("label", {}, box, about, facts(`prefill ${figure(prefill_tps.median)} tok/s`, `decode ${figure(decode_tps.median)} tok/s`))];
+  return [
+    make(
+      "label",
+      {},
+      box,
+      about,
+      facts(`prefill ${figure(prefill_tps.median)} tok/s`, `decode ${figure(decode_tps.median)} tok/s`),
+    ),
+  ];
 }
 
 function show() {

@@ -41,7 +41,9 @@ const isMessage = (message, conversation) =>
   ["user", "assistant"].includes(message.role) &&
   Number.isFinite(message.created) &&
   [message.parent, message.text].every(isText) &&
-  [message.reasoning, message.model, message.device, message.ending, message.failure].every((text) => isText(text ?? "")) &&
+  [message.reasoning, message.model, message.device, message.ending, message.failure].every((text) =>
+    isText(text ?? ""),
+  ) &&
   isListOf(message.images, (url) => isText(url) && url.startsWith("data:image/")) &&
   isListOf(message.warnings ?? [], isText) &&
   (!message.timings || TIMINGS.every((name) => Number.isFinite(message.timings[name])));
@@ -55,10 +57,16 @@ const isConversation = (entry) =>
 
 /** @param {File} file @returns {Promise<Archived[]>} */
 async function parse(file) {
-  const archive = await file.text().then(JSON.parse).catch(() => null);
-  if (archive?.format !== FORMAT) throw new Error(`The file ${file.name} is not an export of this page's conversations.`);
-  if (archive.version > VERSION) throw new Error(`The file ${file.name} is from a newer snapserve, so this one cannot read it.`);
-  if (!isListOf(archive.conversations, isConversation)) throw new Error(`The file ${file.name} is damaged, so nothing was imported.`);
+  const archive = await file
+    .text()
+    .then(JSON.parse)
+    .catch(() => null);
+  if (archive?.format !== FORMAT)
+    throw new Error(`The file ${file.name} is not an export of this page's conversations.`);
+  if (archive.version > VERSION)
+    throw new Error(`The file ${file.name} is from a newer snapserve, so this one cannot read it.`);
+  if (!isListOf(archive.conversations, isConversation))
+    throw new Error(`The file ${file.name} is damaged, so nothing was imported.`);
   return archive.conversations;
 }
 
@@ -74,7 +82,9 @@ async function importAll(file) {
     await save({ id, conversation: known.has(id) ? undefined : { id, title, updated, leaf }, messages: added });
     changed += 1;
   }
-  return changed ? `Imported ${counted(changed, "conversation")}.` : "This browser already has everything in that file.";
+  return changed
+    ? `Imported ${counted(changed, "conversation")}.`
+    : "This browser already has everything in that file.";
 }
 
 /** @param {Promise<string>} work */

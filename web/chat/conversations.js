@@ -16,7 +16,10 @@ export const chatEvents = new EventTarget();
 
 /** @type {Map<string, Conversation>} */
 export const conversations = new Map();
-/** The replies that this tab is writing, by conversation. @type {Map<string, {reply: Message, stopper: AbortController}>} */
+/**
+ * The replies that this tab is writing, by conversation.
+ * @type {Map<string, {reply: Message, stopper: AbortController}>}
+ */
 export const writing = new Map();
 
 /** @param {string} id It is empty for a new chat, which is stored with its first message. */
@@ -67,7 +70,9 @@ async function answer(conversation, added) {
   writing.set(id, { reply, stopper });
   open.leaf = reply.id;
   save({ id, conversation: { ...conversation, updated: Date.now(), leaf: reply.id }, messages: added });
-  const earlier = turns().map((turn) => turn.message).slice(0, -1);
+  const earlier = turns()
+    .map((turn) => turn.message)
+    .slice(0, -1);
   let hasGrown = false;
   const saver = setInterval(() => {
     if (hasGrown && !stopper.signal.aborted) save({ id, messages: [reply] });
@@ -86,12 +91,27 @@ async function answer(conversation, added) {
 /** @param {Message["role"]} role @param {string} parent @param {Partial<Message>} content @returns {Message} */
 function newMessage(role, parent, content) {
   const begun = role === "assistant" ? { reasoning: "" } : {};
-  return { id: newId(), conversation: open.id, parent, created: Date.now(), role, text: "", images: [], ...begun, ...content };
+  return {
+    id: newId(),
+    conversation: open.id,
+    parent,
+    created: Date.now(),
+    role,
+    text: "",
+    images: [],
+    ...begun,
+    ...content,
+  };
 }
 
 /** @param {string} text */
 function titleFor(text) {
-  const letters = [...text.trim().slice(0, 4 * TITLE_LENGTH).replace(/\s+/g, " ")];
+  const letters = [
+    ...text
+      .trim()
+      .slice(0, 4 * TITLE_LENGTH)
+      .replace(/\s+/g, " "),
+  ];
   return letters.slice(0, TITLE_LENGTH).join("") + (letters.length > TITLE_LENGTH ? "…" : "") || "An image";
 }
 

@@ -32,12 +32,15 @@ function inlineFormula(state, silent) {
  * @param {boolean} silent
  */
 function blockFormula(state, first, end, silent) {
-  const lineAt = (/** @type {number} */ line) => state.src.slice(state.bMarks[line] + state.tShift[line], state.eMarks[line]);
+  const lineAt = (/** @type {number} */ line) =>
+    state.src.slice(state.bMarks[line] + state.tShift[line], state.eMarks[line]);
   const opening = lineAt(first).slice(0, 2);
   if (!Object.hasOwn(CLOSINGS, opening)) return false;
   const lines = [];
   for (let line = first; line < Math.min(end, first + MOST_LINES) && !state.isEmpty(line); line++) {
-    const text = lineAt(line).slice(line === first ? opening.length : 0).trimEnd();
+    const text = lineAt(line)
+      .slice(line === first ? opening.length : 0)
+      .trimEnd();
     const closing = text.indexOf(CLOSINGS[opening]);
     lines.push(closing < 0 ? text : text.slice(0, closing));
     if (closing < 0) continue;
@@ -55,8 +58,10 @@ export function findFormulas(parser) {
   const { escapeHtml } = parser.utils;
   parser.inline.ruler.before("escape", "formula", inlineFormula);
   parser.block.ruler.before("fence", "formula_block", blockFormula, { alt: ["paragraph", "blockquote", "list"] });
-  parser.renderer.rules.formula = (tokens, index) => `<span class="formula">${escapeHtml(tokens[index].content)}</span>`;
-  parser.renderer.rules.formula_block = (tokens, index) => `<div class="formula">${escapeHtml(tokens[index].content)}</div>`;
+  parser.renderer.rules.formula = (tokens, index) =>
+    `<span class="formula">${escapeHtml(tokens[index].content)}</span>`;
+  parser.renderer.rules.formula_block = (tokens, index) =>
+    `<div class="formula">${escapeHtml(tokens[index].content)}</div>`;
 }
 
 /** TeX that cannot be drawn is shown as it was written. @param {Element} holder */

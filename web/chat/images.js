@@ -29,7 +29,9 @@ export async function readImage(file) {
   }
   const scale = Math.min(1, LONGEST_SIDE / Math.max(image.naturalWidth, image.naturalHeight));
   if (scale === 1 && file.size <= LARGEST_BYTES && SERVERS_TYPES.includes(file.type)) return image.src;
-  const [width, height] = [image.naturalWidth, image.naturalHeight].map((side) => Math.max(1, Math.round(side * scale)));
+  const [width, height] = [image.naturalWidth, image.naturalHeight].map((side) =>
+    Math.max(1, Math.round(side * scale)),
+  );
   const canvas = make("canvas", { width, height });
   const context = canvas.getContext("2d");
   if (!context) throw new Error(`The browser has no memory left to scale ${file.name}.`);

@@ -17,7 +17,10 @@ import { drawFormula, findFormulas } from "./formulas.js";
 const LONGEST_HIGHLIGHTED = 50_000;
 const SANITISING = /** @type {const} */ ({
   RETURN_DOM_FRAGMENT: true,
-  ALLOWED_TAGS: "a blockquote br code div em h1 h2 h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th thead tr ul".split(" "),
+  ALLOWED_TAGS:
+    "a blockquote br code div em h1 h2 h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th thead tr ul".split(
+      " ",
+    ),
   ALLOWED_ATTR: ["class", "href", "start", "title"],
   ADD_URI_SAFE_ATTR: ["start"],
   ALLOWED_URI_REGEXP: /^(?:https?:\/\/|mailto:)/i,
@@ -44,7 +47,8 @@ parser.inline.ruler.before("autolink", "line_break", (state, silent) => {
 /** @param {Token[]} tokens @param {number} index */
 function imageAsLink(tokens, index) {
   const image = tokens[index];
-  return `<a href="${escapeHtml(image.attrGet("src") ?? "")}">${escapeHtml(image.content ? `Image: ${image.content}` : "Image")}</a>`;
+  const label = image.content ? `Image: ${image.content}` : "Image";
+  return `<a href="${escapeHtml(image.attrGet("src") ?? "")}">${escapeHtml(label)}</a>`;
 }
 
 /** @param {Token[]} tokens @param {number} index */
@@ -90,7 +94,8 @@ function drawBlock(tokens) {
     if (link.hasAttribute("href")) Object.assign(link, { target: "_blank", rel: "noopener noreferrer" });
     else link.replaceWith(...link.childNodes);
   }
-  for (const caption of block.querySelectorAll(".listing > .caption")) caption.append(iconButton("copy", "Copy code", copyListing));
+  for (const caption of block.querySelectorAll(".listing > .caption"))
+    caption.append(iconButton("copy", "Copy code", copyListing));
   // What scrolls sideways must take the focus, or a keyboard could not scroll it.
   for (const wide of block.querySelectorAll("pre, .table, div.formula")) wide.setAttribute("tabindex", "0");
   block.querySelectorAll(".formula").forEach(drawFormula);
@@ -108,7 +113,8 @@ function blocksOf(text) {
   /** @type {{source: string, tokens: Token[]}[]} */
   const blocks = [];
   for (const token of tokens) {
-    if (token.level === 0 && token.nesting >= 0) blocks.push({ source: references + lines.slice(...(token.map ?? [])).join("\n"), tokens: [] });
+    if (token.level === 0 && token.nesting >= 0)
+      blocks.push({ source: references + lines.slice(...(token.map ?? [])).join("\n"), tokens: [] });
     blocks[blocks.length - 1].tokens.push(token);
   }
   return blocks;

@@ -33,7 +33,12 @@ function endingNote({ ending, failure, text }) {
     case "limit":
       return [note("warning", "The reply reached the limit that Max tokens gives it in Settings.")];
     case "context":
-      return [note("warning", "The context is full, so the reply ends here. Start a new chat, or give the server a larger --nctx.")];
+      return [
+        note(
+          "warning",
+          "The context is full, so the reply ends here. Start a new chat, or give the server a larger --nctx.",
+        ),
+      ];
     case "failed":
       return [note("error", failure ?? "The reply failed.")];
     default:
@@ -59,7 +64,8 @@ function speed({ model, device, timings }) {
 function versionPicker({ message, versions }) {
   if (versions.length < 2) return [];
   const index = versions.indexOf(message);
-  const step = (/** @type {number} */ by) => () => showVersion(versions[(index + by + versions.length) % versions.length]);
+  const step = (/** @type {number} */ by) => () =>
+    showVersion(versions[(index + by + versions.length) % versions.length]);
   const place = make("span", { className: "version" }, `${index + 1} of ${versions.length}`);
   return [iconButton("left", "Previous version", step(-1)), place, iconButton("right", "Next version", step(1))];
 }
@@ -79,10 +85,18 @@ export class MessageView {
   constructor(message) {
     this.#message = message;
     const isUsers = message.role === "user";
-    this.element = make("article", { className: message.role, ariaLabel: isUsers ? "You" : "Reply" }, this.#content, this.#footer);
+    this.element = make(
+      "article",
+      { className: message.role, ariaLabel: isUsers ? "You" : "Reply" },
+      this.#content,
+      this.#footer,
+    );
     if (isUsers) {
       const pictures = message.images.map((src) => make("img", { src, alt: "Attached image" }));
-      this.#content.append(make("div", { className: "pictures" }, ...pictures), make("p", { className: "text", dir: "auto" }, message.text));
+      this.#content.append(
+        make("div", { className: "pictures" }, ...pictures),
+        make("p", { className: "text", dir: "auto" }, message.text),
+      );
     } else {
       this.#answer.element.classList.add("text");
       this.#content.append(this.#reasoning, this.#answer.element);
@@ -98,7 +112,9 @@ export class MessageView {
     this.element.ariaBusy = String(standing.isLive);
     if (message.role === "assistant") this.showContent(message, standing.isLive);
     const state = [standing, versions.map(({ id }) => id), message.ending, Boolean(message.text)];
-    redraw(this.#footer, state, () => (message.role === "user" ? this.#usersFooter(turn) : this.#replysFooter(turn, standing)));
+    redraw(this.#footer, state, () =>
+      message.role === "user" ? this.#usersFooter(turn) : this.#replysFooter(turn, standing),
+    );
   }
 
   /** @param {Message} reply @param {boolean} isLive */
@@ -120,7 +136,10 @@ export class MessageView {
 
   /** @param {Turn} turn */
   #usersFooter(turn) {
-    const edit = Object.assign(iconButton("edit", "Edit", () => this.#edit()), { disabled: this.#isBusy });
+    const edit = Object.assign(
+      iconButton("edit", "Edit", () => this.#edit()),
+      { disabled: this.#isBusy },
+    );
     return [make("div", { className: "tools" }, ...versionPicker(turn), this.#copier(), edit)];
   }
 
@@ -131,23 +150,42 @@ export class MessageView {
     const again = (/** @type {boolean} */ continues) => () => replyAgain(this.#message, { continues });
     const hasBegun = Boolean(message.text || message.reasoning);
     const tools = [...versionPicker(turn), ...(message.text ? [this.#copier()] : [])];
-    const starters = [hasBegun ? iconButton("regenerate", "Regenerate", again(false)) : button("Try again", again(false))];
-    if (isLast && hasBegun && !["done", "context"].includes(message.ending ?? "")) starters.push(button("Continue", again(true)));
+    const starters = [
+      hasBegun ? iconButton("regenerate", "Regenerate", again(false)) : button("Try again", again(false)),
+    ];
+    if (isLast && hasBegun && !["done", "context"].includes(message.ending ?? ""))
+      starters.push(button("Continue", again(true)));
     for (const starter of starters) starter.disabled = isBusy;
     const warnings = (message.warnings ?? []).map((text) => note("warning", text));
-    return [...warnings, ...endingNote(message), speed(message), make("div", { className: "tools" }, ...tools, ...starters)];
+    return [
+      ...warnings,
+      ...endingNote(message),
+      speed(message),
+      make("div", { className: "tools" }, ...tools, ...starters),
+    ];
   }
 
   #edit() {
     const { text, images, parent } = this.#message;
-    const area = make("textarea", { value: text, rows: 1, dir: "auto", ariaLabel: "Edited message", oninput: () => fitText(area) });
+    const area = make("textarea", {
+      value: text,
+      rows: 1,
+      dir: "auto",
+      ariaLabel: "Edited message",
+      oninput: () => fitText(area),
+    });
     const pictures = make("div", { className: "pictures" }, ...images.map((src) => thumbnail(src, () => area.focus())));
     const close = () => {
       form.remove();
       this.#content.hidden = this.#footer.hidden = false;
       /** @type {HTMLElement | null} */ (this.#footer.querySelector("[name=Edit]"))?.focus();
     };
-    const choices = make("div", { className: "choices" }, button("Cancel", close), make("button", { className: "primary" }, "Send again"));
+    const choices = make(
+      "div",
+      { className: "choices" },
+      button("Cancel", close),
+      make("button", { className: "primary" }, "Send again"),
+    );
     const form = make("form", { className: "editor" }, pictures, area, choices);
     form.onsubmit = (event) => {
       event.preventDefault();

@@ -74,7 +74,9 @@ async function showDefaults() {
 for (const control of controls) {
   control.addEventListener("input", () => {
     if (!lasting.set(control.id, control.validity.valid ? control.value : "")) {
-      notes.replaceChildren(note("warning", "This browser is not keeping settings, so they last until the page is closed."));
+      notes.replaceChildren(
+        note("warning", "This browser is not keeping settings, so they last until the page is closed."),
+      );
     }
     apply();
   });

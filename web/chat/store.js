@@ -38,8 +38,10 @@ function setFault(error) {
   const name = error instanceof DOMException ? error.name : "";
   const rescue = "What is new lasts only until this tab is closed, unless you export it in Settings.";
   let text = `This browser is not keeping conversations (${name || error}). ${rescue}`;
-  if (name === "QuotaExceededError") text = `This browser's storage is full. Delete a conversation to make room. ${rescue}`;
-  if (name === "VersionError") text = `A newer snapserve wrote this browser's conversations, so they are left untouched. ${rescue}`;
+  if (name === "QuotaExceededError")
+    text = `This browser's storage is full. Delete a conversation to make room. ${rescue}`;
+  if (name === "VersionError")
+    text = `A newer snapserve wrote this browser's conversations, so they are left untouched. ${rescue}`;
   const banner = find("storage-fault", HTMLElement);
   banner.hidden = !error;
   setText(banner, error ? text : "");
@@ -92,7 +94,8 @@ async function write(id) {
   const records = [...pending.values()];
   try {
     await commit(connection, (transaction) => {
-      for (const record of records) transaction.objectStore("role" in record ? "messages" : "conversations").put(record);
+      for (const record of records)
+        transaction.objectStore("role" in record ? "messages" : "conversations").put(record);
       transaction.commit();
     });
   } catch (error) {
@@ -165,7 +168,10 @@ async function read(query, isWanted) {
 
 /** @returns {Promise<Conversation[]>} */
 export const readConversations = () =>
-  read((transaction) => transaction.objectStore("conversations").getAll(), (record) => !("role" in record));
+  read(
+    (transaction) => transaction.objectStore("conversations").getAll(),
+    (record) => !("role" in record),
+  );
 
 /** @param {string} id @returns {Promise<Message[]>} */
 export const readMessages = (id) =>

@@ -14,7 +14,10 @@ const NEAR_END_PX = 24;
 const scroller = find("scroller", HTMLElement);
 const log = find("messages", HTMLElement);
 const latest = find("latest", HTMLButtonElement);
-const missing = note("warning", "This browser does not have that conversation. Each address of a server keeps its own.");
+const missing = note(
+  "warning",
+  "This browser does not have that conversation. Each address of a server keeps its own.",
+);
 
 /** @type {Map<string, MessageView>} */
 let views = new Map();
@@ -41,16 +44,23 @@ function show() {
   const isMissing = open.id && open.isRead && !shown.length;
   arrange(log, isMissing ? [missing] : [...views.values()].map((view) => view.element));
   shown.forEach((turn, index) => {
-    views.get(turn.message.id)?.show(turn, { isLive: turn.message === live, isLast: index === shown.length - 1, isBusy: Boolean(live) });
+    views
+      .get(turn.message.id)
+      ?.show(turn, { isLive: turn.message === live, isLast: index === shown.length - 1, isBusy: Boolean(live) });
   });
   if (focusedAt >= 0 && !focused?.isConnected) passFocus(log.children[focusedAt], focused?.getAttribute("name") ?? "");
   find("welcome", HTMLElement).hidden = Boolean(open.id);
-  if (place().view === "chat") document.title = [conversations.get(open.id)?.title, "snapserve"].filter(Boolean).join(" · ");
+  if (place().view === "chat")
+    document.title = [conversations.get(open.id)?.title, "snapserve"].filter(Boolean).join(" · ");
   if (shownId !== open.id) followEnd();
   shownId = open.id;
 }
 
-/** When another version takes a message's place, its control of the same name gets the focus. @param {Element | undefined} heir @param {string} name */
+/**
+ * When another version takes a message's place, its control of the same name gets the focus.
+ * @param {Element | undefined} heir
+ * @param {string} name
+ */
 function passFocus(heir, name) {
   const control = heir?.querySelector(`[name="${CSS.escape(name)}"]`);
   if (control instanceof HTMLElement) control.focus({ preventScroll: true });
@@ -90,9 +100,14 @@ function noticeScrolling() {
 
 scroller.addEventListener("scroll", noticeScrolling);
 // What the user unfolds or edits must not move away from under the pointer.
-log.addEventListener("click", (event) => {
-  if (event.target instanceof Element && event.target.closest("details:not([open]) > summary, [name=Edit]")) isFollowing = false;
-}, { capture: true });
+log.addEventListener(
+  "click",
+  (event) => {
+    if (event.target instanceof Element && event.target.closest("details:not([open]) > summary, [name=Edit]"))
+      isFollowing = false;
+  },
+  { capture: true },
+);
 const growth = new ResizeObserver(() => {
   noticeScrolling();
   if (isFollowing) followEnd();

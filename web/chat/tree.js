@@ -34,7 +34,9 @@
 export const newId = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
-/** @typedef {{message: Message, versions: Message[]}} Turn A message among its siblings, of which the oldest is first. */
+/**
+ * @typedef {{message: Message, versions: Message[]}} Turn A message among its siblings, of which the oldest is first.
+ */
 
 /**
  * The branch that goes through a message, and from there on through the newest answers.
@@ -51,7 +53,7 @@ export function branch(messages, through) {
   const ancestors = new Set();
   for (let at = messages.get(through); at && !ancestors.has(at); at = messages.get(at.parent)) ancestors.add(at);
   const turns = [];
-  for (let versions = children.get(""); versions; ) {
+  for (let versions = children.get(""); versions;) {
     const message = versions.find((version) => ancestors.has(version)) ?? versions[versions.length - 1];
     turns.push({ message, versions });
     versions = children.get(message.id);
