@@ -95,6 +95,9 @@ export async function readLibrary() {
   offer();
 }
 
+/** Reads the library after a change to it. If that fails, so does the next poll, which says why. */
+export const refreshLibrary = () => readLibrary().catch(() => {});
+
 modelMenu.addEventListener("change", () => chooseModel(modelMenu.value));
 deviceMenu.addEventListener("change", () => {
   preferred.device = deviceMenu.value;

@@ -1,17 +1,25 @@
-// The library: what is stored and loaded, and the controls that change it.
+// The library's models: what is stored and loaded, and the controls that change it.
 
-import { canChat, catalogueEvents, chooseModel, deviceOptions, devicesFor, library, readLibrary } from "./catalogue.js";
-import { post } from "./client.js";
-import { confirmDeletion } from "./dialogs.js";
-import { announce, badge, button, facts, find, make, note, setText } from "./dom.js";
-import { capitalised, explain, Refusal, Unreachable } from "./failures.js";
-import { counted, size } from "./format.js";
-import { askForKey } from "./key.js";
-import { redraw, redrawList } from "./redraw.js";
-import { focusContent, go } from "./shell.js";
+import {
+  canChat,
+  catalogueEvents,
+  chooseModel,
+  deviceOptions,
+  devicesFor,
+  library,
+  refreshLibrary,
+} from "../catalogue.js";
+import { post } from "../client.js";
+import { confirmDeletion } from "../dialogs.js";
+import { announce, badge, button, facts, find, make, note, setText } from "../dom.js";
+import { capitalised, explain } from "../failures.js";
+import { counted, size } from "../format.js";
+import { askForKey } from "../key.js";
+import { redraw, redrawList } from "../redraw.js";
+import { focusContent, go } from "../shell.js";
 
-/** @typedef {import("./catalogue.js").Model} Model */
-/** @typedef {import("./catalogue.js").Pull} Pull */
+/** @typedef {import("../catalogue.js").Model} Model */
+/** @typedef {import("../catalogue.js").Device} Device */
 
 const KINDS = {
   llm: "Text",
@@ -26,8 +34,6 @@ const ORIGINS = /** @type {Record<string, string>} */ ({
   named: "Named at start",
 });
 const DOINGS = { load: "Loading…", unload: "Unloading…", pin: "Pinning…", unpin: "Unpinning…", delete: "Deleting…" };
-const wanted = find("wanted", HTMLInputElement);
-const pullNotes = find("pull-notes", HTMLElement);
 
 /**
  * By model, what this tab is doing to it, or why that failed.
@@ -36,16 +42,6 @@ const pullNotes = find("pull-notes", HTMLElement);
 const actions = new Map();
 /** By model, the device that it is to be loaded on. @type {Map<string, string>} */
 const targets = new Map();
-/** How many of this tab's requests wait for a pull. */
-let awaitedPulls = 0;
-/**
- * By pull that no request of this tab waits for, the models that there were before it.
- * @type {Map<string, string[]>}
- */
-const watchedPulls = new Map();
-
-/** If the reading fails, so does the next poll, which says why. */
-const refresh = () => readLibrary().catch(show);
 
 /** @param {keyof typeof DOINGS} action @param {string} model */
 async function act(action, model) {
@@ -57,7 +53,7 @@ async function act(action, model) {
     () => undefined,
     (error) => explain(error, model),
   );
-  await refresh();
+  await refreshLibrary();
   actions.set(model, { failure });
   show();
   if (failure) return;
@@ -79,7 +75,7 @@ function chatWith(id) {
   focusContent();
 }
 
-/** @param {Model} model @param {import("./catalogue.js").Device[]} devices */
+/** @param {Model} model @param {Device[]} devices */
 function adminControls(model, devices) {
   const { id } = model;
   const controls = [];
@@ -105,14 +101,11 @@ function adminControls(model, devices) {
   return controls;
 }
 
-/**
- * @param {{model: Model, devices: import("./catalogue.js").Device[], isAdmin: boolean, doing?: string, failure?:
- *   string}} row
- */
+/** @param {{model: Model, devices: Device[], isAdmin: boolean, doing?: string, failure?: string}} row */
 function modelRow({ model, devices, isAdmin, doing, failure }) {
-  const marks = [model.is_default && "default", model.is_pinned && "pinned"].flatMap((mark) =>
-    mark ? [badge("", mark)] : [],
-  );
+  const marks = [];
+  if (model.is_default) marks.push(badge("", "default"));
+  if (model.is_pinned) marks.push(badge("", "pinned"));
   const aliases = model.aliases.length ? [`Also called ${model.aliases.join(", ")}`] : [];
   const engines = model.engines.map(({ device, state, memory_bytes }) =>
     facts(badge("device", device), badge(state, state), `${size(memory_bytes)} of memory`),
@@ -138,52 +131,6 @@ function modelRow({ model, devices, isAdmin, doing, failure }) {
   return [about, controls, ...(failure ? [note("error", failure)] : [])];
 }
 
-/** @param {string} model */
-const cancel = (model) =>
-  post("v1/library/cancel", { model }).then(refresh, (error) => pullNotes.append(note("error", explain(error))));
-
-/**
- * The progress is drawn apart from its row, so that the button stays under the pointer.
- * @param {Pull[]} pulls
- * @param {boolean} isAdmin
- */
-function showPulls(pulls, isAdmin) {
-  const list = find("pulls", HTMLElement);
-  redrawList(
-    list,
-    pulls.map(({ model }) => ({ model, isAdmin })),
-    (row) => row.model,
-    ({ model }) => [make("div", { className: "about" }), ...(isAdmin ? [button("Cancel", () => cancel(model))] : [])],
-  );
-  pulls.forEach((pull, index) => {
-    const { model, status, file, completed_bytes: done, total_bytes: total } = pull;
-    redraw(list.children[index].children[0], pull, () => [
-      make("h3", {}, model),
-      make("progress", { ariaLabel: `Pulling ${model}`, ...(total ? { max: total, value: done } : {}) }),
-      facts(capitalised(status), ...(file ? [file] : []), ...(total ? [`${size(done)} of ${size(total)}`] : [])),
-    ]);
-  });
-}
-
-/**
- * Only the request that waits for a pull learns why it failed, and a reload loses that request.
- * @param {Pull[]} pulls
- * @param {string[]} ids
- */
-function noticeEndedPulls(pulls, ids) {
-  for (const [model, before] of watchedPulls) {
-    if (pulls.some((pull) => pull.model === model)) continue;
-    watchedPulls.delete(model);
-    if (ids.every((id) => before.includes(id))) {
-      pullNotes.append(
-        note("warning", `The pull of ${model} ended without adding a model. Pull it again to go on, or to see why.`),
-      );
-    }
-  }
-  if (awaitedPulls) return;
-  for (const { model } of pulls) if (!watchedPulls.has(model)) watchedPulls.set(model, ids);
-}
-
 /** @param {Model[]} models @param {number} budget */
 function showMemory(models, budget) {
   const loads = models.flatMap(({ id, engines }) => engines.map((engine) => ({ id, ...engine })));
@@ -200,14 +147,8 @@ function showMemory(models, budget) {
 
 function show() {
   if (!library) return;
-  const { data: models, pulls, is_admin: isAdmin } = library;
+  const { data: models, is_admin: isAdmin } = library;
   find("read-only", HTMLElement).hidden = isAdmin;
-  find("start-pull", HTMLButtonElement).disabled = wanted.disabled = !isAdmin;
-  showPulls(pulls, isAdmin);
-  noticeEndedPulls(
-    pulls,
-    models.map(({ id }) => id),
-  );
   showMemory(models, library.memory_budget_bytes);
   const onDisk = size(models.reduce((sum, model) => sum + model.size_bytes, 0));
   setText(
@@ -222,37 +163,7 @@ function show() {
   redrawList(find("models", HTMLElement), rows, (row) => row.model.id, modelRow);
 }
 
-/** @param {string} model */
-async function pull(model) {
-  const outcome = note("muted", `Pulling ${model}…`);
-  outcome.role = "status";
-  if (!awaitedPulls) pullNotes.replaceChildren();
-  pullNotes.append(outcome);
-  awaitedPulls += 1;
-  try {
-    const { id } = await post("v1/library/pull", { model });
-    outcome.textContent = `${id} is in the library.`;
-  } catch (error) {
-    if (error instanceof Refusal && error.code === "pull_cancelled") {
-      outcome.textContent = `The pull of ${model} was cancelled.`;
-    } else {
-      const lead =
-        error instanceof Unreachable ? `The page lost track of the pull of ${model}.` : `${model} was not pulled.`;
-      outcome.replaceWith(note("error", `${lead} ${explain(error)}`));
-      wanted.value ||= model;
-    }
-  }
-  await refresh();
-  awaitedPulls -= 1;
-}
-
 catalogueEvents.addEventListener("change", show);
 find("enter-admin-key", HTMLButtonElement).addEventListener("click", () => {
   askForKey("Enter an admin's key.");
-});
-find("pull", HTMLFormElement).addEventListener("submit", (event) => {
-  event.preventDefault();
-  const model = wanted.value.trim();
-  wanted.value = "";
-  if (model) pull(model);
 });
