@@ -17,7 +17,7 @@ use crate::{
     shared::{
         config::{Flags, TakesSettings, group},
         device::{self, Class, Heat, Module, Runtime, remedy},
-        store::Store,
+        store::{Kind, Store},
     },
 };
 
@@ -103,7 +103,8 @@ impl Doctor {
 }
 
 fn smallest(store: &Store) -> Vec<String> {
-    let stored = store.list();
+    let mut stored = store.list();
+    stored.retain(|stored| Kind::of(&stored.model).is_none_or(|kind| kind == Kind::Generator));
     let of = |runtime| {
         let models = stored.iter().map(|stored| &stored.model).filter(|model| model.runtime() == runtime);
         models.min_by_key(|model| model.size).map(|model| model.id.clone())

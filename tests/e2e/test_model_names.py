@@ -32,7 +32,7 @@ def test_a_folder_is_served_as_it_is_and_as_it_changes(user, tiny):
     adapters.for_tiny(folder / "adapter.gguf", 0)
     for junk in ("._Boat.gguf", "notes.txt", "empty.gguf", "mmproj-x.gguf"):
         (folder / junk).write_bytes(b"\0\5")
-    (folder / "sub/circle").symlink_to(folder / "sub/circle")
+    (folder / "sub/circle").symlink_to(folder)
     server = user.serve("--models-dir", folder, "--nctx", 256)
     assert ids(server) == ["Boat é-Q4_K_M", "split"]
     assert server.say("go", model="boat É-q4_k_m", max_tokens=4) == server.say(

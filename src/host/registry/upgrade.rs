@@ -5,7 +5,7 @@ use crate::{
     host::supervisor::Launcher,
     shared::{
         ipc::Assignment,
-        store::{LocalModel, PlainFile},
+        store::{Kind, LocalModel, PlainFile},
     },
 };
 
@@ -21,7 +21,8 @@ pub(super) async fn seal_prefixes(catalog: &Catalog, launcher: &Launcher) {
         launcher.run::<usize>(&Assignment::SealPrefixes { data_dir: data_dir.clone(), models }).await
     };
     // A damaged model aborts the child that opens it. The files can be sealed without any model.
-    let sealed = match seal(catalog.list().await.into_iter().map(|listed| listed.file.path).collect()).await {
+    let models = catalog.list().await.into_iter().filter(|listed| listed.kind != Some(Kind::Adapter));
+    let sealed = match seal(models.map(|listed| listed.file.path).collect()).await {
         Err(_) => seal(Vec::new()).await,
         sealed => sealed,
     };

@@ -8,7 +8,7 @@ use std::{
 
 use super::{Cache, LocalModel, Stored, bundle, folder::children, kind::Kind, variant};
 
-/// So many levels of folders are searched. That also ends a circle of links.
+/// So many levels of folders are searched.
 const DEPTH: usize = 4;
 
 /// The models whose ids `keep` takes.
@@ -48,8 +48,15 @@ fn search(dir: &Path, names: &[String], found: &mut Vec<(Vec<String>, LocalModel
         let names = [names, &[own.into()]].concat();
         match file {
             Some(file) => found.extend(LocalModel::at(String::new(), file).ok().map(|model| (names, model))),
-            None if path.is_dir() && names.len() <= DEPTH => search(&path, &names, found),
+            None if path.is_dir() && names.len() <= DEPTH && !leads_back(&path, dir) => {
+                search(&path, &names, found)
+            }
             None => {}
         }
     }
+}
+
+/// Whether a link in `dir` points to that folder or to one above it, so that its models would be found again.
+fn leads_back(link: &Path, dir: &Path) -> bool {
+    matches!((link.canonicalize(), dir.canonicalize()), (Ok(target), Ok(dir)) if dir.starts_with(&target))
 }

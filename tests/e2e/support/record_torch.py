@@ -1,4 +1,4 @@
-"""Records what sentence-transformers and PEFT compute, in `reference/`. docs/testing.md says how to run it."""
+"""Records what sentence-transformers and PEFT compute, in `reference/`. See docs/testing.md."""
 
 import json
 import tempfile
