@@ -30,8 +30,15 @@ export function find(id, kind) {
 /** @param {string} kind @param {string} text */
 export const badge = (kind, text) => make("span", { className: `badge ${kind}` }, text);
 
-/** @param {"muted" | "warning" | "error"} kind @param {string} text */
-export const note = (kind, text) => make("p", { className: kind, role: kind === "error" ? "alert" : null }, text);
+/**
+ * What the server's messages have between backticks is set as code.
+ * @param {"muted" | "warning" | "error"} kind
+ * @param {string} text
+ */
+export function note(kind, text) {
+  const parts = text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? make("code", {}, part) : part));
+  return make("p", { className: kind, role: kind === "error" ? "alert" : null }, ...parts);
+}
 
 /** @param {(Node | string)[]} parts */
 export const facts = (...parts) =>

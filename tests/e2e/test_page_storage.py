@@ -192,29 +192,29 @@ def test_more_images_than_local_storage_could_hold_are_kept(parrot, visit):
 
 
 def test_with_full_storage_a_conversation_stays_and_is_written_once_there_is_room(parrot, visit):
-    page = visit(parrot)
+    # Chromium remembers a quota, so it is set before the page first opens its database.
+    page = visit(parrot, "health", status=None)
     quota = {"origin": f"http://{parrot.host}", "quotaSize": 1 << 19}
     tools = page.context.new_cdp_session(page)
-    # Chromium asks for the quota only once a database is open, and remembers the answer.
-    page.goto(f"http://{parrot.host}/health")
     tools.send("Storage.overrideQuotaForOrigin", quota)
     page.goto(f"http://{parrot.host}/")
     expect(page.locator("#status")).to_have_text("ready")
-    say(page, "Small", "It fits.")
+    say(page, "First", "It fits.")
     link(page, "New chat").click()
     attach(page, noise(0))
-    say(page, "Large")
+    say(page, "Second")
     complaint = page.get_by_role("alert").filter(has_text="This browser's storage is full")
     expect(complaint).to_be_visible()
-    assert stored_texts(page) == ["It fits.", "Small"]
+    assert stored_texts(page) == ["First", "It fits."]
 
-    link(page, "Small").click()
-    link(page, "Large").click()
+    link(page, "First").click()
+    link(page, "Second").click()
     expect(page.get_by_alt_text("Attached image")).to_be_visible()
-    assert {each["title"] for each in exported(page)["conversations"]} == {"Small", "Large"}
+    assert {each["title"] for each in exported(page)["conversations"]} == {"First", "Second"}
 
+    # A private profile, as the tests have, goes on counting the room of what is deleted.
     tools.send("Storage.overrideQuotaForOrigin", quota | {"quotaSize": 1 << 26})
-    delete(page, "Small")
+    delete(page, "First")
     expect(complaint).to_be_hidden()
     page.reload()
     expect(page.get_by_alt_text("Attached image")).to_be_visible()

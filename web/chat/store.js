@@ -11,11 +11,15 @@ import { find, setText } from "../dom.js";
 
 /** The version of the records' format, in the database and in exported files. */
 export const VERSION = 1;
+/** Room can come with no event, as when the user frees some of the disk. */
+const RETRY_MS = 5000;
 const STORES = ["conversations", "messages"];
 const channel = new BroadcastChannel(`snapserve.${VERSION}.conversations`);
 
 /** What is not written yet, by conversation. @type {Map<string, Map<string, Conversation | Message>>} */
 const unsaved = new Map();
+/** Those of them that are being written. They can hold large images, so none is written twice at once. */
+const inFlight = new Set();
 /** @type {((change: Change) => void)[]} */
 const watchers = [];
 /** @type {IDBDatabase | null} */
@@ -91,7 +95,9 @@ async function write(id) {
   const connection = database ?? (await opened());
   const pending = unsaved.get(id);
   if (!connection || !pending) return;
-  const records = [...pending.values()];
+  const records = [...pending.values()].filter((record) => !inFlight.has(record));
+  if (!records.length) return;
+  for (const record of records) inFlight.add(record);
   try {
     await commit(connection, (transaction) => {
       for (const record of records)
@@ -100,6 +106,8 @@ async function write(id) {
     });
   } catch (error) {
     return setFault(error);
+  } finally {
+    for (const record of records) inFlight.delete(record);
   }
   for (const record of records) if (pending.get(record.id) === record) pending.delete(record.id);
   if (!pending.size && unsaved.get(id) === pending) unsaved.delete(id);
@@ -185,6 +193,7 @@ channel.onmessage = (/** @type {MessageEvent<Change>} */ { data }) => {
   tell(data);
   if (data.isDeleted) writeAll();
 };
+setInterval(() => fault && writeAll(), RETRY_MS);
 addEventListener("beforeunload", (event) => {
   if (fault && unsaved.size) event.preventDefault();
 });

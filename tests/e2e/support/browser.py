@@ -48,7 +48,8 @@ def visit(browser):
         context.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
         page = context.new_page()
         page.goto(home + place)
-        expect(page.locator("#status")).to_have_text(status)
+        if status:
+            expect(page.locator("#status")).to_have_text(status)
         return page
 
     yield visit
