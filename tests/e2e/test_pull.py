@@ -268,5 +268,5 @@ def test_models_in_other_caches_are_used_in_place_and_never_removed(user, tiny):
     server = user.serve("org/fromgeniex")
     assert server.say("hi", max_tokens=4) == server.say("hi", model="org/from--hf", max_tokens=4)
     assert list(user.data.rglob("*.gguf")) == []
-    assert "GenieX's cache" in user.fail("rm", "Org/FromGenieX")
+    assert "(GenieX), and is only read" in user.fail("rm", "Org/FromGenieX")
     assert len(user.stored()) == 2

@@ -68,9 +68,7 @@ def test_an_unknown_field_is_named_in_the_reply_and_the_log_or_with_strict_field
     assert len(json.dumps(many["warnings"])) < 5000
 
 
-@pytest.mark.parametrize(
-    "field", ["grammar_path", "lora", "allowed_token_ids", "bad_words", "guided_whitespace"]
-)
+@pytest.mark.parametrize("field", ["grammar_path", "allowed_token_ids", "bad_words", "guided_whitespace"])
 def test_a_constraint_that_is_not_implemented_is_refused(agent, field):
     assert agent.refusal(CHAT, HELLO | {field: ["x"]})["param"] == field
 
