@@ -273,7 +273,15 @@ fn tool_schema(bytes: &[u8]) -> Option<()> {
     let original = Validator::new(&parameters)?;
     // llama.cpp reads the new schema as one of the latest draft, so no older draft is tried for it.
     let latest = jsonschema::options().offline().should_validate_formats(true);
-    if lowered.unenforced.is_empty() && latest.build(&lowered.schema).ok()?.is_valid(&arguments) {
+    // Its grammar writes a tuple whole, with no further items.
+    let mut enforced = lowered.schema.clone();
+    schema::visit_all(&mut enforced, &mut |schema| {
+        if let Some(length) = schema["prefixItems"].as_array().map(Vec::len) {
+            schema["minItems"] = length.into();
+            schema["maxItems"] = length.into();
+        }
+    });
+    if lowered.unenforced.is_empty() && latest.build(&enforced).ok()?.is_valid(&arguments) {
         assert_eq!(original.validate(&arguments), Ok(()), "it was rewritten to {}", lowered.schema);
     }
     Some(())

@@ -124,7 +124,8 @@ def test_a_slow_prompt_keeps_no_other_waiting_and_ends_when_its_client_leaves(us
 
 
 def test_a_stream_goes_on_while_an_image_is_encoded_and_a_client_that_leaves_frees_the_encoder(user, vlm):
-    server = user.serve(vlm, "--nctx", 4096, "--spec-type", "none")
+    # On one thread, a tile takes several of the encoder's turns on any CPU.
+    server = user.serve(vlm, "--nctx", 4096, "--spec-type", "none", "--threads", 1)
     stream = server.endless(model="vlm")
     eventually(lambda: server.metric("generation_tokens_total"))
     looking = server.send(

@@ -203,7 +203,7 @@ def test_begun_reasoning_goes_on_as_reasoning_until_its_budget_is_spent(thinker)
     assert thinker.json(RENDER, {"messages": messages})["prompt"].endswith("First, ")
     bias = {tiny_gguf.token_id("qwen3", "a"): 100}
     reply = thinker.json(
-        CHAT, {"messages": messages, "logit_bias": bias, "max_tokens": 6, "thinking_token_budget": 3}
+        CHAT, {"messages": messages, "logit_bias": bias, "max_tokens": 7, "thinking_token_budget": 3}
     )
     message = reply["choices"][0]["message"]
-    assert (message["reasoning_content"], message["content"]) == ("aaa", "aa")
+    assert (message["reasoning_content"], message["content"]) == ("aaa\n", "aa")

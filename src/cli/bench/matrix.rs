@@ -67,7 +67,9 @@ fn heading(fields: &[String]) -> Option<Result<Vec<usize>>> {
         COLUMNS.iter().position(|names| names.contains(&&*name))
     };
     let named = Vec::from_iter(fields.iter().map(column));
-    if !named.contains(&Some(PLUGIN)) && named.iter().flatten().count() < 3 {
+    // A cell's id may be a column's name, so one such name anywhere does not make a heading.
+    let known = named.iter().flatten().count();
+    if named.get(PLUGIN) != Some(&Some(PLUGIN)) && known < 3 && (known < 2 || known < named.len()) {
         return None;
     }
     // A name that is not known stands for the usual column of its place, unless another has taken that.

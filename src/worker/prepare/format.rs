@@ -177,6 +177,8 @@ impl PromptBuilder<'_> {
     }
 
     fn budget(&self, chat: &Chat, end: &str) -> Option<(usize, Vec<Token>)> {
-        Some((chat.reasoning_budget?, self.tokenize(end)))
+        // Models write this tag on a line of its own. After it in mid-sentence, some begin to reason again.
+        let line_break = if end == "</think>" { "\n" } else { "" };
+        Some((chat.reasoning_budget?, self.tokenize(&format!("{line_break}{end}"))))
     }
 }

@@ -14,6 +14,8 @@ mod tidy;
 mod validator;
 mod walk;
 
+#[cfg(any(test, feature = "fuzz"))]
+pub(crate) use self::walk::visit_all;
 pub(crate) use self::{
     gbnf::guide_of_gbnf,
     guided::Guided,

@@ -12,7 +12,7 @@ const ALONE: [&str; 11] = [
 ];
 
 /// Calls `visit` on a schema, and then on every schema within it. Those that are `true` or `false` are passed over.
-pub(super) fn visit_all(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+pub(crate) fn visit_all(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
     if !schema.is_object() {
         return;
     }
