@@ -122,6 +122,7 @@ def test_every_file_of_a_repository_is_pulled_under_an_id_of_its_own(user, hub):
     hub.requests.clear()
     user.run("pull", *urls, "org/boat:mtp-q4_k_m", "org/boat:DEFAULT")
     assert not hub.requests and user.run("rm", urls[2]) == "removed org/boat:MTP-Q4_K_M\n"
+    assert "is not stored" in user.fail("rm", "org/boat:DEFAULT") and len(user.stored()) == len(files) - 1
 
 
 def test_an_alias_answers_under_its_own_name_and_the_default_model_for_any_other(user, tiny):

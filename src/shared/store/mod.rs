@@ -141,10 +141,19 @@ impl Store {
         let wanted = &HubModel::parse(name)?;
         let matching = Vec::from_iter(self.matching(wanted));
         // With no plain form stored, a quantisation names the dynamic one, as it did when that was pulled.
-        let own = matching.iter().filter(|stored| stored.cache == Cache::Snapserve);
+        // `DEFAULT` finds any untagged file to serve, but removes only the one of that name.
+        let is_named =
+            |quant: &str| wanted.quant.as_ref().is_none_or(|named| variant::answers_to(quant, named));
+        let own = matching.iter().filter(|stored| {
+            stored.cache == Cache::Snapserve && (wanted.file.is_some() || is_named(&stored.quant))
+        });
         let nearest = own.map(|stored| stored.quant.as_str()).min_by_key(|quant| quant.len());
         let quant = wanted.quant.as_deref().map(|quant| nearest.unwrap_or(quant));
-        let absent = || named().map_or_else(|| StoreError::NotStored(wanted.to_string()), foreign);
+        let absent = || {
+            named()
+                .filter(|stored| stored.cache != Cache::Snapserve)
+                .map_or_else(|| StoreError::NotStored(wanted.to_string()), foreign)
+        };
         // Another file may be stored under the quantisation that this one's name gives.
         if wanted.file.is_some() && nearest.is_none() {
             return Err(absent());
