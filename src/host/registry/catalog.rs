@@ -91,6 +91,13 @@ impl Catalog {
 
     /// What the settings name, then every other stored model and adapter.
     pub(crate) async fn list(&self) -> Vec<Listed> {
+        let files = self.files().await;
+        let listed = |(file, cache)| Listed { kind: Kind::of(&file), file, cache };
+        aside::compute(move || files.into_iter().map(listed).collect()).await
+    }
+
+    /// Like [`Self::list`], without the kinds, which take a read of each file's header.
+    pub(super) async fn files(&self) -> Vec<(LocalModel, Option<Cache>)> {
         let named = self.named.iter().chain(self.adapters.iter().map(|own| &own.adapter));
         let named = Vec::from_iter(named.filter_map(|named| named.file().ok()));
         self.read_store(move |store| {
@@ -103,8 +110,7 @@ impl Catalog {
                 !stored.is_head && !named.iter().any(is_same)
             });
             let stored = stored.into_iter().map(|stored| (stored.model, Some(stored.cache)));
-            let all = named.into_iter().map(|file| (file, None)).chain(stored);
-            all.map(|(file, cache)| Listed { kind: Kind::of(&file), file, cache }).collect()
+            named.into_iter().map(|file| (file, None)).chain(stored).collect()
         })
         .await
     }

@@ -112,7 +112,7 @@ impl Registry {
         if names.is_empty() {
             self.lanes.check_server(&settings.server).await?;
         }
-        let ids: Vec<String> = self.catalog.list().await.into_iter().map(|listed| listed.file.id).collect();
+        let ids: Vec<String> = self.catalog.files().await.into_iter().map(|(file, _)| file.id).collect();
         for id in settings.unmatched(&ids) {
             tracing::warn!("there are settings for `{id}`, but no such model is stored");
         }

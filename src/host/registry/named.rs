@@ -6,7 +6,7 @@ use crate::{
     host::error::Error,
     shared::{
         device::Target,
-        store::{Cache, LocalModel, Source, Store},
+        store::{LocalModel, Source, Store},
     },
 };
 
@@ -23,10 +23,9 @@ pub(super) struct Named {
 impl Named {
     pub(super) fn new(argument: &str, store: &Store) -> Result<Self, String> {
         let source = Source::parse(argument);
-        let in_place = store.named(argument, &Target::default()).filter(|stored| {
-            [Cache::Folder, Cache::Ollama].contains(&stored.cache)
-                && !matches!(source, Ok(Source::Path { .. }))
-        });
+        let in_place = store
+            .named(argument, &Target::default())
+            .filter(|stored| !stored.cache.has_repositories() && !matches!(source, Ok(Source::Path { .. })));
         if let Some(stored) = in_place {
             let name = stored.model.id.clone();
             return Ok(Self { argument: argument.into(), name, source: None, found: stored.model.into() });

@@ -134,8 +134,7 @@ impl Store {
             path: model.path,
         };
         let named = || self.named(name, &Target { is_draft: true, ..Target::default() });
-        if let Some(stored) = named().filter(|stored| [Cache::Folder, Cache::Ollama].contains(&stored.cache))
-        {
+        if let Some(stored) = named().filter(|stored| !stored.cache.has_repositories()) {
             return Err(foreign(stored));
         }
         let wanted = &HubModel::parse(name)?;

@@ -77,6 +77,11 @@ pub(crate) enum Cache {
 }
 
 impl Cache {
+    /// Whether its models are known by a hub's repository. The others have names of their own.
+    pub(crate) fn has_repositories(self) -> bool {
+        !matches!(self, Self::Ollama | Self::Folder)
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Snapserve => "snapserve",

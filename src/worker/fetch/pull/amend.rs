@@ -25,7 +25,7 @@ pub(crate) fn amend(store: &Store, model: &Path) -> Result<(), StoreError> {
     let Some(manifest) = store.local_store.manifest_of(model).filter(Manifest::lacks_defaults) else {
         return Ok(());
     };
-    let embeds = Header::read(model).at(model)?.values["general.architecture"] == "bert";
+    let embeds = Header::read(model).at(model)?.architecture() == "bert";
     let defaults = if embeds { Defaults::default() } else { find(store, &locked, &manifest)? };
     locked.rewrite(&Manifest { defaults: Some(defaults), ..manifest })
 }
