@@ -1,7 +1,7 @@
 //! An on-device inference server with the OpenAI API.
 //!
 //! [`Service`] runs models within your program, with no HTTP. [`Server`] and [`serve`] put the routes in
-//! front of one, and [`main`] is the whole command line.
+//! front of one, [`InProcess`] calls those routes with no socket, and [`main`] is the whole command line.
 //!
 //! Models run in child processes, which are [`Config::worker_program`] started with the one argument
 //! `worker`. That program must then call [`run_worker`]. `examples/embed.rs` is a whole example.
@@ -19,7 +19,7 @@ mod worker;
 pub use cli::main;
 pub use host::{
     error::{Error, RefusalKind},
-    http::{Server, serve},
+    http::{Answered, InProcess, Server, serve},
     registry::{AdapterChoice, Caller, ModelChoice, SpeculationChoice},
     service::{
         Choice, EmbedRequest, Embeddings, GenerateRequest, ModelSummary, Reply, ReplyEvent, RerankRequest,

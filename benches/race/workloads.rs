@@ -14,8 +14,10 @@ const QUESTIONS: [&str; 4] = [
     "Compare trains and aeroplanes for a long journey.",
 ];
 /// Any prose would do.
-const TEXT: &str =
-    concat!(include_str!("../../docs/architecture.md"), include_str!("../../docs/placement.md"));
+const TEXT: &str = concat!(
+    include_str!("../../docs/internals/architecture.md"),
+    include_str!("../../docs/internals/placement.md")
+);
 
 #[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(crate) enum Workload {

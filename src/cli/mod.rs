@@ -12,6 +12,7 @@ mod list;
 mod load;
 mod logs;
 mod markdown;
+mod parent;
 mod ps;
 mod pull;
 mod remote;
@@ -19,6 +20,7 @@ mod rm;
 mod run;
 mod serve;
 mod show;
+mod stdio;
 mod stop;
 mod terminal;
 
@@ -66,6 +68,8 @@ enum Command {
     /// Print a shell's completion script
     Completions(completions::Completions),
     #[command(hide = true)]
+    Stdio(Box<stdio::Stdio>),
+    #[command(hide = true)]
     Worker,
 }
 
@@ -76,7 +80,7 @@ pub fn main() -> ExitCode {
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut logs_json = false;
     match command {
-        Command::Serve(_) => {}
+        Command::Serve(_) | Command::Stdio(_) => {}
         Command::Infer(_) | Command::Doctor(_) | Command::Bench(_) => logs::init("warn", false),
         Command::Worker => {
             logs::init("info", std::env::var("SNAPSERVE_LOG_FORMAT").is_ok_and(|name| name == "json"))
@@ -85,6 +89,7 @@ pub fn main() -> ExitCode {
     }
     let outcome = match command {
         Command::Serve(serve) => block_on(serve.run(&mut logs_json)),
+        Command::Stdio(stdio) => block_on(stdio.run(&mut logs_json)),
         Command::Bench(bench) => block_on(bench.run()),
         Command::Pull(pull) if pull.is_remote() => block_on(pull.run_on_server()),
         Command::Pull(pull) => pull.run(),

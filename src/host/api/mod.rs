@@ -5,7 +5,7 @@
 mod anthropic;
 mod app;
 pub(crate) mod body;
-pub(super) mod error;
+pub(crate) mod error;
 pub(crate) mod fields;
 pub(super) mod limits;
 mod llama;
@@ -21,4 +21,10 @@ mod sse;
 mod stored;
 mod usage;
 
-pub(super) use self::{app::App, manager::Manager, ops::page, reply::new_id, routes::routes};
+pub(super) use self::{
+    app::App,
+    manager::Manager,
+    ops::page,
+    reply::new_id,
+    routes::{private_routes, routes},
+};

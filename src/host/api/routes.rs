@@ -42,6 +42,11 @@ pub(crate) fn routes() -> Router<App> {
         .method_not_allowed_fallback(error::wrong_method)
 }
 
+/// These name files, so only a server that belongs to one program has them.
+pub(crate) fn private_routes() -> Router<App> {
+    Router::new()
+}
+
 fn documented() -> OpenApiRouter<App> {
     let mut document = Document::openapi();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));

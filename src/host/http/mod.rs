@@ -3,6 +3,7 @@
 mod access;
 mod body_limit;
 mod connection;
+mod in_process;
 mod listener;
 mod observer;
 mod router;
@@ -12,4 +13,7 @@ mod socket;
 mod tests;
 mod tls;
 
-pub use self::server::{Server, serve};
+pub use self::{
+    in_process::{Answered, InProcess},
+    server::{Server, serve},
+};

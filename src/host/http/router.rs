@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    Router,
+    Extension, Router,
     extract::Request,
     middleware::{self, Next},
     response::Response,
@@ -16,18 +16,36 @@ use super::{
     observer,
 };
 use crate::host::{
-    api::{self, App},
+    api::{self, App, Manager},
     aside,
+    registry::Caller,
     service::Service,
 };
 
-pub(super) fn router(service: Arc<Service>, is_loopback: bool) -> Router {
+/// The routes of a server with a port. One that `is_private` belongs to the program that started it.
+pub(super) fn router(service: Arc<Service>, is_loopback: bool, is_private: bool) -> Router {
+    let routes = if is_private { api::routes().merge(api::private_routes()) } else { api::routes() };
+    let access = Access::new(&service.config, is_loopback);
+    wrap(routes, service, |routes| access.guard(routes))
+}
+
+/// The routes as the program that holds the service calls them.
+pub(super) fn in_process(service: Arc<Service>) -> Router {
+    let routes = api::routes().merge(api::private_routes());
+    wrap(routes, service, |routes| routes.layer(Extension(Caller::default())).layer(Extension(Manager)))
+}
+
+/// `admit` adds the layers that decide who the caller is.
+fn wrap(
+    routes: Router<App>,
+    service: Arc<Service>,
+    admit: impl FnOnce(Router<App>) -> Router<App>,
+) -> Router {
     let body_limit = Arc::new(BodyLimit::new(&service.config));
-    let routes = api::routes()
+    let routes = routes
         .layer(middleware::from_fn(answer_aside))
         .layer(middleware::from_fn_with_state(body_limit, body_limit::receive));
-    Access::new(&service.config, is_loopback)
-        .guard(routes)
+    admit(routes)
         .layer(CatchPanicLayer::custom(api::error::panicked))
         .layer(middleware::from_fn(api::error::in_dialect))
         .layer(middleware::from_fn_with_state(service.metrics.clone(), observer::observe))

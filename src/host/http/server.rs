@@ -40,7 +40,7 @@ pub async fn serve(config: Config) -> Result<()> {
         }
     };
     tokio::select! {
-        served = server.run(drain_timeout) => served,
+        served = server.run(drain_timeout, |_| {}) => served,
         () = twice => Ok(()),
     }
 }
@@ -59,10 +59,21 @@ impl Server {
     ///
     /// If a setting is out of range, no worker can be started, the certificate cannot be used, or the address cannot be bound.
     pub async fn bind(config: Config) -> Result<Self> {
-        Self::with_service(Service::new(config).await?).await
+        Self::with_service(Service::new(config).await?, false).await
     }
 
-    async fn with_service(service: Service) -> Result<Self> {
+    /// Serves one program, the one that started this process. `on_ready` gets the URL once the models are loaded.
+    pub(crate) async fn run_private(
+        config: Config,
+        on_ready: impl FnOnce(&str),
+        stop: impl Future<Output = ()>,
+    ) -> Result<()> {
+        let drain_timeout = config.drain_timeout;
+        let server = Self::with_service(Service::new(config).await?, true).await?;
+        server.run(stop.map(|()| drain_timeout), on_ready).await
+    }
+
+    async fn with_service(service: Service, is_private: bool) -> Result<Self> {
         let service = Arc::new(service);
         let config = &service.config;
         let tls = config.https.then(|| tls::acceptor(&config.certfile, &config.keyfile)).transpose()?;
@@ -79,7 +90,7 @@ impl Server {
                 "{address} is beyond loopback and --https is off: keys and prompts travel in the clear"
             );
         }
-        let router = router(service.clone(), is_loopback);
+        let router = router(service.clone(), is_loopback, is_private);
         Ok(Self { listener: Listener::new(port, tls, router, config), service, address })
     }
 
@@ -98,17 +109,18 @@ impl Server {
     /// so that a supervisor sees the failure.
     pub async fn run_until(self, stop: impl Future<Output = ()>) -> Result<()> {
         let drain_timeout = self.service.config.drain_timeout;
-        self.run(stop.map(|()| drain_timeout)).await
+        self.run(stop.map(|()| drain_timeout), |_| {}).await
     }
 
     /// `stop` gives the time that requests get to finish.
-    async fn run(self, stop: impl Future<Output = Duration>) -> Result<()> {
+    async fn run(self, stop: impl Future<Output = Duration>, on_ready: impl FnOnce(&str)) -> Result<()> {
         let Self { service, mut listener, address } = self;
         let url = format!("{}://{address}", if service.config.https { "https" } else { "http" });
         tracing::info!("listening on {url}");
         let start = async {
             service.start().await?;
             tracing::info!("ready: the API is at {url}/v1, and a page to try it at {url}/");
+            on_ready(&url);
             std::future::pending().await
         };
         let deadline = tokio::select! {
@@ -137,7 +149,8 @@ mod tests {
     async fn a_server_whose_driver_dies_stops_with_an_error_and_closes_its_port() {
         let data = tempfile::tempdir().unwrap();
         let config = Config { host: "127.0.0.1:0".into(), data_dir: data.path().into(), ..Config::default() };
-        let server = Server::with_service(crate::host::service::tests::fake(config).await).await.unwrap();
+        let server =
+            Server::with_service(crate::host::service::tests::fake(config).await, false).await.unwrap();
         let service = server.service.clone();
         let address = server.address();
         let crash = async {

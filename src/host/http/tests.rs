@@ -33,7 +33,7 @@ impl Client {
         adjust(&mut config);
         let service = fake(config).await;
         service.start().await.unwrap();
-        Self { router: router(Arc::new(service), true), key: "", _dir: dir }
+        Self { router: router(Arc::new(service), true, false), key: "", _dir: dir }
     }
 
     async fn post_for_text(&self, route: &str, body: Value) -> (StatusCode, String) {

@@ -144,6 +144,11 @@ impl Service {
         self.supervisor.flush().await;
     }
 
+    /// Ends once the service has been dropped and its workers are gone.
+    pub(crate) fn workers_ended(&self) -> impl Future<Output = ()> + use<> {
+        self.launcher.all_ended()
+    }
+
     pub(crate) async fn devices(&self) -> Devices {
         self.registry.lanes.discovery.all(&self.registry.cpu()).await
     }

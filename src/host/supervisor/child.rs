@@ -9,6 +9,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
     process::{self, ChildStderr},
+    runtime::Handle,
+    sync::watch,
     task::JoinHandle,
 };
 
@@ -27,10 +29,40 @@ pub(super) struct Child {
     pub input: Input,
     pub output: Output,
     /// The fake worker of the tests has none.
-    process: Option<process::Child>,
+    process: Option<Process>,
     last_words: Option<JoinHandle<String>>,
     /// Whether it has shown that it is of the same build.
     has_greeted: bool,
+}
+
+/// A process that counts as running until its status has been collected. A program that embeds the server may
+/// outlive the runtime, and would be left with a zombie otherwise.
+pub(super) struct Process(Option<(process::Child, Running)>);
+
+/// The launcher has the sender, and so knows when the last of these is gone.
+pub(super) type Running = watch::Receiver<()>;
+
+impl Process {
+    pub(super) fn new(process: process::Child, running: Running) -> Self {
+        Self(Some((process, running)))
+    }
+
+    fn get(&mut self) -> &mut process::Child {
+        &mut self.0.as_mut().expect("only `drop` takes it").0
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let (Some((mut process, running)), Ok(runtime)) = (self.0.take(), Handle::try_current()) else {
+            return;
+        };
+        _ = process.start_kill();
+        runtime.spawn(async move {
+            _ = process.wait().await;
+            drop(running);
+        });
+    }
 }
 
 pub(super) struct Input(Box<dyn AsyncWrite + Send + Unpin>);
@@ -67,13 +99,13 @@ impl Output {
 impl Child {
     /// Takes over a process whose standard input and output are piped. Its standard error is logged if
     /// that is piped too, and if it `is_private`, only where prompts are.
-    pub(super) fn of_process(mut process: process::Child, logs_json: bool, is_private: bool) -> Self {
+    pub(super) fn of_process(mut process: Process, logs_json: bool, is_private: bool) -> Self {
         let pipes = Self::of_pipes(
-            process.stdin.take().expect("it is piped"),
-            process.stdout.take().expect("it is piped"),
+            process.get().stdin.take().expect("it is piped"),
+            process.get().stdout.take().expect("it is piped"),
         );
         let last_words =
-            process.stderr.take().map(|stderr| tokio::spawn(relay(stderr, logs_json, is_private)));
+            process.get().stderr.take().map(|stderr| tokio::spawn(relay(stderr, logs_json, is_private)));
         Self { process: Some(process), last_words, ..pipes }
     }
 
@@ -91,7 +123,7 @@ impl Child {
     }
 
     pub(super) fn pid(&self) -> Option<u32> {
-        self.process.as_ref()?.id()
+        self.process.as_ref()?.0.as_ref()?.0.id()
     }
 
     /// The child's next answer, or, as the outer error, how it died.
@@ -124,14 +156,14 @@ impl Child {
     /// Returns once the process is gone, and its memory with it.
     pub(super) async fn kill(&mut self) {
         if let Some(process) = &mut self.process {
-            _ = process.kill().await;
+            _ = process.get().kill().await;
         }
     }
 
     /// For a child whose pipe has failed: its exit status, and the last line that it printed.
     pub(super) async fn cause_of_death(&mut self) -> String {
         let Some(process) = &mut self.process else { return "the worker closed its pipe".into() };
-        let Some(Ok(status)) = within(EXIT_GRACE, process.wait()).await else {
+        let Some(Ok(status)) = within(EXIT_GRACE, process.get().wait()).await else {
             self.kill().await;
             return "the worker stopped speaking the server's protocol".into();
         };

@@ -7,12 +7,12 @@ use std::{
     time::Duration,
 };
 
-use tokio::process::Command;
+use tokio::{process::Command, sync::watch};
 
 #[cfg(test)]
 use super::fake;
 use super::{
-    child::{Answer, Child},
+    child::{Answer, Child, Process},
     environment,
 };
 use crate::{
@@ -25,6 +25,8 @@ use crate::{
 
 /// How long a child that only looks at a file may take to answer.
 const LOOK_LIMIT: Duration = Duration::from_secs(180);
+/// A process that waits on a driver may not end even when it is killed.
+const END_LIMIT: Duration = Duration::from_secs(10);
 
 /// What workers run.
 #[derive(Clone)]
@@ -39,12 +41,15 @@ pub(crate) struct Launcher {
     program: Program,
     logs_json: bool,
     installation: Arc<OnceLock<Installation>>,
+    /// Each running process holds a receiver.
+    running: watch::Sender<()>,
 }
 
 impl Launcher {
     /// Asks a worker what its program has with it.
     pub(crate) async fn new(program: Program, logs_json: bool) -> Result<Self, String> {
-        let launcher = Self { program, logs_json, installation: Arc::default() };
+        let launcher =
+            Self { program, logs_json, installation: Arc::default(), running: watch::Sender::new(()) };
         // A release that sends no build id fails on this first frame, with an error that does not say why.
         let installation = launcher.ask(&Assignment::Describe).await.flatten().map_err(|cause| {
             format!("the worker program does not run, or is another version of snapserve: {cause}")
@@ -55,6 +60,12 @@ impl Launcher {
 
     pub(crate) fn installation(&self) -> &Installation {
         self.installation.get().expect("`new` has asked for it")
+    }
+
+    /// Ends once no process of this launcher's is left, or after [`END_LIMIT`].
+    pub(crate) fn all_ended(&self) -> impl Future<Output = ()> + use<> {
+        let running = self.running.clone();
+        async move { _ = within(END_LIMIT, running.closed()).await }
     }
 
     /// Runs a child that gives one answer, for as long as that takes.
@@ -131,6 +142,6 @@ impl Launcher {
         os::adopt(&process);
         // llama.cpp prints the whole of a grammar that it cannot parse, and parts of messages.
         let is_private = matches!(assignment, Assignment::Prepare { .. });
-        Ok(Child::of_process(process, self.logs_json, is_private))
+        Ok(Child::of_process(Process::new(process, self.running.subscribe()), self.logs_json, is_private))
     }
 }

@@ -1,4 +1,4 @@
-//! Reads the TOML file of settings.
+//! Reads the TOML file of settings, or the same keys in JSON.
 
 use std::{
     ffi::OsString,
@@ -32,10 +32,26 @@ pub(crate) fn read(named: Option<&Path>) -> Result<Config, String> {
     text.and_then(|text| parse(&text)).map_err(|cause| format!("{}: {cause}", path.display()))
 }
 
+impl Config {
+    /// Reads a JSON object with the keys of the TOML file. No file or variable is read.
+    ///
+    /// # Errors
+    ///
+    /// If the text is not such an object. The error names the setting.
+    pub fn from_json(text: &str) -> Result<Self, String> {
+        let table = serde_json::from_str(text);
+        from_table(table.map_err(|cause| format!("the settings are not a JSON object of values: {cause}"))?)
+    }
+}
+
 pub(super) fn parse(text: &str) -> Result<Config, String> {
+    from_table(text.parse::<Table>().map_err(|error| locate(error.span(), error.message(), text))?)
+}
+
+fn from_table(settings: Table) -> Result<Config, String> {
     let mut config = Config::default();
     let mut layer = Layer::new();
-    for (key, value) in text.parse::<Table>().map_err(|error| locate(error.span(), error.message(), text))? {
+    for (key, value) in settings {
         let name = setting_name(&key);
         let added = if name == "model" {
             add_model_tables(&mut config, value)

@@ -29,9 +29,11 @@ pub(crate) fn program_dir() -> PathBuf {
         .unwrap_or_else(|| "/".into())
 }
 
-/// Apart from the binary, because ggml loads every module that it finds beside the CPU's.
+/// Apart from the binary, because ggml loads every module that it finds beside the CPU's. An Android app
+/// names another folder, since the one that holds its programs can have no folder in it.
 pub(crate) fn modules_dir(program_dir: &Path) -> PathBuf {
-    program_dir.join("modules")
+    let named = env::var_os("SNAPSERVE_MODULES_DIR").and_then(|dir| std::path::absolute(dir).ok());
+    named.unwrap_or_else(|| program_dir.join("modules"))
 }
 
 /// A value of [`LIBRARY_PATH`] that has `first` ahead of today's folders. On Android it ends with the
