@@ -1,4 +1,4 @@
-"""Saved prefixes, read and written as docs/caching.md describes their formats."""
+"""Saved prefixes, read and written as docs/reference/file-formats.md describes their formats."""
 
 import hashlib
 import hmac

@@ -1,4 +1,4 @@
-"""Records what sentence-transformers and PEFT compute, in `reference/`. See docs/testing.md."""
+"""Records what sentence-transformers and PEFT compute, in `reference/`. See docs/internals/testing.md."""
 
 import json
 import tempfile

@@ -1,7 +1,7 @@
 """Summarises a GGUF file, to compare an import with the reference converter's output.
 
 The converter needs PyTorch, so its summaries are recorded in `reference/`. To record them again,
-see docs/testing.md.
+see docs/internals/testing.md.
 """
 
 import hashlib
