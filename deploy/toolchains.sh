@@ -42,3 +42,22 @@ need_arm_emulator() {
   # shellcheck disable=SC2034
   arm_emulator="qemu-aarch64 -L /usr/aarch64-linux-gnu -E LD_LIBRARY_PATH=/usr/aarch64-linux-gnu/lib"
 }
+
+# Sets `kotlin` to the folder of Kotlin's compiler, which has the coroutines' jar too, and `ktlint` to the linter's
+# command. Debian's Kotlin is too old, so they come from conda-forge, unless KOTLIN_HOME and PATH have them.
+# shellcheck disable=SC2034
+need_kotlin() {
+  has javac || install_packages default-jdk-headless java-latest-openjdk-devel jdk-openjdk
+  if [[ -x ${KOTLIN_HOME:-}/bin/kotlinc ]] && has ktlint; then
+    kotlin=$KOTLIN_HOME ktlint=(ktlint)
+    return
+  fi
+  local prefix=$tools/kotlin-2.3.20
+  kotlin=$prefix/libexec/kotlin
+  # A short run is quicker without the JVM's optimising compiler.
+  ktlint=(java -XX:TieredStopAtLevel=1 -jar "$prefix/libexec/ktlint/ktlint-cli-all.jar")
+  [[ ! -e $prefix/installed ]] || return 0
+  has micromamba || { echo "Install micromamba, or else Kotlin 2.3 in KOTLIN_HOME and ktlint 1.8 on PATH" >&2; return 1; }
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge --no-deps kotlin=2.3.20 ktlint=1.8.0
+  touch "$prefix/installed"
+}
