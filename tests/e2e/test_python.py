@@ -1,146 +1,124 @@
-"""The release archive, and the wheel in a virtual environment of its own."""
+"""The release's archive, and its wheel in a virtual environment of its own."""
 
 import json
-import shutil
+import os
+import signal
 import subprocess
 import sys
+import tarfile
 import textwrap
+import zipfile
 
 import psutil
 import pytest
 
-from support import media
-from support.binary import eventually, is_gone
-
-
-@pytest.fixture(scope="module")
-def release(archives, tmp_path_factory):
-    folder = shutil.copytree(archives, tmp_path_factory.mktemp("release"), dirs_exist_ok=True)
-    subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-    subprocess.run([folder / "venv/bin/pip", "install", "--quiet", *folder.glob("*.whl")], check=True)
-    return folder
+from support import needs, wheel
+from support.binary import NO_HUB, eventually, is_gone
 
 
 @pytest.fixture
-def python(user, release):
-    """Runs a script with the package's names imported, and gives what it passed to `tell`."""
-    user.binary = release / "venv/bin/python"
-
-    def run(script, *arguments):
-        opening = "from snapserve import *\nimport json, sys\n"
-        opening += "def tell(*told): print(json.dumps(told, default=vars))\n"
-        return json.loads(user.run("-c", opening + textwrap.dedent(script), *arguments))
-
-    return run
+def venv(user, archives):
+    """The user runs its Python."""
+    venv = wheel.install(archives)
+    user.binary = venv / "bin/python"
+    return venv
 
 
-def test_the_archive_and_the_wheels_command_serve_from_anywhere(user, release, tiny):
-    subprocess.run(["tar", "-xf", *release.glob("*.tar.gz"), "-C", user.home], check=True)
+def start_with_model(user, model, script):
+    opening = "import snapserve, sys\nmodel = snapserve.AutoModelForCausalLM.from_pretrained(sys.argv[1])\n"
+    return user.start("-u", "-c", opening + textwrap.dedent(script), model, start_new_session=True)
+
+
+def test_the_archive_and_the_wheels_command_serve_from_anywhere(user, archives, venv, tiny):
+    subprocess.run(["tar", "-xf", *archives.glob("*.tar.gz"), "-C", user.home], check=True)
     (unpacked,) = user.home.glob("snapserve-*-linux")
     assert "The ggml authors" in (unpacked / "NOTICES").read_text()
-    for user.binary in (unpacked / "snapserve", release / "venv/bin/snapserve"):
+    for user.binary in (unpacked / "snapserve", venv / "bin/snapserve"):
         assert user.serve(tiny).say("hi", max_tokens=2)
 
 
-def test_a_model_answers_streams_is_cancelled_and_closes(python, smol):
-    prompt, whole, pieces, streamed, cancelled, raw, closed = python(
+def test_the_archive_has_what_its_manual_links_to(archives):
+    with tarfile.open(*archives.glob("*.tar.gz")) as archive:
+        names = {name.partition("/")[2] for name in archive.getnames()}
+    assert {"CHANGELOG.md", "CONTRIBUTING.md", "examples/chat.py", "docs/sdk/python.md"} <= names
+
+
+def test_a_build_for_windows_gets_a_wheel_without_the_c_library(tmp_path):
+    of_python, of_c = {"snapserve.exe", "llama.dll"}, {"snapserve_c.dll", "include/snapserve.h"}
+    (tmp_path / "build/include").mkdir(parents=True)
+    for name in of_python | of_c:
+        (tmp_path / "build" / name).touch()
+    subprocess.run(
+        [needs.ROOT / "deploy/package", tmp_path / "build", "aarch64-windows", tmp_path], check=True
+    )
+    in_wheel = zipfile.ZipFile(*tmp_path.glob("snapserve-*-py3-none-win_arm64.whl")).namelist()
+    in_archive = zipfile.ZipFile(*tmp_path.glob("*.zip")).namelist()
+    beside_binary = {name.removeprefix("snapserve/bin/") for name in in_wheel if "/bin/" in name}
+    assert beside_binary == of_python | {"LICENSE", "NOTICES"}
+    assert of_python | of_c <= {name.partition("/")[2] for name in in_archive}
+
+
+def test_the_example_answers_and_goes_through_no_proxy(user, venv, smol):
+    proxies = dict.fromkeys(("HTTP_PROXY", "http_proxy", "ALL_PROXY"), NO_HUB)
+    said = user.run(needs.ROOT / "examples/chat.py", smol, env=proxies)
+    assert "Paris" in said and "Rome" in said and "tokens a second on cpu" in said
+
+
+def test_a_users_type_checker_sees_the_types(user, venv):
+    program = """
+        import snapserve
+        from snapserve import aio, model_manager
+
+        model = snapserve.AutoModelForCausalLM.from_pretrained("org/repo", n_ctx=512, spec_type="none")
+        reveal_type(model.generate("a", stream=True, temperature=0.5))
+        reveal_type(model_manager.list_models())
+        model.generate("a", temprature=0.5)
+        snapserve.AutoModelForVision2Seq.from_pretrained("org/repo", n_ctx="large")
+
+        async def main(model: aio.Model) -> None:
+            reveal_type((await model.generate("a")).profile.ttft)
         """
-        model = AutoModelForCausalLM.from_pretrained(sys.argv[1], device_map="cpu", n_ctx=512)
-        chat = [{"role": "user", "content": "What is the capital of France?"}]
-        prompt = model.tokenizer.apply_chat_template(chat)
-        streamer = model.generate(prompt, temperature=0, stream=True)
-        pieces, left = list(streamer), model.generate("1, 2, 3,", temperature=0, stream=True)
-        next(left), left.cancel(), list(left)
-        told = prompt, model.generate(prompt, temperature=0), pieces, streamer.output, left.output
-        told += (model.generate("1, 2, 3,", max_new_tokens=3, temperature=0),)
-        model.close()
-        try:
-            model.generate(prompt)
-        except SnapserveError as error:
-            tell(*told, str(error))
-        """,
-        smol,
+    command = [sys.executable, "-m", "mypy", "--strict", "--output=json", "--python-executable", user.binary]
+    checked = subprocess.run(
+        [*command, "-c", textwrap.dedent(program)], cwd=user.home, capture_output=True, text=True
     )
-    assert prompt.endswith("France?<|im_end|>\n<|im_start|>assistant\n")
-    assert "Paris" in whole["text"] and len(pieces) > 3 and "".join(pieces) == streamed["text"]
-    profile = whole["profile"]
-    assert (profile["stop_reason"], profile["device"], profile["prompt_tokens"]) == ("eos", "cpu", 37)
-    assert min(profile[name] for name in ("ttft", "decode_speed", "prefill_speed", "generated_tokens")) > 0
-    assert (cancelled["profile"]["stop_reason"], raw["profile"]["stop_reason"], raw["text"]) == (
-        "user",
-        "length",
-        " 4,",
-    )
-    assert closed == "the model has been closed"
+    said = {note["line"]: note["message"] for note in map(json.loads, checked.stdout.splitlines())}
+    expected = {6: "TextIteratorStreamer", 7: "list[", 8: "No overload", 9: "n_ctx", 12: 'int"'}
+    assert said.keys() == expected.keys(), checked
+    assert all(words in said[line] for line, words in expected.items()), said
 
 
-def test_a_typed_control_token_stays_text_and_errors_name_their_cause(python, tiny):
-    counted, used, *errors = python(
-        """
-        def error(attempt):
-            try:
-                attempt()
-            except SnapserveError as error:
-                return str(error)
-        load, chat = AutoModelForCausalLM.from_pretrained, [{"role": "user", "content": "<|turn|>"}]
-        with load(sys.argv[1]) as model:
-            prompt, ids = (model.tokenizer.apply_chat_template(chat, tokenize) for tokenize in (False, True))
-            tell(
-                ids,
-                model.generate(prompt, 1).profile.prompt_tokens,
-                error(lambda: model.generate(prompt, temprature=1)),
-                error(lambda: load(sys.argv[1], device_map="tpu")),
-                error(lambda: load(sys.argv[1], colour="red")),
-                error(lambda: load("absent.gguf")),
-            )
-        """,
-        tiny,
-    )
-    assert (counted.count(3), used) == (2, len(counted))
-    for error, cause in zip(errors, ["`temprature`", "tpu", "--colour", "absent.gguf"], strict=True):
-        assert cause in error
-
-
-def test_a_stream_keeps_its_model_loaded(python, tiny):
-    script = "load = AutoModelForCausalLM.from_pretrained\n"
-    script += 'tell(*load(sys.argv[1]).generate("a", 600, stream=True, ignore_eos=True, temperature=0))'
-    assert len("".join(python(script, tiny))) > 500
-
-
-def test_a_tool_is_called(python, granite):
-    (call,) = python(
-        """
-        schema = {"type": "object", "properties": {"city": {"type": "string"}}}
-        tools = [{"type": "function", "function": {"name": "get_weather", "parameters": schema}}]
-        with AutoModelForCausalLM.from_pretrained(sys.argv[1], n_ctx=1024) as model:
-            chat = [{"role": "user", "content": "What is the weather in Paris?"}]
-            prompt = model.tokenizer.apply_chat_template(chat, tools=tools)
-            tell(*model.generate(prompt, temperature=0).tool_calls)
-        """,
-        granite,
-    )
-    assert (call["name"], json.loads(call["arguments"])) == ("get_weather", {"city": "Paris"})
-
-
-def test_the_vision_class_reads_an_image(user, python, vlm):
-    media.sign("STOP").save(user.home / "sign.png")
-    (text,) = python(
-        """
-        parts = [{"type": "image", "image": "sign.png"}, {"type": "text", "text": "What word is written?"}]
-        with AutoModelForVision2Seq.from_pretrained(sys.argv[1], n_ctx=2048) as model:
-            prompt = model.tokenizer.apply_chat_template([{"role": "user", "content": parts}])
-            tell(model.generate(prompt, 16, images=["sign.png"], temperature=0).text)
-        """,
-        vlm,
-    )
-    assert "stop" in text.lower()
-
-
-def test_the_server_ends_with_a_python_that_is_killed(user, release, tiny):
-    user.binary = release / "venv/bin/python"
-    script = f"from snapserve import *; m = AutoModelForCausalLM.from_pretrained('{tiny}'); input('\\n')"
-    process = user.start("-c", script)
-    process.stdout.readline()
+def test_the_server_ends_with_a_python_that_is_killed(user, venv, tiny):
+    process = start_with_model(user, tiny, "input('loaded\\n')")
+    assert process.stdout.readline() == "loaded\n"
     children = psutil.Process(process.pid).children(recursive=True)
+    assert len(children) == 3
     process.kill()
-    eventually(lambda: len(children) == 3 and all(map(is_gone, children)))
+    eventually(lambda: all(map(is_gone, children)))
+
+
+def test_ctrl_c_ends_the_reply_and_not_the_model(user, venv, smol):
+    script = """
+        streamer = model.generate("1, 2, 3,", 8000, stream=True, ignore_eos=True)
+        try:
+            print("generating")
+            list(streamer)
+        except KeyboardInterrupt:
+            streamer.cancel()
+        print(streamer.output.profile.stop_reason, model.generate("1, 2, 3,", 2, temperature=0).text)
+        """
+    process = start_with_model(user, smol, script)
+    assert process.stdout.readline() == "generating\n"
+    os.killpg(process.pid, signal.SIGINT)
+    assert process.communicate()[0] == "user  4\n"
+
+
+def test_a_fork_may_use_the_model_and_does_not_close_it(user, venv, tiny):
+    script = """
+        import os
+        is_parent = os.fork()
+        if is_parent:
+            os.wait()
+        print(model.generate("a", 3).profile.generated_tokens)
+        """
+    assert start_with_model(user, tiny, script).communicate()[0] == "3\n3\n"

@@ -19,23 +19,25 @@ _servers: "weakref.WeakSet[Server]" = weakref.WeakSet()
 
 
 class Server:
-    def __init__(self, process: Process, url: str, key: str) -> None:
+    def __init__(self, process: Process, url: str, key: str, admin_key: str) -> None:
         self.url = url
         self.key = key
+        # Only the package's own key may have the server read and write files.
+        self._admin_key = admin_key
         self.close = weakref.finalize(self, process.stop)
         _servers.add(self)
 
     @classmethod
     async def start(cls, model: str, flags: list[str], variables: Mapping[str, str]) -> "Server":
         """Returns once the model is loaded."""
-        key = secrets.token_hex()
-        own = {"SNAPSERVE_API_KEY": key, "SNAPSERVE_LOG_FORMAT": "json"}
+        key, admin_key = secrets.token_hex(), secrets.token_hex()
+        own = {"SNAPSERVE_API_KEY": key, "SNAPSERVE_ADMIN_KEY": admin_key, "SNAPSERVE_LOG_FORMAT": "json"}
         process = Process(["serve", "--handshake", *flags, "--", model], {**variables, **own})
         try:
             handshake = await process.line()
             if not handshake:
                 raise SnapserveError(f"the server was stopped before it had loaded {model}")
-            return cls(process, json.loads(handshake)["url"], key)
+            return cls(process, json.loads(handshake)["url"], key, admin_key)
         except BaseException:
             process.kill()
             raise
@@ -66,7 +68,7 @@ class Server:
         if not self.close.alive:
             raise SnapserveError("the model has been closed")
         method, content = ("GET", None) if body is None else ("POST", json.dumps(body))
-        headers = {"Authorization": f"Bearer {self.key}"}
+        headers = {"Authorization": f"Bearer {self._admin_key}"}
         with self._explaining_faults():
             async with (
                 httpx.AsyncClient(trust_env=False, timeout=None, verify=_NO_CERTIFICATES) as client,

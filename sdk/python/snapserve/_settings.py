@@ -29,7 +29,7 @@ _RENAMED = {
 # How GenieX says that these are not set.
 _UNSET = {"n_ctx": 0, "n_gpu_layers": -1, "n_seq_max": 0, "n_threads": 0, "power_mode": "default"}
 _TUNED_BY_THE_SERVER = ("n_batch", "n_ubatch", "n_threads_batch")
-_NEEDED_BY_THE_PACKAGE = ("api_key", "https", "certfile", "keyfile", "log_format")
+_NEEDED_BY_THE_PACKAGE = ("api_key", "admin_key", "https", "certfile", "keyfile", "log_format")
 # `strict_fields` makes a misspelt keyword of `generate` an error, as it is anywhere in Python.
 _DEFAULTS = {
     "host": "127.0.0.1:0",

@@ -75,13 +75,22 @@ async def pull(
             event = json.loads(line)
             if event["status"] == "done":
                 stored_id = str(event["id"])
-            elif on_progress and (name := event.get("file")):
-                total = event.get("total_bytes")
-                files[name] = FileProgress(name, event["completed_bytes"], -1 if total is None else total)
-                if on_progress(list(files.values())) is False:
-                    raise SnapserveError(f"the pull of {model} was cancelled", "pull_cancelled")
+            before, files = files, _progress_after(event, files)
+            if on_progress and files != before and on_progress(list(files.values())) is False:
+                raise SnapserveError(f"the pull of {model} was cancelled", "pull_cancelled")
     finally:
         process.kill()
     if stored_id is None:
         raise SnapserveError(f"the pull of {model} ended before the model was stored", "pull_failed")
     return stored_id
+
+
+def _progress_after(event: Mapping[str, Any], files: Mapping[str, FileProgress]) -> dict[str, FileProgress]:
+    """Files come one after another and are reported only now and then, so all but the event's are whole."""
+    after = {
+        name: FileProgress(name, max(file.downloaded_bytes, file.total_bytes), file.total_bytes)
+        for name, file in files.items()
+    }
+    if name := event.get("file"):
+        after[name] = FileProgress(name, event["completed_bytes"], event.get("total_bytes") or -1)
+    return after
