@@ -1,0 +1,75 @@
+import org.junit.Rule
+import org.junit.Test
+import org.junit.rules.TemporaryFolder
+import snapserve.AppFolders
+import snapserve.ChatRequest
+import snapserve.Options
+import snapserve.StartException
+import java.io.File
+import java.nio.file.Files
+import kotlin.test.assertContains
+import kotlin.test.assertEquals
+import kotlin.test.assertFailsWith
+import kotlin.test.assertFalse
+import kotlin.test.assertNotEquals
+
+/** Starts the dynamic build from one flat folder, as Android would have extracted it. */
+class AppFoldersTest {
+    @get:Rule
+    val app = TemporaryFolder()
+
+    private val testThread = Thread.currentThread()
+
+    private fun inApp(libraries: File) = Options.Builder(
+        object : AppFolders {
+            override val nativeLibraries = libraries
+            override val cache = app.root
+
+            // Android's getter makes the folder, which the main thread must not do.
+            override val files get() = app.root.resolve("no_backup").also {
+                assertNotEquals(testThread, Thread.currentThread())
+            }
+        },
+    )
+
+    private fun mapped(process: ProcessHandle) = File("/proc/${process.pid()}/maps").readText()
+
+    @Test
+    fun `only the engine of an accelerator loads its module, and models are stored in the app`() {
+        val options = inApp(supplied("libraries")).setting("rpc", System.getProperty("rpc"))
+        withSnapserve(options.model("org/tiny").compute("cpu")) { snapserve ->
+            val chat = ChatRequest.Builder().user("go").maxTokens(2)
+            assertEquals("cpu", snapserve.reply(chat.build()).device)
+            assertFalse(child().descendants().anyMatch { "module_" in mapped(it) })
+
+            val accelerator = snapserve.devices().single { it.isAvailable && it.kind != "cpu" }
+            assertEquals("gpu", snapserve.reply(chat.compute(accelerator.id).build()).device)
+            assertEquals(1, child().descendants().filter { "module_ggml-rpc" in mapped(it) }.count())
+
+            val variables = File("/proc/${child().pid()}/environ").readText().split('\u0000')
+            assertContains(variables, "TMPDIR=${app.root}")
+            assertContains(variables, "HOME=${app.root}/no_backup/snapserve")
+        }
+        assertEquals(1, app.root.resolve("no_backup/snapserve/data").walk().count { it.name == "m-Q4_0.gguf" })
+    }
+
+    @Test
+    fun `the links follow an update of the app`() {
+        val modules = app.newFolder("no_backup", "snapserve", "modules").toPath()
+        for (name in listOf("libggml-rpc.so", "libggml-dropped.so")) {
+            Files.createSymbolicLink(modules.resolve(name), app.root.resolve("old-version/$name").toPath())
+        }
+        repeat(2) {
+            withSnapserve(inApp(supplied("libraries"))) { it.awaitReady() }
+            val links = modules.toFile().listFiles()!!.associate { it.name to it.canonicalFile }
+            val expected = listOf("ggml-opencl.so", "ggml-rpc.so")
+                .associate { "lib$it" to supplied("libraries").resolve("libsnapserve_module_$it").canonicalFile }
+            assertEquals(expected, links)
+        }
+    }
+
+    @Test
+    fun `an app whose libraries were not extracted is told how to build`() = withSnapserve(inApp(app.root)) {
+        assertContains(assertFailsWith<StartException> { it.awaitReady() }.message!!, "useLegacyPackaging = true")
+    }
+}
