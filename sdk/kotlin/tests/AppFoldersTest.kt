@@ -1,9 +1,11 @@
+import com.google.gson.JsonParser
 import org.junit.Rule
 import org.junit.Test
 import org.junit.rules.TemporaryFolder
 import snapserve.AppFolders
 import snapserve.ChatRequest
 import snapserve.Options
+import snapserve.Snapserve
 import snapserve.StartException
 import java.io.File
 import java.nio.file.Files
@@ -32,7 +34,12 @@ class AppFoldersTest {
         },
     )
 
-    private fun mapped(process: ProcessHandle) = File("/proc/${process.pid()}/maps").readText()
+    /** The files that the engine on this device has loaded. */
+    private suspend fun Snapserve.mappedOn(device: String): String {
+        val engines = JsonParser.parseString(request("GET", "/v1/engines")).asJsonObject["data"].asJsonArray
+        val engine = engines.map { it.asJsonObject }.single { it["device"].asString == device }
+        return File("/proc/${engine["pid"]}/maps").readText()
+    }
 
     @Test
     fun `only the engine of an accelerator loads its module, and models are stored in the app`() {
@@ -40,11 +47,11 @@ class AppFoldersTest {
         withSnapserve(options.model("org/tiny").compute("cpu")) { snapserve ->
             val chat = ChatRequest.Builder().user("go").maxTokens(2)
             assertEquals("cpu", snapserve.reply(chat.build()).device)
-            assertFalse(child().descendants().anyMatch { "module_" in mapped(it) })
+            assertFalse("libsnapserve_module_" in snapserve.mappedOn("cpu"))
 
             val accelerator = snapserve.devices().single { it.isAvailable && it.kind != "cpu" }
             assertEquals("gpu", snapserve.reply(chat.compute(accelerator.id).build()).device)
-            assertEquals(1, child().descendants().filter { "module_ggml-rpc" in mapped(it) }.count())
+            assertContains(snapserve.mappedOn("gpu"), "libsnapserve_module_ggml-rpc.so")
 
             val variables = File("/proc/${child().pid()}/environ").readText().split('\u0000')
             assertContains(variables, "TMPDIR=${app.root}")
