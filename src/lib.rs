@@ -19,7 +19,7 @@ mod worker;
 pub use cli::main;
 pub use host::{
     error::{Error, RefusalKind},
-    http::{Answered, InProcess, Server, serve},
+    http::{Answered, Ending, InProcess, Server, serve},
     registry::{AdapterChoice, Caller, ModelChoice, SpeculationChoice},
     service::{
         Choice, EmbedRequest, Embeddings, GenerateRequest, ModelSummary, Reply, ReplyEvent, RerankRequest,

@@ -7,6 +7,7 @@ use clap_complete::Shell;
 
 #[derive(clap::Args)]
 pub(super) struct Completions {
+    /// The shell that is to read it
     shell: Shell,
 }
 

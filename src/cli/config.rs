@@ -21,7 +21,10 @@ pub(super) struct Config {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Print a setting's value in the file, or else its default
-    Get { key: String },
+    Get {
+        /// A flag of `serve`, without its first dashes
+        key: String,
+    },
     /// Keep a setting for every later command
     Set {
         /// A flag of `serve`, without its first dashes

@@ -12,6 +12,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub(super) struct Devices {
+    /// The form of the output
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     #[command(flatten)]

@@ -9,6 +9,15 @@ pub(super) enum Format {
     Json,
 }
 
+impl Format {
+    /// A program that reads JSON is told of a failure in JSON too.
+    pub(super) fn report_failure(self, error: &anyhow::Error) {
+        if let Self::Json = self {
+            super::parent::report_failure(error);
+        }
+    }
+}
+
 /// Each column is as wide as its widest cell.
 pub(super) fn print_table<const N: usize>(heading: [&str; N], rows: Vec<[String; N]>) -> io::Result<()> {
     let rows = [vec![heading.map(String::from)], rows].concat();

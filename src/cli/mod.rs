@@ -15,6 +15,8 @@ mod markdown;
 mod parent;
 mod ps;
 mod pull;
+#[cfg(test)]
+mod reference;
 mod remote;
 mod rm;
 mod run;
@@ -37,7 +39,7 @@ enum Command {
     Serve(Box<serve::Serve>),
     /// Download or import models
     Pull(pull::Pull),
-    /// List the stored models, or those that AI Hub has
+    /// List the stored models, or those that a hub has
     #[command(visible_alias = "ls")]
     List(list::List),
     /// Remove stored models

@@ -1,11 +1,15 @@
-//! The first line that this process prints for an SDK that has started it.
+//! Tells an SDK that has started this process whether it is ready, or why it has failed.
 
 use std::io::{self, Write};
 
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
-use crate::host::{api::error::ApiError, error::Error};
+use crate::{
+    host::{api::error::ApiError, error::Error},
+    shared::ipc::Blame,
+    worker,
+};
 
 /// Says that the models are loaded. `fields` is an object of what else the parent needs.
 pub(super) fn report_ready(mut fields: Value) {
@@ -13,11 +17,14 @@ pub(super) fn report_ready(mut fields: Value) {
     print(&fields);
 }
 
-/// Says why the process ends before it is ready, in the form of the API's errors.
+/// Says why the process ends, in the form of the API's errors.
 pub(super) fn report_failure(error: &anyhow::Error) {
-    print(&json!(match error.downcast_ref::<Error>() {
-        Some(error) => ApiError::from(error.clone()),
-        None => ApiError::new(StatusCode::BAD_REQUEST, None, format_args!("{error:#}")),
+    let message = format!("{error:#}");
+    print(&json!(match (error.downcast_ref::<Error>(), error.downcast_ref().map(worker::blame)) {
+        (Some(error), _) => ApiError::at_start(error.clone()),
+        (_, Some(Blame::Name)) => ApiError::new(StatusCode::NOT_FOUND, Some("model_not_found"), message),
+        (_, Some(_)) => ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, Some("pull_failed"), message),
+        _ => ApiError::new(StatusCode::BAD_REQUEST, None, message),
     }));
 }
 

@@ -13,6 +13,7 @@ use super::{
 
 #[derive(clap::Args)]
 pub(super) struct Ps {
+    /// The form of the output
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     #[command(flatten)]

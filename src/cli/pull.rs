@@ -1,20 +1,32 @@
 //! `snapserve pull`.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::mpsc,
+    thread,
+    time::Duration,
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use bytesize::ByteSize;
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
-use super::remote::{self, Key, Remote, RemoteFlags, text};
+use super::{
+    format::Format,
+    remote::{self, Key, Remote, RemoteFlags, text},
+};
 use crate::{
+    host::api::PullStatus,
     shared::{
         config::{Flags, ModelSettings, TakesSettings, group},
-        store::{Source, Store},
+        device::Target,
+        store::{HubModel, LocalModel, Source, Store},
     },
     worker,
 };
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(mut_arg("host", remote::only_as_a_flag))]
@@ -23,6 +35,12 @@ pub(super) struct Pull {
     /// modelscope.cn/org/repo[:QUANT], a hub's URL, FOLDER[:QUANT] or a bundle's zip
     #[arg(required = true, value_name = "MODEL")]
     models: Vec<String>,
+    /// Store one model from the disk under this name
+    #[arg(long, value_name = "ORG/REPO", conflicts_with = "host")]
+    name: Option<String>,
+    /// With json, the progress and the result are printed as lines of JSON
+    #[arg(long, value_enum, default_value_t, ignore_case = true, conflicts_with = "host")]
+    format: Format,
     #[command(flatten)]
     settings: Flags<Self>,
     #[command(flatten)]
@@ -50,20 +68,59 @@ impl Pull {
     }
 
     pub(super) fn run(self) -> Result<()> {
+        self.pull_all().inspect_err(|error| self.format.report_failure(error))
+    }
+
+    fn pull_all(&self) -> Result<()> {
+        ensure!(self.name.is_none() || self.models.len() == 1, "--name is for one model");
         let settings = ModelSettings::new(self.settings.resolve()?).map_err(anyhow::Error::msg)?;
         let store = Store::new(&settings.server.data_dir);
         let installed = worker::installation().modules;
         for name in &self.models {
             let target = settings.of(name).target(&installed);
-            let model = worker::fetch_model(&store, &Source::parse(name)?, &target)
-                .with_context(|| format!("cannot pull `{name}`"))?;
+            let source = Source::parse(name)?;
+            let model = match self.format {
+                Format::Table => self.fetch(&store, &source, &target),
+                Format::Json => printing_progress(name, || self.fetch(&store, &source, &target)),
+            };
+            let model = model.with_context(|| format!("cannot pull `{name}`"))?;
             if let Err(error) = worker::amend(&store, &model.path) {
                 tracing::warn!("{} still lacks its own sampling defaults and end tokens: {error}", model.id);
             }
-            writeln!(io::stdout(), "{} ({}) is at {}", model.id, ByteSize(model.size), model.path.display())?;
+            let line = match self.format {
+                Format::Table => format!("{} ({}) is at {}", model.id, ByteSize(model.size), model.path.display()),
+                Format::Json => json!({"model": name, "status": "done", "id": model.id, "path": model.path.to_string_lossy()}).to_string(),
+            };
+            writeln!(io::stdout(), "{line}")?;
         }
         Ok(())
     }
+
+    fn fetch(&self, store: &Store, source: &Source, target: &Target) -> Result<LocalModel> {
+        let Some(name) = &self.name else { return Ok(worker::fetch_model(store, source, target)?) };
+        let Source::Path { path, quant } = source else { bail!("--name is for a file or a folder") };
+        let name = HubModel::parse(name)?;
+        ensure!(name.quant.is_none(), "--name takes org/repo, with no :QUANT");
+        Ok(worker::store_as(&store.local_store, (path, &name.repository), quant.as_deref(), target)?)
+    }
+}
+
+/// Prints a line for each change of the progress, in the form of the library's route, while `fetch` runs.
+fn printing_progress<T>(name: &str, fetch: impl FnOnce() -> T) -> T {
+    let (running, ended) = mpsc::channel::<()>();
+    let mut printed = worker::pull_progress();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(PROGRESS_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                if let Some(progress) = worker::pull_progress().filter(|now| printed.as_ref() != Some(now)) {
+                    _ = writeln!(io::stdout(), "{}", json!(PullStatus::new(name.into(), progress.clone())));
+                    printed = Some(progress);
+                }
+            }
+        });
+        let _running = running;
+        fetch()
+    })
 }
 
 /// Gives whether the event was the last.

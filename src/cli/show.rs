@@ -19,6 +19,7 @@ pub(super) struct Show {
     /// Print only its chat template
     #[arg(long)]
     template: bool,
+    /// The form of the output
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
     #[command(flatten)]

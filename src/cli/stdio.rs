@@ -21,7 +21,7 @@ use tokio::{
 
 use super::{parent, serve::ServerSettings};
 use crate::{
-    host::http::{Answered, InProcess},
+    host::http::{Answered, Ending, InProcess},
     shared::os::StopSignals,
 };
 
@@ -144,7 +144,7 @@ impl Requests {
     }
 
     fn refuse(&self, cause: String) {
-        _ = self.output.send((None, Answered::refused(cause)));
+        _ = self.output.send((None, Answered::End(Ending::refused(cause))));
     }
 }
 
@@ -160,7 +160,7 @@ fn write_lines(pieces: std_mpsc::Receiver<(Option<u64>, Answered)>) -> io::Resul
         let id = json!(id);
         let line = match piece {
             Answered::Event(event) => format!("{{\"id\":{id},\"event\":{event}}}\n"),
-            Answered::End { status, body } => {
+            Answered::End(Ending { status, body }) => {
                 format!("{{\"id\":{id},\"status\":{status},\"body\":{body}}}\n")
             }
         };

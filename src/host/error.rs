@@ -109,8 +109,8 @@ pub enum Error {
         /// What went wrong.
         cause: String,
     },
-    /// A split request could not go from one device to the other.
-    #[error("a sequence of `{model}` could not be moved between devices: {cause}")]
+    /// A split request could not go from one device to the other, or a cache to its file.
+    #[error("a sequence of `{model}` could not be moved: {cause}")]
     NotMoved {
         /// The model's id.
         model: String,

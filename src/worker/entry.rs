@@ -84,7 +84,8 @@ fn run_fetch(channel: &Channel, store: &Store, model: &str, target: &Target) -> 
     )?)
 }
 
-fn blame(error: &StoreError) -> Blame {
+/// Whose fault a failed pull is.
+pub(crate) fn blame(error: &StoreError) -> Blame {
     match error {
         StoreError::Network { .. } | StoreError::Busy { .. } | StoreError::Damaged { .. } => Blame::Hub,
         StoreError::File { .. } | StoreError::NoRoom { .. } => Blame::Machine,

@@ -18,11 +18,15 @@ mod probe;
 pub(crate) mod schema;
 mod system;
 
+pub(crate) use self::{
+    entry::blame,
+    fetch::{
+        Offer, amend, available, chipsets, model as fetch_model, progress as pull_progress, progress_bar,
+        quantisations, store_as,
+    },
+    probe::installation,
+};
 pub use self::{
     entry::run_worker,
     probe::{kernel_table, memory_bandwidth},
-};
-pub(crate) use self::{
-    fetch::{amend, available, model as fetch_model, progress_bar},
-    probe::installation,
 };

@@ -179,3 +179,16 @@ def test_a_download_is_kept_for_the_next_attempt_unless_it_is_damaged(user, rele
     for _ in range(2):
         assert "tokenizer.json" in user.fail("pull", "qualcomm/Tiny-LLM", "--chipset", "SM8750")
     assert list(user.data.glob("partial/*/*/downloads/*"))
+
+
+def test_the_chipsets_and_one_models_offers_for_all_of_them_are_listed(user, release):
+    chipsets = json.loads(user.run("list", "--chipsets", "--format=json", "--chipset=SM8750"))
+    assert {chipset["name"] for chipset in chipsets["chipsets"]} == set(qualcomm.chipsets())
+    offers = json.loads(
+        user.run("list", "--available", "qualcomm/tiny_llm", "--format=json", "--chipset=all")
+    )
+    assert {offer["id"].split(":")[1]: offer["chipsets"] for offer in offers} == {
+        "W4A16": [GALAXY, X_ELITE],
+        "W8A16": [GALAXY],
+        "W4": ["qualcomm-qcs9075"],
+    }

@@ -170,7 +170,7 @@ def test_every_row_of_logits_is_that_of_its_prefix_and_an_echo_scores_by_them(us
     ("path", "body", "param", "cause"),
     [
         ("completions", {"prompt": "a", "suffix": "b"}, "suffix", "filling in"),
-        ("completions", {"prompt": "a", "grammar": "root ::= x"}, "grammar", "not supported"),
+        ("completions", {"prompt": "a", "grammar": "root ::= x"}, "grammar", "cannot be enforced"),
         ("completions", {"prompt": ["a"] * 65, "n": 2}, "prompt", "from 1 to 64"),
         ("completions", {"prompt": [[1], [-1]]}, "prompt[1]", "token -1"),
         ("completions", {"prompt": "a " * 2000}, "prompt", "maximum context length"),
@@ -183,3 +183,22 @@ def test_every_row_of_logits_is_that_of_its_prefix_and_an_echo_scores_by_them(us
 def test_a_refusal_names_the_field(server, path, body, param, cause):
     error = server.refusal(f"/v1/{path}", body)
     assert (error["param"], cause in error["message"]) == (param, True), error
+
+
+def test_a_completion_follows_its_grammar_and_names_the_stop_string_that_ended_it(server):
+    body = {"prompt": "The capital of France is", "temperature": 0}
+    bound = server.json("/v1/completions", body | {"grammar": 'root ::= " Lyon" | " Nice"', "stop": "y"})
+    assert bound["choices"][0]["text"] in {" Lyon", " Nice"} and "`stop`" in bound["warnings"][0]
+    assert "stop_reason" not in bound["choices"][0]
+    stopped = server.json("/v1/completions", body | {"stop": ["?", "aris"]})["choices"][0]
+    assert (stopped["text"], stopped["stop_reason"]) == (" P", "aris")
+    *_, last = server.chat("What is the capital of France?", stop=["Paris"], stream=True)
+    assert last.choices[0].stop_reason == "Paris"
+
+
+def test_with_neither_a_generation_prompt_nor_a_continuation_the_last_turn_is_closed(server):
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    body = {"messages": messages, "add_generation_prompt": False}
+    assert server.json("/v1/chat/completions/render", body)["prompt"].endswith("assistant\nHello")
+    closed = server.json("/v1/chat/completions/render", body | {"continue_final_message": False})
+    assert closed["prompt"].endswith("assistant\nHello<|im_end|>\n")

@@ -64,11 +64,15 @@ pub(super) fn speed(report: &BenchReport, with_text: bool) -> io::Result<()> {
     if let Some(memory) = &report.memory
         && let Some(share) = memory.decode_share.filter(|&share| share > 0.0)
     {
-        eprintln!(
-            "[info] decode uses {:.0}% of the memory's {:.1} GB/s",
-            100.0 * share,
-            memory.bandwidth_gbps
-        );
+        let bandwidth = memory.bandwidth_gbps;
+        if share <= 1.0 {
+            eprintln!("[info] decode uses {:.0}% of the memory's {bandwidth:.1} GB/s", 100.0 * share);
+        } else {
+            eprintln!(
+                "[info] decode reads faster than the memory's {bandwidth:.1} GB/s: the weights fit the CPU's \
+                 caches, or the machine was busy when the memory was measured"
+            );
+        }
     }
     for (phase, energy) in
         [("prefill", &agg.prefill_joules_per_token), ("decode", &agg.decode_joules_per_token)]

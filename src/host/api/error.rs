@@ -62,6 +62,18 @@ impl ApiError {
         RefusalKind::Unsupported.of(param, "is not supported").into()
     }
 
+    /// Why a service could not start. A fault in its set-up is then the caller's, who gave the settings.
+    pub(crate) fn at_start(error: Error) -> Self {
+        match error {
+            Error::Setup(cause) => Self::new(StatusCode::BAD_REQUEST, None, cause),
+            other => other.into(),
+        }
+    }
+
+    pub(crate) fn panicked() -> Self {
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, None, "the server failed; its log has the cause")
+    }
+
     pub(crate) fn needs_admin(what: impl Display) -> Self {
         let message = format_args!("{what} needs a key that the server was given as --admin-key");
         Self::new(StatusCode::FORBIDDEN, Some("insufficient_permissions"), message)
@@ -217,6 +229,5 @@ pub(crate) async fn wrong_method(method: Method, uri: Uri) -> ApiError {
 }
 
 pub(crate) fn panicked(_: Box<dyn Any + Send>) -> Response {
-    ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, None, "the server failed; its log has the cause")
-        .into_response()
+    ApiError::panicked().into_response()
 }

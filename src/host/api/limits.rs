@@ -1,4 +1,4 @@
-//! How large a request may be. docs/limits.md states each.
+//! How large a request may be. docs/reference/limits.md states each.
 
 pub(crate) const BODY_BYTES: usize = 32 << 20;
 /// Of all the requests whose answers have not begun.

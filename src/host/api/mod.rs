@@ -21,6 +21,7 @@ mod sse;
 mod stored;
 mod usage;
 
+pub(crate) use self::ops::library::PullStatus;
 pub(super) use self::{
     app::App,
     manager::Manager,

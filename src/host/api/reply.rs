@@ -33,7 +33,8 @@ pub(super) struct Envelope {
 /// The events that OpenAI has a chunk for. Each has the log-probabilities that came since the last.
 pub(super) enum Update {
     Part(Part, Vec<Logprobs>),
-    Finished(Outcome, Vec<Logprobs>),
+    /// It also has the stop string that matched, if one did.
+    Finished(Outcome, Vec<Logprobs>, Option<String>),
 }
 
 /// Dropping it cancels its jobs.
@@ -43,8 +44,6 @@ pub(super) struct Reply {
     created: u64,
     /// Of the choice that started last. It is known from the first update on.
     pub prompt_tokens: usize,
-    /// The stop string of the choice that finished last, if one matched.
-    pub stop: Option<String>,
     pub has_logprobs: bool,
 }
 
@@ -59,7 +58,7 @@ impl Reply {
         let has_logprobs = request.top_logprobs.is_some();
         let mut events = app.service.generate(request).await?;
         events.warnings = context.warnings_and(events.take_warnings());
-        Ok(Self { events, id: new_id(prefix), created: now(), prompt_tokens: 0, stop: None, has_logprobs })
+        Ok(Self { events, id: new_id(prefix), created: now(), prompt_tokens: 0, has_logprobs })
     }
 
     /// A warning is in the first envelope that is taken after it is known, and in no other.
@@ -82,10 +81,7 @@ impl Reply {
                     continue;
                 }
                 ReplyEvent::Part(part, logprobs) => Update::Part(part, logprobs),
-                ReplyEvent::Finished { outcome, logprobs, stop } => {
-                    self.stop = stop;
-                    Update::Finished(outcome, logprobs)
-                }
+                ReplyEvent::Finished { outcome, logprobs, stop } => Update::Finished(outcome, logprobs, stop),
             };
             return Ok(Some((index, update)));
         }

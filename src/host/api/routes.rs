@@ -16,7 +16,7 @@ use super::{
     app::App,
     error, llama, manager, ollama,
     openai::{chat, completions, decisions, embeddings, logits, models, prompts, responses},
-    ops::{bench, devices, engines, health, library, manage, metrics, page},
+    ops::{bench, cache_files, devices, engines, health, library, manage, metrics, page},
     rerank,
 };
 
@@ -45,6 +45,9 @@ pub(crate) fn routes() -> Router<App> {
 /// These name files, so only a server that belongs to one program has them.
 pub(crate) fn private_routes() -> Router<App> {
     Router::new()
+        .route("/cache/save", post(cache_files::save))
+        .route("/cache/load", post(cache_files::load))
+        .route_layer(middleware::from_fn(manager::require))
 }
 
 fn documented() -> OpenApiRouter<App> {
@@ -112,13 +115,16 @@ fn for_managers() -> OpenApiRouter<App> {
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_committed_openapi_document_is_current() {
+    fn the_generated_openapi_document_is_current() {
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/openapi/openapi.json");
         let generated = super::documented().into_openapi().to_pretty_json().unwrap() + "\n";
-        if std::env::var_os("UPDATE_OPENAPI").is_some() {
+        if std::env::var_os("UPDATE_GENERATED").is_some() {
             std::fs::write(path, &generated).unwrap();
         }
         let committed = std::fs::read_to_string(path).unwrap();
-        assert!(committed == generated, "run `UPDATE_OPENAPI=1 cargo test openapi`, and commit the result");
+        assert!(
+            committed == generated,
+            "run `UPDATE_GENERATED=1 tests/run quick generated`, and commit the result"
+        );
     }
 }

@@ -70,6 +70,9 @@ pub(super) struct Timings {
     prompt_n: usize,
     prompt_ms: f64,
     prompt_per_second: f64,
+    /// Of a request with images or audio: the part of `prompt_ms` spent encoding them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    media_ms: Option<f64>,
     /// Of a split request: the part of `prompt_ms` spent saving and restoring its sequence.
     #[serde(skip_serializing_if = "Option::is_none")]
     move_ms: Option<f64>,
@@ -94,6 +97,7 @@ impl Timings {
             prompt_n: completion.prefilled_tokens(),
             prompt_ms: milliseconds(completion.prefill),
             prompt_per_second: completion.prefill_rate(),
+            media_ms: Some(completion.encoding).filter(|time| !time.is_zero()).map(milliseconds),
             move_ms: outcome.move_time.map(milliseconds),
             predicted_n: completion.generated_tokens,
             predicted_ms: milliseconds(completion.decode),

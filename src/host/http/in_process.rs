@@ -1,6 +1,6 @@
 //! Calls the routes from within a program, with no socket. The C library and `snapserve stdio` are built on it.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
 use axum::{
     Router,
@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::{FutureExt, Stream, StreamExt, stream};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 use tokio::sync::watch;
 use tower::ServiceExt;
@@ -33,41 +33,49 @@ pub enum Answered {
     /// One event of a streamed reply.
     Event(Box<RawValue>),
     /// The last piece.
-    End {
-        /// The HTTP status. A stream that fails after it has begun ends with 500.
-        status: u16,
-        /// The reply or the error. A stream that succeeds ends with `null`, and plain text is a string.
-        body: Box<RawValue>,
-    },
+    End(Ending),
 }
 
-impl Answered {
-    /// The end of a request that its caller has cancelled. The status is the one that nginx logs for that.
-    fn cancelled() -> Self {
+/// How a request ended.
+#[derive(Debug, Clone)]
+pub struct Ending {
+    /// The HTTP status. A stream that fails after it has begun ends with 500.
+    pub status: u16,
+    /// The reply or the error. A stream that succeeds ends with `null`, and plain text is a string.
+    pub body: Box<RawValue>,
+}
+
+impl Ending {
+    /// Of a request that its caller has cancelled. The status is the one that nginx logs for that.
+    pub fn cancelled() -> Self {
         let status = StatusCode::from_u16(499).expect("it has three digits");
         ApiError::new(status, Some("cancelled"), "the request was cancelled").into()
     }
 
-    /// The end of a request that cannot be made at all.
-    pub fn refused(cause: impl std::fmt::Display) -> Self {
+    /// Of a request that cannot be made at all.
+    pub fn refused(cause: impl Display) -> Self {
         ApiError::new(StatusCode::BAD_REQUEST, None, cause).into()
     }
 
-    fn end(status: StatusCode, body: &impl serde::Serialize) -> Self {
+    /// Of a request whose code has panicked.
+    pub fn panicked() -> Self {
+        ApiError::panicked().into()
+    }
+
+    /// An error of [`InProcess::open`], in the form of any other.
+    pub fn not_opened(error: Error) -> Self {
+        ApiError::at_start(error).into()
+    }
+
+    fn new(status: StatusCode, body: &impl Serialize) -> Self {
         let body = serde_json::value::to_raw_value(body).expect("a reply's types are JSON");
-        Self::End { status: status.as_u16(), body }
+        Self { status: status.as_u16(), body }
     }
 }
 
-impl From<ApiError> for Answered {
+impl From<ApiError> for Ending {
     fn from(error: ApiError) -> Self {
-        Self::end(error.status(), &error)
-    }
-}
-
-impl From<Error> for Answered {
-    fn from(error: Error) -> Self {
-        ApiError::from(error).into()
+        Self::new(error.status(), &error)
     }
 }
 
@@ -104,13 +112,17 @@ impl InProcess {
                 response.map(|response| pieces(response.into_response())).flatten_stream().left_stream()
             }
             Err(cause) => {
-                let refusal = Answered::refused(format_args!("the method or the path is not valid: {cause}"));
-                stream::iter([refusal]).right_stream()
+                let refusal = Ending::refused(format_args!("the method or the path is not valid: {cause}"));
+                stream::iter([Answered::End(refusal)]).right_stream()
             }
         };
         let mut is_open = self.is_open.subscribe();
         let closed = async move { _ = is_open.wait_for(|is_open| !is_open).await };
-        end_early(end_early(answer, closed, Error::Stopping.into()), cancel, Answered::cancelled())
+        end_early(
+            end_early(answer, closed, ApiError::from(Error::Stopping).into()),
+            cancel,
+            Ending::cancelled(),
+        )
     }
 
     /// Fails the requests that are left, saves the prompts that were reused, and returns when every worker has
@@ -124,18 +136,18 @@ impl InProcess {
     }
 }
 
-/// Gives the pieces of an answer up to its end. If `signal` comes first, the answer is dropped, and `end` is its end.
+/// Gives the pieces of an answer up to its end. If `signal` comes first, the answer is dropped, and has this ending.
 fn end_early(
     answer: impl Stream<Item = Answered>,
     signal: impl Future,
-    end: Answered,
+    ending: Ending,
 ) -> impl Stream<Item = Answered> {
     async_stream::stream! {
         let mut answer = Box::pin(answer.take_until(signal));
         let last = loop {
             match answer.next().await {
                 Some(event @ Answered::Event(_)) => yield event,
-                last => break last.unwrap_or(end),
+                last => break last.unwrap_or(Answered::End(ending)),
             }
         };
         drop(answer);
@@ -164,16 +176,16 @@ fn pieces(response: Response) -> impl Stream<Item = Answered> {
             };
             for event in events_in(&chunk, prefix) {
                 if is_failure(&event) {
-                    return yield Answered::end(StatusCode::INTERNAL_SERVER_ERROR, &event);
+                    return yield Answered::End(Ending::new(StatusCode::INTERNAL_SERVER_ERROR, &event));
                 }
                 yield Answered::Event(event);
             }
         }
-        yield match serde_json::from_slice::<&RawValue>(&whole) {
-            Ok(body) if is_json => Answered::end(status, &body),
-            _ if whole.is_empty() => Answered::end(status, &json!(null)),
-            _ => Answered::end(status, &String::from_utf8_lossy(&whole)),
-        };
+        yield Answered::End(match serde_json::from_slice::<&RawValue>(&whole) {
+            Ok(body) if is_json => Ending::new(status, &body),
+            _ if whole.is_empty() => Ending::new(status, &json!(null)),
+            _ => Ending::new(status, &String::from_utf8_lossy(&whole)),
+        });
     }
 }
 

@@ -14,6 +14,6 @@ mod tests;
 mod tls;
 
 pub use self::{
-    in_process::{Answered, InProcess},
+    in_process::{Answered, Ending, InProcess},
     server::{Server, serve},
 };

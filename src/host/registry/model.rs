@@ -66,6 +66,11 @@ pub(super) struct Machine {
 }
 
 impl Model {
+    /// What a saved state of its cache depends on, besides the weights.
+    pub(crate) fn cache_layout(&self) -> String {
+        format!("llama.cpp {} and a cache in {}", self.info.llama_cpp_version, self.config.cache_type)
+    }
+
     pub(super) async fn open(
         file: LocalModel,
         adapters: Vec<LocalModel>,

@@ -18,7 +18,7 @@ use crate::{
     shared::{
         device::{Class, Costs},
         ipc::Report,
-        job::{Event, FinishReason, Job, JobId, Purpose},
+        job::{Completion, Event, FinishReason, Job, JobId, Purpose},
     },
 };
 
@@ -264,6 +264,14 @@ impl Scheduler {
                 }
                 self.queue.health_mut(engine).handle_finished();
                 return self.end(id, End::Finished(engine, *completion));
+            }
+            Event::Saved { cached_tokens, time } if job.job.only_stage().is_some() => {
+                let completion = Completion::of_prefill(job.job.prompt_tokens(), *cached_tokens, *time);
+                return self.end(id, End::Finished(engine, completion));
+            }
+            Event::NotMoved(cause) if job.job.only_stage().is_some() => {
+                let model = self.queue.description(engine).model.clone();
+                return self.end(id, End::Failed(Error::NotMoved { model, cause: cause.clone() }));
             }
             Event::NotMoved(cause) => {
                 self.effects.push_back(Effect::Progress { id, engine, event: event.clone() });

@@ -19,7 +19,7 @@ use crate::{
     },
     shared::{
         config::{Config, ModelSettings},
-        device::Sensors,
+        device::{Runtime, Sensors},
         ipc::ModelKind,
         job::{Message, Prompt, PromptInput, Role},
     },
@@ -175,6 +175,7 @@ impl Service {
             return Err(RefusalKind::OverLimit.of(param, complaint));
         }
         for input in &mut inputs {
+            check_vectors(input, plan)?;
             if let PromptInput::Chat(chat) = input {
                 chat.think &= plan.think;
                 let is_instructed =
@@ -246,6 +247,23 @@ pub(super) fn wrong_model(plan: &Plan, lack: &str) -> Error {
         ModelKind::Reranker(_) => ("a reranker", "/v1/rerank"),
     };
     RefusalKind::WrongModel.of("model", format_args!("is {kind}, and {lack}; use `{route}`"))
+}
+
+/// Refuses vectors that this model cannot take as its prompt.
+fn check_vectors(input: &PromptInput, plan: &Plan) -> Result<(), Error> {
+    let info = &plan.model.info;
+    match input {
+        PromptInput::WithGrammar(input, _) => check_vectors(input, plan),
+        PromptInput::Vectors { param, .. } if info.runtime == Runtime::Qairt => {
+            Err(RefusalKind::Unsupported.of(param, "needs a GGUF model, and this is a QAIRT bundle"))
+        }
+        PromptInput::Vectors { param, width, .. } if *width as u64 != info.width => {
+            let complaint =
+                format_args!("has vectors of {width} values, and the model's have {}", info.width);
+            Err(RefusalKind::Invalid.of(param, complaint))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Bytes that give their room back when the last job that has them ends.

@@ -48,6 +48,9 @@ impl Service {
         let mut jobs = Vec::new();
         for prompt in self.prepare_text(&plan, inputs).await? {
             let max_tokens = plan.token_limit(prompt.tokens.len(), request.max_tokens)?.max(1);
+            if outputs.reads_prompt() && !prompt.media.spans.is_empty() {
+                return Err(RefusalKind::Invalid.of("echo", "needs a prompt of tokens alone"));
+            }
             reply.prompts.push(prompt.text);
             reply.warnings.extend(prompt.warnings);
             jobs.push(GenerateJob {

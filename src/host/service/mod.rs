@@ -3,6 +3,7 @@
 //! `core` has the [`Service`] and the steps that all requests share. Each other file adds one kind of request.
 
 pub(crate) mod bench;
+mod cache_files;
 mod core;
 pub(crate) mod decide;
 mod embed;

@@ -10,7 +10,7 @@ use crate::{
     shared::job::{Answer, Chat, ExtraSamplers, Message, PromptInput, SamplingChoices, Token},
 };
 
-/// The most choices for all prompts together. docs/limits.md states these limits.
+/// The most choices for all prompts together. docs/reference/limits.md states these limits.
 pub(crate) const MAX_CHOICES: usize = 128;
 pub(crate) const MAX_TOP_LOGPROBS: usize = 20;
 const MAX_STOPS: usize = 64;
@@ -124,7 +124,8 @@ impl GenerateRequest {
             .inputs
             .iter()
             .filter_map(|input| if let PromptInput::Chat(chat) = input { Some(chat) } else { None });
-        let is_bound = chats.clone().any(|chat| chat.answer != Answer::Free);
+        let has_grammar = self.inputs.iter().any(|input| matches!(input, PromptInput::WithGrammar(..)));
+        let is_bound = has_grammar || chats.clone().any(|chat| chat.answer != Answer::Free);
         let may_call = is_bound || chats.clone().any(|chat| !chat.tools.is_empty());
         let dropped = [
             ("stop", is_bound && !take(&mut self.stop).is_empty()),

@@ -42,7 +42,7 @@ pub(crate) struct Device {
     pub class: &'static str,
     pub description: String,
     pub available: bool,
-    /// The version of a runtime that is loaded at run time.
+    /// The version of llama.cpp for the CPU, and of Genie for its NPU.
     pub version: Option<String>,
     /// Why it is not available.
     pub reason: Option<String>,
@@ -120,8 +120,10 @@ impl Discovery {
     pub(crate) async fn all(&self, cpu: &Cpu) -> Devices {
         let (genie, accelerators) = tokio::join!(self.genie(), self.accelerators());
         let description = format!("{}, {} threads", os::cpu_name(), cpu.threads);
-        let mut data =
-            vec![Device::new(Runtime::LlamaCpp, Class::Cpu.name(), Class::Cpu, &description), genie.clone()];
+        let version = Some(format!("llama.cpp {}", self.launcher.installation().llama_cpp_version));
+        let on_cpu =
+            Device { version, ..Device::new(Runtime::LlamaCpp, Class::Cpu.name(), Class::Cpu, &description) };
+        let mut data = vec![on_cpu, genie.clone()];
         data.extend(accelerators.listed.iter().map(|(_, device)| device.clone()));
         Devices { object: "list", chipset: self.chipset.clone(), hexagon: self.hexagon(), data }
     }

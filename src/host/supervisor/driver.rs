@@ -208,7 +208,7 @@ impl Driver {
             Effect::Send { id, engine, job, phase } => {
                 let file = || self.sequence_files[&id].0.clone();
                 let stage = match phase {
-                    Phase::Whole => Stage::Whole,
+                    Phase::Whole => job.only_stage().cloned().unwrap_or(Stage::Whole),
                     Phase::Prefill => Stage::Prefill(file()),
                     Phase::Decode => Stage::Decode(file()),
                 };

@@ -30,6 +30,7 @@ async fn work(mut pipe: DuplexStream) -> io::Result<()> {
     match frame::decode(&frame::read_async(&mut pipe).await?)? {
         Assignment::Describe => {
             let installation = Installation {
+                llama_cpp_version: "fake".into(),
                 dir: "/".into(),
                 is_dynamic: false,
                 modules: Vec::new(),
@@ -95,6 +96,7 @@ fn describe(path: &Path, context: usize, slots: usize) -> ModelInfo {
         unsupported_samplers: Vec::new(),
         kind: if embeds { ModelKind::Embedder { dimensions: 2 } } else { ModelKind::Decoder },
         projection: None,
+        runtime: crate::shared::device::Runtime::LlamaCpp,
         llama_cpp_version: "fake".into(),
     }
 }

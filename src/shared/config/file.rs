@@ -15,7 +15,8 @@ use super::{
 use crate::shared::{os, text_file};
 
 /// The settings whose values are paths.
-pub(super) const PATHS: [&str; 5] = ["data_dir", "models_dir", "chat_template", "certfile", "keyfile"];
+pub(super) const PATHS: [&str; 6] =
+    ["data_dir", "models_dir", "chat_template", "mmproj", "certfile", "keyfile"];
 /// The settings whose items are `NAME=VALUE`, so that a table can give them.
 const NAMED: [&str; 2] = ["alias", "lora"];
 

@@ -208,6 +208,9 @@ pub struct Config {
     /// eighth of the memory budget.
     #[arg(long, help_heading = MODEL, value_name = "SIZE", value_parser = bytes)]
     pub cache_memory: Option<u64>,
+    /// The projector file with which a GGUF model takes images or audio. The default is the one beside the model.
+    #[arg(id = "mmproj", long = "mmproj", help_heading = MODEL, value_name = "FILE")]
+    pub projector: Option<PathBuf>,
     /// Where images and sounds are encoded: cpu, gpu, npu or one device.
     #[arg(long, visible_alias = "vit-compute", help_heading = MODEL, value_name = "DEVICE", default_value = "cpu")]
     pub encoder_compute: String,
@@ -276,9 +279,6 @@ pub struct Config {
     /// The models' own settings, by id in lower case.
     #[arg(skip)]
     pub(crate) model_tables: BTreeMap<String, Layer>,
-    /// The projector of a benchmark's one model, in place of the one beside it.
-    #[arg(skip)]
-    pub(crate) projector: Option<PathBuf>,
 }
 
 impl Default for Config {

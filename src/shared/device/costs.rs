@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// In seconds. Part of a stored format: see docs/placement.md.
+/// In seconds. Part of a stored format: see docs/reference/file-formats.md.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Costs {
     pub load: f64,

@@ -67,6 +67,7 @@ pub(crate) struct Installation {
     pub unused_cpu_features: Vec<String>,
     /// The features that it was built for, and that this CPU lacks.
     pub missing_cpu_features: Vec<String>,
+    pub llama_cpp_version: String,
 }
 
 /// What a model does, which decides the kind of job that it takes.
@@ -91,6 +92,7 @@ pub(crate) enum Score {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ModelInfo {
+    pub runtime: Runtime,
     /// The tokens that one request may use.
     pub context: usize,
     /// The jobs that its engine runs at once.

@@ -97,6 +97,21 @@ pub struct Completion {
 }
 
 impl Completion {
+    /// Of a job that only evaluates its prompt.
+    pub(crate) fn of_prefill(prompt_tokens: usize, cached_tokens: usize, prefill: Duration) -> Self {
+        Self {
+            reason: FinishReason::Length,
+            prompt_tokens,
+            cached_tokens,
+            generated_tokens: 0,
+            reasoning_tokens: 0,
+            acceptance: Acceptance::default(),
+            prefill,
+            encoding: Duration::ZERO,
+            decode: Duration::ZERO,
+        }
+    }
+
     pub(crate) fn prefilled_tokens(&self) -> usize {
         self.prompt_tokens - self.cached_tokens
     }

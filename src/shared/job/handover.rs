@@ -23,6 +23,11 @@ impl Handover {
         Self { path, key: Key::random() }
     }
 
+    /// For a file that outlasts the processes. It opens only with the same secret.
+    pub(crate) fn under(path: PathBuf, secret: &[u8]) -> Self {
+        Self { path, key: Key::from_secret(secret) }
+    }
+
     /// The file must exist: the server removes a cancelled job's, which must then stay removed.
     pub(crate) fn write(&self, state: &[u8]) -> io::Result<()> {
         let mut file = File::options().write(true).open(&self.path)?;

@@ -37,11 +37,14 @@ pub(crate) struct Signal {
     pub size: Option<(u32, u32)>,
     /// An image's rows of RGB, or one channel of little-endian floats at the encoder's rate.
     pub data: Bytes,
+    /// Whether the floats are no sound but the model's own vectors, which need no encoder.
+    pub is_encoded: bool,
 }
 
 impl Signal {
     pub(crate) fn sound(samples: &[f32]) -> Self {
-        Self { size: None, data: samples.iter().flat_map(|sample| sample.to_le_bytes()).collect() }
+        let data = samples.iter().flat_map(|sample| sample.to_le_bytes()).collect();
+        Self { size: None, data, is_encoded: false }
     }
 
     pub(crate) fn samples(&self) -> Vec<f32> {
@@ -53,7 +56,7 @@ impl Signal {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Media {
     pub signals: Vec<Signal>,
-    /// The spans, in the prompt's order. None is empty, and none ends the prompt.
+    /// The spans, in the prompt's order. None is empty, and only one that [is encoded](Signal::is_encoded) ends the prompt.
     pub spans: Vec<Span>,
 }
 

@@ -131,6 +131,8 @@ pub struct Chat {
     pub separate_reasoning: bool,
     /// Whether no new turn is opened, so that the reply goes on from the last message. The answer must be free.
     pub continues: bool,
+    /// Whether a last message of the assistant's is ended as any other, although the chat `continues`.
+    pub closes_last_turn: bool,
     /// A JSON object of further variables for the template.
     pub variables: String,
 }
@@ -147,6 +149,7 @@ impl Chat {
             reasoning_budget: None,
             separate_reasoning: true,
             continues: false,
+            closes_last_turn: false,
             variables: "{}".into(),
         }
     }
@@ -156,7 +159,7 @@ impl Chat {
         let is_begun = |last: &Message| {
             last.role == Role::Assistant && last.tool_calls.is_empty() && last.attachments.is_empty()
         };
-        self.answer == Answer::Free && self.messages.last().is_some_and(is_begun)
+        self.answer == Answer::Free && !self.closes_last_turn && self.messages.last().is_some_and(is_begun)
     }
 
     pub(super) fn text_bytes(&self) -> usize {

@@ -1,5 +1,6 @@
 //! A prompt, before and after it is rendered and tokenised.
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{Chat, Media, Refusal, ReplyFormat, Token};
@@ -17,6 +18,17 @@ pub enum PromptInput {
         /// The text.
         text: String,
     },
+    /// Vectors that the model takes in place of its tokens' own.
+    Vectors {
+        /// What errors call this input.
+        param: String,
+        /// The vectors one after another, as little-endian 32-bit floats.
+        values: Bytes,
+        /// The values in each. It must be the model's embedding length.
+        width: usize,
+    },
+    /// An input that is no chat, and a grammar in GBNF that its reply must match.
+    WithGrammar(Box<PromptInput>, String),
     /// A gap in a text, for a model that has tokens for filling one in.
     Infill(Box<Infill>),
     /// A text that is only to be tokenised. It may be empty.
@@ -91,7 +103,10 @@ impl PromptInput {
             Self::Pair { query, document, .. } => ("documents", query.len() + document.len()),
             Self::Decode(_) => ("tokens", 0),
             Self::Prediction(text) => ("prediction", text.len()),
-            Self::Tokens { param, .. } | Self::UnknownTokens { param, .. } => (param, 0),
+            Self::Tokens { param, .. } | Self::UnknownTokens { param, .. } | Self::Vectors { param, .. } => {
+                (param, 0)
+            }
+            Self::WithGrammar(input, _) => input.text(),
         }
     }
 }

@@ -64,7 +64,8 @@ impl Default for Sampling {
     }
 }
 
-/// The settings that a request or a model's publisher chose. Part of a stored format: see docs/models.md.
+/// The settings that a request or a model's publisher chose.
+/// Part of a stored format: see docs/reference/file-formats.md.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct SamplingChoices {
     /// From 0, which is greedy, to 100.

@@ -35,6 +35,10 @@ impl Job {
         }
     }
 
+    pub(crate) fn only_stage(&self) -> Option<&Stage> {
+        if let Self::Generate(job) = self { job.only_stage.as_ref() } else { None }
+    }
+
     pub(crate) fn prompt_tokens(&self) -> usize {
         match self {
             Self::Generate(job) => job.prompt.len(),
@@ -52,6 +56,7 @@ impl Job {
     pub(crate) fn can_be_split(&self) -> bool {
         let Self::Generate(job) = self else { return false };
         job.prompt.len() > 1
+            && job.only_stage.is_none()
             && job.media.spans.is_empty()
             && !job.outputs.reads_prompt()
             && job.purpose.depth() == 0
@@ -94,6 +99,8 @@ pub(crate) struct GenerateJob {
     pub speculation: Option<Speculation>,
     /// `None` leaves an NPU in its default mode.
     pub power_mode: Option<PowerMode>,
+    /// For a job that saves its sequence to a client's file or restores it from one: that half of a split job.
+    pub only_stage: Option<Stage>,
 }
 
 impl GenerateJob {
@@ -129,6 +136,7 @@ impl GenerateJob {
             adapters: AdapterMix::default(),
             speculation: None,
             power_mode: None,
+            only_stage: None,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! An engine's measured costs, kept from one run to the next. A stored format: see docs/placement.md.
+//! An engine's measured costs, kept from one run to the next. A stored format: see docs/reference/file-formats.md.
 
 use std::{
     path::{Path, PathBuf},

@@ -12,7 +12,7 @@ pub(crate) const SAMPLING: &str = "general.sampling.";
 /// llama.cpp has keys for only three end tokens. This one, which Ollama writes too, lists any number.
 pub(crate) const END_TOKENS: &str = "tokenizer.ggml.eos_token_ids";
 
-/// A value that is out of range counts as unset. Part of a stored format: see docs/models.md.
+/// A value that is out of range counts as unset. Part of a stored format: see docs/reference/file-formats.md.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Defaults {
     pub sampling: SamplingChoices,

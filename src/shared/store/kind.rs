@@ -49,6 +49,17 @@ impl Kind {
         kind
     }
 
+    /// As the API and the command line give it. A file that cannot be read counts as one that generates.
+    pub(crate) fn name(kind: Option<Self>, has_encoder: bool) -> &'static str {
+        match kind {
+            Some(Self::Embedder) => "embedding",
+            Some(Self::Reranker) => "reranker",
+            Some(Self::Adapter) => "adapter",
+            Some(Self::Generator) | None if has_encoder => "vlm",
+            Some(Self::Generator) | None => "llm",
+        }
+    }
+
     pub(crate) fn of_gguf(path: &Path) -> Option<Self> {
         let header = Header::read(path).ok()?;
         if header.values["general.type"] == "adapter" {

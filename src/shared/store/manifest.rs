@@ -1,4 +1,4 @@
-//! `manifest.json`, which describes one stored model. A stored format: see docs/models.md.
+//! `manifest.json`, which describes one stored model. A stored format: see docs/reference/file-formats.md.
 
 use std::{fs::File, io::Write, path::Path};
 

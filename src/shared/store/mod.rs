@@ -1,6 +1,7 @@
 //! Models on disk: finding and removing them, and the files that are kept beside them. All of it blocks.
 
 pub(crate) mod bundle;
+pub(crate) mod cache_file;
 mod cache_folder;
 mod calibration;
 pub(crate) mod defaults;
@@ -91,6 +92,20 @@ impl Store {
         in_folder
             .or_else(|| self.best(&HubModel::parse(name).ok()?, target))
             .or_else(|| scan_ollama(&is_ollamas).into_iter().next())
+    }
+
+    /// Every quantisation that this name covers. The one that it [names](Self::named) is first.
+    pub(crate) fn all_named(&self, name: &str, target: &Target) -> Vec<Stored> {
+        let mut models = Vec::from_iter(self.named(name, target));
+        let mut others =
+            Vec::from_iter(HubModel::parse(name).iter().flat_map(|wanted| self.matching(wanted)));
+        others.sort_by_key(|stored| stored.rank(target));
+        for other in others {
+            if models.iter().all(|model| !model.model.id.eq_ignore_ascii_case(&other.model.id)) {
+                models.push(other);
+            }
+        }
+        models
     }
 
     /// The stored model that `wanted` names, or the best for the target if it names no quantisation.

@@ -46,8 +46,13 @@ impl LocalModel {
     pub(crate) fn has_encoder(&self) -> bool {
         match self.runtime() {
             Runtime::Qairt => bundle::has_vision(&self.path),
-            Runtime::LlamaCpp => self.extras.projector.is_some() || super::projector_of(&self.path).is_some(),
+            Runtime::LlamaCpp => self.projector().is_some(),
         }
+    }
+
+    /// The file with a GGUF model's encoder.
+    pub(crate) fn projector(&self) -> Option<PathBuf> {
+        self.extras.projector.clone().or_else(|| super::projector_of(&self.path))
     }
 
     pub(crate) fn at(id: String, path: PathBuf) -> Result<Self, StoreError> {

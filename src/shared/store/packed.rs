@@ -1,4 +1,5 @@
-//! Copies of models' weights in the layout of our kernels, a file each. A stored format: see docs/kernels.md.
+//! Copies of models' weights in the layout of our kernels, a file each.
+//! A stored format: see docs/reference/file-formats.md.
 
 use std::{
     fs::File,

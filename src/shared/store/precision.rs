@@ -1,4 +1,4 @@
-//! The precision of an import that names none. docs/performance.md has the measurements behind it.
+//! The precision of an import that names none. docs/reference/performance.md has the measurements behind it.
 
 use super::variant;
 

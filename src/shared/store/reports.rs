@@ -1,4 +1,4 @@
-//! Benchmark reports, a file each. A stored format: see docs/benchmarks.md.
+//! Benchmark reports, a file each. A stored format: see docs/reference/file-formats.md.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! A CPU engine's tuning, kept from one run to the next. A stored format: see docs/kernels.md.
+//! A CPU engine's tuning, kept from one run to the next. A stored format: see docs/reference/file-formats.md.
 
 use std::path::{Path, PathBuf};
 

@@ -166,6 +166,12 @@ pub(crate) trait MediaEncoder {
     /// Appends the next `part` of the encoded span's tokens to the slot. Gives any further time that encoding took.
     fn append(&mut self, slot: Slot, span: &Span, part: Range<usize>) -> Result<Duration, EngineError>;
 
+    /// The logits after the span that was just appended, if that ended its prompt. Only one that was
+    /// [encoded already](Signal::is_encoded) does, and only llama.cpp is given those.
+    fn span_logits(&mut self) -> &mut [f32] {
+        &mut []
+    }
+
     /// Stops all work on the span that was begun, if there is one.
     fn abandon(&mut self);
 }

@@ -184,6 +184,7 @@ impl LoadedModel {
                 (Some(_), Some(score)) => ModelKind::Reranker(score),
             },
             projection,
+            runtime: if self.bundle().is_some() { Runtime::Qairt } else { Runtime::LlamaCpp },
             llama_cpp_version: llama::version(),
         })
     }

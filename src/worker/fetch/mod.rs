@@ -13,8 +13,12 @@ mod refusals;
 mod room;
 mod turns;
 
-pub(crate) use self::{available::available, progress::bar as progress_bar, pull::amend};
-pub(super) use self::{bundle::vocabulary_gguf, import::write_adapter, progress::current as progress};
+pub(crate) use self::{
+    available::{Offer, available, chipsets, quantisations},
+    progress::{bar as progress_bar, current as progress},
+    pull::{amend, store_as},
+};
+pub(super) use self::{bundle::vocabulary_gguf, import::write_adapter};
 use crate::shared::{
     device::Target,
     store::{LocalModel, Source, Store, StoreError},

@@ -229,6 +229,7 @@ impl<'model> Projector<'model> {
                 positions: (0..tokens).map(position_of).collect(),
                 next_position: position + sys::mtmd_input_chunk_get_n_pos(piece) as usize,
                 is_causal: !sys::mtmd_decode_use_non_causal(raw, piece),
+                ends_prompt: false,
             })
         }
     }

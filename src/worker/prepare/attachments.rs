@@ -62,7 +62,7 @@ struct Cut {
 }
 
 fn signal_of(image: RgbImage) -> Signal {
-    Signal { size: Some(image.dimensions()), data: image.into_raw().into() }
+    Signal { size: Some(image.dimensions()), data: image.into_raw().into(), is_encoded: false }
 }
 
 impl PromptBuilder<'_> {

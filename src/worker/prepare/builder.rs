@@ -132,6 +132,8 @@ impl<'model> PromptBuilder<'model> {
         match input {
             PromptInput::Chat(chat) => self.chat(*chat),
             PromptInput::Raw { param, text } => self.raw(param, text),
+            PromptInput::Vectors { param, values, width } => self.vectors(&param, values, width),
+            PromptInput::WithGrammar(input, grammar) => self.with_grammar(*input, grammar),
             PromptInput::Infill(infill) => self.infill(*infill),
             PromptInput::Encode { text, adds_special, parses_special } => {
                 Ok(self.encode(&text, adds_special, parses_special))

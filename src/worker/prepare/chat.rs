@@ -58,7 +58,7 @@ impl PromptBuilder<'_> {
     /// model's own way as far as that works, and otherwise in the generic one.
     fn render_with_format(&self, chat: &Chat, mask: Mask, prompt: &mut Prompt) -> Result<Rendered, Refusal> {
         let abilities = &self.template()?.abilities;
-        let rule = format::rule_of_text(chat, self.model, prompt)?;
+        let rule = format::rule_of_text(&chat.answer, self.model, prompt)?;
         if chat.tools.is_empty() {
             let (_, rendered) =
                 self.render_masked(chat, inputs::of(chat, abilities.supports_tool_calls), mask)?;

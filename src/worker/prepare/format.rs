@@ -36,13 +36,13 @@ pub(super) fn strict_schemas(chat: &Chat) -> StrictSchemas {
 /// What binds the reply's text, if anything does. A bad rule is found here, so that it is a refusal, and
 /// never reaches an engine.
 pub(super) fn rule_of_text(
-    chat: &Chat,
+    answer: &Answer,
     model: &GgufModel,
     prompt: &mut Prompt,
 ) -> Result<Option<Rule>, Refusal> {
     let refuse =
         |param: &str, cause: String| Refusal::new(param, format!("`{param}` cannot be enforced: {cause}"));
-    Ok(Some(match &chat.answer {
+    Ok(Some(match answer {
         Answer::Free | Answer::Call(_) => return Ok(None),
         Answer::Schema(schema) => {
             let guided = schema.parse().map_err(Into::into).and_then(|schema| Guided::new(&schema));

@@ -1,11 +1,12 @@
-//! Prompts that no template renders: texts and tokens as the client gave them.
+//! Prompts that no template renders: texts, tokens and vectors as the client gave them.
 
 use std::ops::RangeInclusive;
 
+use bytes::Bytes;
 use llama_cpp_2::token::LlamaToken;
 
-use super::builder::PromptBuilder;
-use crate::shared::job::{Prompt, Refusal, Token};
+use super::{builder::PromptBuilder, format};
+use crate::shared::job::{Answer, Constraint, Media, Prompt, PromptInput, Refusal, Signal, Span, Token};
 
 /// LangChain tokenises with OpenAI's `cl100k_base`, whose ids for text end below this one.
 const OPENAI_TOKENS: Token = 100_256;
@@ -18,6 +19,31 @@ impl PromptBuilder<'_> {
         let mut tokens = self.tokenize(&text);
         tokens.splice(..0, self.missing_bos(&tokens));
         Ok(Prompt { tokens: not_empty(param, tokens)?, text, ..Prompt::default() })
+    }
+
+    pub(super) fn with_grammar(&self, input: PromptInput, grammar: String) -> Result<Prompt, Refusal> {
+        let mut prompt = self.prompt(input)?;
+        let rule = format::rule_of_text(&Answer::Grammar(grammar), self.model, &mut prompt)?;
+        prompt.format.constraint = rule.map(|rule| Constraint::new(Vec::new(), rule));
+        Ok(prompt)
+    }
+
+    /// The service has checked `width` against the model's. No cache is asked for such a prompt, so all of
+    /// its stand-ins are the same.
+    pub(super) fn vectors(&self, param: &str, values: Bytes, width: usize) -> Result<Prompt, Refusal> {
+        let refuse = |cause: String| Err(Refusal::new(param, format!("`{param}` {cause}")));
+        let row_bytes = width * size_of::<f32>();
+        if values.is_empty() || !values.len().is_multiple_of(row_bytes) {
+            let length = values.len();
+            return refuse(format!("has {length} bytes, and needs one or more vectors of {row_bytes} bytes"));
+        }
+        let tokens = vec![-1; values.len() / row_bytes];
+        let signal = Signal { size: None, data: values, is_encoded: true };
+        if !signal.samples().iter().all(|value| value.is_finite()) {
+            return refuse("has a value that is infinite or not a number".into());
+        }
+        let spans = vec![Span { tokens: 0..tokens.len(), signal: 0, piece: 0 }];
+        Ok(Prompt { tokens, media: Media { signals: vec![signal], spans }, ..Prompt::default() })
     }
 
     pub(super) fn plain(&self, param: String, text: &str) -> Result<Prompt, Refusal> {

@@ -23,7 +23,14 @@ pub(crate) fn installation() -> Installation {
     let [unused_cpu_features, missing_cpu_features] =
         [llama::cpu_features::unused(), llama::cpu_features::missing()]
             .map(|names| names.into_iter().map(String::from).collect());
-    Installation { dir, is_dynamic, modules, unused_cpu_features, missing_cpu_features }
+    Installation {
+        dir,
+        is_dynamic,
+        modules,
+        unused_cpu_features,
+        missing_cpu_features,
+        llama_cpp_version: llama::version(),
+    }
 }
 
 /// Genie's version, if it can reach an NPU or has the emulator. `hexagon` is the version that the chipset

@@ -53,7 +53,7 @@ impl Writer {
                 self.open(json!({"type": "tool_use", "id": new_call_id(), "name": name, "input": {}}));
             }
             Update::Part(Part::Arguments(_, text), _) => self.add("input_json_delta", "partial_json", text),
-            Update::Finished(outcome, _) => self.finish(&outcome, reply.stop.take()),
+            Update::Finished(outcome, _, stop) => self.finish(&outcome, stop),
         }
         take(&mut self.events)
     }

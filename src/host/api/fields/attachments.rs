@@ -154,7 +154,7 @@ fn allows(hosts: &[String], url: &Url) -> bool {
 }
 
 /// As tools write it: wrapped or not, padded or not, in either alphabet.
-fn from_base64(text: &[u8]) -> Result<Bytes> {
+pub(crate) fn from_base64(text: &[u8]) -> Result<Bytes> {
     let standard = text.iter().filter(|byte| !byte.is_ascii_whitespace()).map(|&byte| match byte {
         b'-' => b'+',
         b'_' => b'/',

@@ -26,6 +26,7 @@ pub(crate) struct ChatFields {
     pub separate_reasoning: bool,
     /// Whether no new turn is opened. By default, a reply that the last message begins is continued.
     pub continues: Option<bool>,
+    pub closes_last_turn: bool,
 }
 
 impl ChatFields {
@@ -39,6 +40,7 @@ impl ChatFields {
             reasoning,
             separate_reasoning: true,
             continues: None,
+            closes_last_turn: false,
         }
     }
 
@@ -57,6 +59,7 @@ impl ChatFields {
             tools,
             answer,
             parallel_calls: self.parallel_calls,
+            closes_last_turn: self.closes_last_turn,
             reasoning_budget: self.reasoning.budget,
             separate_reasoning: self.separate_reasoning,
             variables: Value::from(self.reasoning.variables).to_string(),

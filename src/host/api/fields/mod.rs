@@ -15,6 +15,7 @@ mod warnings;
 
 pub(crate) use self::attachments::Fetcher;
 pub(super) use self::{
+    attachments::from_base64,
     chat::{ChatFields, role},
     context::RequestContext,
     reasoning::{Reasoning, ReasoningFields},

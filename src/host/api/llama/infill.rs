@@ -79,15 +79,14 @@ pub(crate) async fn create(
     if !is_streamed {
         let choice = reply.events.finish().await?.remove(0);
         let content = choice.text();
-        reply.stop = choice.stop;
-        return Ok(Json(last(&mut reply, content, &choice.outcome)).into_response());
+        return Ok(Json(last(&mut reply, content, &choice.outcome, choice.stop)).into_response());
     }
     let events = async_stream::stream! {
         loop {
             match reply.next().await {
                 Ok(Some((_, Update::Part(Part::Content(text), _)))) => yield sse::event(json!({"content": text, "stop": false})),
                 Ok(Some((_, Update::Part(..)))) => {}
-                Ok(Some((_, Update::Finished(outcome, _)))) => yield sse::event(last(&mut reply, String::new(), &outcome)),
+                Ok(Some((_, Update::Finished(outcome, _, stop)))) => yield sse::event(last(&mut reply, String::new(), &outcome, stop)),
                 Ok(None) => break,
                 Err(error) => break yield sse::event(error),
             }
@@ -96,7 +95,7 @@ pub(crate) async fn create(
     Ok(sse::respond(events, app.service.config.ping_interval))
 }
 
-fn last(reply: &mut Reply, content: String, outcome: &Outcome) -> Value {
+fn last(reply: &mut Reply, content: String, outcome: &Outcome, stop: Option<String>) -> Value {
     let completion = &outcome.completion;
     let envelope = reply.envelope();
     let object = json!({
@@ -107,7 +106,7 @@ fn last(reply: &mut Reply, content: String, outcome: &Outcome) -> Value {
             FinishReason::StopString(_) => "word",
             FinishReason::Length => "limit",
         },
-        "stopping_word": reply.stop.take().unwrap_or_default(),
+        "stopping_word": stop.unwrap_or_default(),
         "model": envelope.model,
         "device": envelope.device,
         "tokens_evaluated": completion.prompt_tokens,

@@ -57,7 +57,7 @@ impl Pending {
     fn add(&mut self, update: Update) -> Option<Outcome> {
         let (part, tokens, outcome) = match update {
             Update::Part(part, tokens) => (Some(part), tokens, None),
-            Update::Finished(outcome, tokens) => (None, tokens, Some(outcome)),
+            Update::Finished(outcome, tokens, _) => (None, tokens, Some(outcome)),
         };
         self.logprobs.extend(tokens);
         match part {

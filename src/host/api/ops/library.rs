@@ -51,7 +51,7 @@ struct LibraryModel {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct PullStatus {
+pub(crate) struct PullStatus {
     model: String,
     /// `waiting`, `downloading`, `unpacking`, `converting` or `quantising`.
     status: &'static str,
@@ -63,7 +63,7 @@ pub(super) struct PullStatus {
 }
 
 impl PullStatus {
-    pub(super) fn new(model: String, PullProgress { stage, completed, total }: PullProgress) -> Self {
+    pub(crate) fn new(model: String, PullProgress { stage, completed, total }: PullProgress) -> Self {
         let file = stage.file().map(String::from);
         Self { model, status: stage.name(), file, completed_bytes: completed, total_bytes: total }
     }
@@ -88,13 +88,7 @@ pub(crate) async fn list(State(app): State<App>, manager: Option<Extension<Manag
 fn describe(entry: LibraryEntry) -> LibraryModel {
     let LibraryEntry { model, cache, kind, aliases, is_default, is_pinned, engines } = entry;
     LibraryModel {
-        kind: match kind {
-            Some(Kind::Embedder) => "embedding",
-            Some(Kind::Reranker) => "reranker",
-            Some(Kind::Adapter) => "adapter",
-            Some(Kind::Generator) | None if model.has_encoder => "vlm",
-            Some(Kind::Generator) | None => "llm",
-        },
+        kind: Kind::name(kind, model.has_encoder),
         id: model.id,
         aliases,
         size_bytes: model.size,

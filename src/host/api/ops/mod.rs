@@ -1,6 +1,7 @@
 //! The routes for whoever runs the server.
 
 pub(super) mod bench;
+pub(super) mod cache_files;
 pub(super) mod devices;
 pub(super) mod engines;
 pub(super) mod health;

@@ -1,4 +1,4 @@
-//! Saved sequences on disk, a file each. A stored format: see docs/caching.md.
+//! Saved sequences on disk, a file each. A stored format: see docs/reference/file-formats.md.
 
 mod files;
 mod label;

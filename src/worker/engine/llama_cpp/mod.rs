@@ -47,6 +47,8 @@ pub(crate) struct LlamaDecoder<'model> {
     /// The span that the projector is at work on, and then what it has made of it.
     encoding: Option<Encoding>,
     embeddings: Option<Embeddings>,
+    /// What follows the span that was last appended, if that ended its prompt.
+    span_logits: Vec<f32>,
     is_on_cpu: bool,
     positions: Vec<Positions>,
     limits: Limits,
@@ -89,6 +91,7 @@ impl<'model> LlamaDecoder<'model> {
             projector: None,
             encoding: None,
             embeddings: None,
+            span_logits: Vec::new(),
             is_on_cpu: spec.lane.is_cpu(),
             positions,
             limits,
@@ -240,6 +243,11 @@ impl Drafter for LlamaDecoder<'_> {
 
 impl MediaEncoder for LlamaDecoder<'_> {
     fn begin(&mut self, slot: Slot, span: &Span, signal: &Signal) -> Result<(), EngineError> {
+        if signal.is_encoded {
+            self.encoding = None;
+            self.embeddings = Some(self.context.prompt_of_vectors(&signal.samples(), span.tokens.len()));
+            return Ok(());
+        }
         let projector = self.projector.as_ref().ok_or(EngineError::NoProjector)?;
         let position = self.positions[slot].after(span.tokens.start);
         self.encoding = Some(projector.begin(signal, span.piece, position));
@@ -247,7 +255,10 @@ impl MediaEncoder for LlamaDecoder<'_> {
     }
 
     fn poll(&mut self) -> Result<Option<Encoded>, EngineError> {
-        let encoding = self.encoding.as_ref().expect("a span was begun");
+        let Some(encoding) = &self.encoding else {
+            // The span that was begun needed no encoder.
+            return Ok(Some(Encoded { time: Duration::ZERO, is_divisible: true }));
+        };
         let Some((embeddings, time)) = encoding.poll().map_err(EngineError::Projector)? else {
             return Ok(None);
         };
@@ -257,11 +268,15 @@ impl MediaEncoder for LlamaDecoder<'_> {
     fn append(&mut self, slot: Slot, span: &Span, part: Range<usize>) -> Result<Duration, EngineError> {
         let embeddings = self.embeddings.as_ref().expect("the span is encoded");
         let start = span.tokens.start;
-        self.context.append(embeddings, part.start - start..part.end - start, slot)?;
+        self.span_logits = self.context.append(embeddings, part.start - start..part.end - start, slot)?;
         if part.end == span.tokens.end {
             self.positions[slot].push(span.tokens.clone(), embeddings.next_position);
         }
         Ok(Duration::ZERO)
+    }
+
+    fn span_logits(&mut self) -> &mut [f32] {
+        &mut self.span_logits
     }
 
     fn abandon(&mut self) {

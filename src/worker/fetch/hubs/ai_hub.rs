@@ -38,10 +38,14 @@ pub(in crate::worker::fetch) struct Listed {
 }
 
 impl Listed {
+    pub(in crate::worker::fetch) fn is_multimodal(&self) -> bool {
+        self.domain == "MODEL_DOMAIN_MULTIMODAL"
+    }
+
     /// Whether it may have an asset that can be served. This spares a request for each of the others.
     pub(in crate::worker::fetch) fn may_generate_text(&self) -> bool {
         match &self.supported_runtimes[..] {
-            [] => ["MODEL_DOMAIN_GENERATIVE_AI", "MODEL_DOMAIN_MULTIMODAL"].contains(&self.domain.as_str()),
+            [] => self.domain == "MODEL_DOMAIN_GENERATIVE_AI" || self.is_multimodal(),
             runtimes => runtimes.iter().any(|runtime| RUNTIMES.contains(&runtime.as_str())),
         }
     }
@@ -61,9 +65,9 @@ struct Platform {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct ListedChipset {
-    name: String,
-    aliases: Vec<String>,
+pub(crate) struct ListedChipset {
+    pub name: String,
+    pub aliases: Vec<String>,
     soc_model: Option<u32>,
     htp_version: Option<u32>,
 }
@@ -106,7 +110,7 @@ impl Asset {
 pub(in crate::worker::fetch) struct Catalogue {
     pub client: HubClient,
     pub models: Vec<Listed>,
-    chipsets: Vec<ListedChipset>,
+    pub chipsets: Vec<ListedChipset>,
     chipset: Option<String>,
     qairt: Qairt,
 }
@@ -138,6 +142,17 @@ impl Catalogue {
             chipsets,
             chipset: target.chipset.clone(),
             qairt: Qairt::installed(),
+        })
+    }
+
+    /// The model with this id or display name, in any letter case.
+    pub(in crate::worker::fetch) fn model(&self, name: &str) -> Result<&Listed, StoreError> {
+        let is_named = |model: &&Listed| {
+            [&model.id, &model.display_name].iter().any(|known| known.eq_ignore_ascii_case(name))
+        };
+        self.models.iter().find(is_named).ok_or_else(|| StoreError::AiHub {
+            name: name.into(),
+            cause: "it lists no such model; `snapserve list --available` shows those that it has".into(),
         })
     }
 

@@ -29,13 +29,7 @@ pub(super) fn pull(
 ) -> Result<LocalModel, StoreError> {
     let refuse = |cause: String| StoreError::AiHub { name: name.into(), cause };
     let catalogue = Catalogue::open(target)?;
-    let listed = catalogue
-        .models
-        .iter()
-        .find(|model| [&model.id, &model.display_name].iter().any(|known| known.eq_ignore_ascii_case(name)));
-    let listed = listed.ok_or_else(|| {
-        refuse("it lists no such model; `snapserve list --available` shows those that it has".into())
-    })?;
+    let listed = catalogue.model(name)?;
     let assets = catalogue.assets(listed)?;
     let asset = choose(&catalogue, &assets, wanted.quant.as_deref(), target).map_err(refuse)?;
     let repository = if listed.display_name.eq_ignore_ascii_case(name) {

@@ -1,6 +1,11 @@
 //! Models that are already on disk.
 
-use std::{path::Path, time::UNIX_EPOCH};
+use std::{
+    fs::File,
+    io,
+    path::{Path, PathBuf},
+    time::UNIX_EPOCH,
+};
 
 use sha2::{Digest, Sha256};
 
@@ -13,14 +18,17 @@ use crate::{
             digest::hex_digest,
             error::At,
             local_store::{LocalStore, Locked},
-            manifest::Manifest,
+            manifest::{Entry, Manifest},
             peft,
             role::Role,
             source::is_name_char,
             variant,
         },
     },
-    worker::fetch::import::{Checkpoint, Import},
+    worker::fetch::{
+        import::{Checkpoint, Import},
+        room,
+    },
 };
 
 /// The organisation under which imports from disk are stored.
@@ -30,6 +38,55 @@ const LOCAL: &str = "local";
 pub(in crate::worker::fetch) fn local(
     local_store: &LocalStore,
     path: &Path,
+    quant: Option<&str>,
+    target: &Target,
+) -> Result<LocalModel, StoreError> {
+    open_or_import(local_store, (path, None), quant, target)
+}
+
+/// Stores a model from the disk as the repository `name`. GGUF files are copied, with their projector.
+pub(crate) fn store_as(
+    local_store: &LocalStore,
+    (path, name): (&Path, &str),
+    quant: Option<&str>,
+    target: &Target,
+) -> Result<LocalModel, StoreError> {
+    let model = open_or_import(local_store, (path, Some(name)), quant, target)?;
+    if local_store
+        .manifest_of(&model.path)
+        .is_some_and(|manifest| manifest.repository.eq_ignore_ascii_case(name))
+    {
+        return Ok(model);
+    }
+    let first = model.path.file_name().unwrap_or_default().to_string_lossy();
+    let quant = variant::quant_of(&first)
+        .ok_or("it is no GGUF model, so it cannot be stored under a name")
+        .at(path)?;
+    let parts = variant::parts(&first).into_iter().map(|part| model.path.with_file_name(part));
+    let files = Vec::from_iter(parts.chain(model.projector()));
+    import(local_store, (path, Some(name)), (Some(&quant), target), &files, |locked, manifest| {
+        copy(locked, &files, manifest(&quant))
+    })
+}
+
+fn copy(locked: &Locked, files: &[PathBuf], mut manifest: Manifest) -> Result<LocalModel, StoreError> {
+    locked.publish(&manifest.quant.clone(), |dir| {
+        room::check(dir, files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum())?;
+        for file in files {
+            let name = file.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            // Not `fs::copy`, which would carry over a read-only file's permissions.
+            let copied = File::open(file)
+                .and_then(|mut from| io::copy(&mut from, &mut File::create(dir.join(&name))?));
+            manifest.files.push(Entry { name, size: copied.at(file)?, sha256: None });
+        }
+        Ok(manifest)
+    })
+}
+
+/// `name` is the repository that an import is stored as, if the user chose one.
+fn open_or_import(
+    local_store: &LocalStore,
+    (path, name): (&Path, Option<&str>),
     quant: Option<&str>,
     target: &Target,
 ) -> Result<LocalModel, StoreError> {
@@ -44,7 +101,7 @@ pub(in crate::worker::fetch) fn local(
         } else {
             vec![path.into()]
         };
-        return import(local_store, path, (None, target), &files, |locked, manifest| {
+        return import(local_store, (path, name), (None, target), &files, |locked, manifest| {
             archive::publish(locked, path, manifest(bundle::QUANT))
         });
     }
@@ -68,7 +125,7 @@ pub(in crate::worker::fetch) fn local(
     if !checkpoint.has_model() {
         return Err(StoreError::NoModel(place));
     }
-    import(local_store, path, (quant, target), &checkpoint.paths(), |locked, manifest| {
+    import(local_store, (path, name), (quant, target), &checkpoint.paths(), |locked, manifest| {
         let import = Import::plan(&checkpoint, quant)?;
         publish_import(
             locked,
@@ -82,22 +139,18 @@ pub(in crate::worker::fetch) fn local(
 /// Has `publish` store the model, unless it is stored already and none of its `files` has changed.
 fn import(
     local_store: &LocalStore,
-    source: &Path,
+    (source, name): (&Path, Option<&str>),
     (quant, target): (Option<&str>, &Target),
     files: &[impl AsRef<Path>],
     publish: impl FnOnce(&Locked, &dyn Fn(&str) -> Manifest) -> Result<LocalModel, StoreError>,
 ) -> Result<LocalModel, StoreError> {
     let origin = Some(source.display().to_string());
-    let name = if source.is_dir() { source.file_name() } else { source.file_stem() };
-    let name = name.unwrap_or_default().to_string_lossy().replace(|c| !is_name_char(c), "-");
-    let name = format!("{LOCAL}/{}", name.trim_start_matches('.'));
-    // Another source of the same name keeps its id.
-    let digest = hex_digest(Sha256::new_with_prefix(source.as_os_str().as_encoded_bytes()));
-    let distinct = format!("{name}-{}", &digest[..8]);
-    let taken = local_store.read(&name).iter().any(|(manifest, _)| manifest.folder != origin);
-    let repository = if taken || !local_store.read(&distinct).is_empty() { distinct } else { name };
-
+    let repository = name.map_or_else(|| own_name(local_store, source), String::from);
     let locked = local_store.lock(&repository)?;
+    if is_of_another(local_store, &repository, source) {
+        return Err(format!("`{repository}` is the name of another stored model; remove that first"))
+            .at(source);
+    }
     let revision = fingerprint(files);
     let current = local_store.read(&repository).into_iter().filter(|(manifest, _)| {
         manifest.revision == revision
@@ -110,6 +163,22 @@ fn import(
             ..Manifest::new(&repository, quant, &revision)
         }),
     }
+}
+
+/// `local/`, and the name of the file or the folder. Another source of the same name keeps its id.
+fn own_name(local_store: &LocalStore, source: &Path) -> String {
+    let name = if source.is_dir() { source.file_name() } else { source.file_stem() };
+    let name = name.unwrap_or_default().to_string_lossy().replace(|c| !is_name_char(c), "-");
+    let name = format!("{LOCAL}/{}", name.trim_start_matches('.'));
+    let digest = hex_digest(Sha256::new_with_prefix(source.as_os_str().as_encoded_bytes()));
+    let distinct = format!("{name}-{}", &digest[..8]);
+    let is_taken = is_of_another(local_store, &name, source);
+    if is_taken || !local_store.read(&distinct).is_empty() { distinct } else { name }
+}
+
+fn is_of_another(local_store: &LocalStore, repository: &str, source: &Path) -> bool {
+    let origin = Some(source.display().to_string());
+    local_store.read(repository).iter().any(|(manifest, _)| manifest.folder != origin)
 }
 
 fn fingerprint(files: &[impl AsRef<Path>]) -> String {

@@ -7,8 +7,8 @@ mod local;
 mod publish;
 mod repository;
 
-pub(crate) use self::amend::amend;
 pub(super) use self::local::local;
+pub(crate) use self::{amend::amend, local::store_as};
 use super::hubs::docker;
 use crate::shared::{
     device::{Chipset, Target},

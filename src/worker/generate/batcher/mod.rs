@@ -204,6 +204,7 @@ impl Batcher {
         } else {
             self.limits.batch
         };
+        let mut after_span = None;
         for ((slot, sequence), grant) in
             self.running.iter_mut().zip(shares::divide(&demands, batch, step_budget))
         {
@@ -219,6 +220,8 @@ impl Batcher {
                 let part = position..if is_divisible { position + grant } else { span.tokens.end };
                 self.encoding.take_if(|_| part.end == span.tokens.end);
                 self.slots.append(slot, &sequence.tokens[part.clone()]);
+                after_span =
+                    (part.end == sequence.tokens.len()).then_some(RowUse::SampleAfterSpan(sequence.id));
                 step.append = Some((sequence.id, slot, span.clone(), part));
                 continue;
             }
@@ -250,6 +253,7 @@ impl Batcher {
             });
             step.rows.extend(outputs);
         }
+        step.rows.extend(after_span);
     }
 
     /// The tokens that each running job could evaluate. A job that has come to a span has it encoded first.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    shared::job::{AdapterMix, GenerateJob, JobId, Purpose, Scope, Span, Stage, Token},
+    shared::job::{AdapterMix, GenerateJob, JobId, Purpose, Scope, Span, Stage, Token, is_stand_in},
     worker::generate::cache::WORTH_KEEPING,
 };
 
@@ -67,8 +67,9 @@ impl Sequence {
         }
     }
 
+    /// A prompt of a client's own vectors has no tokens to be known by.
     pub(super) fn uses_cache(&self) -> bool {
-        self.purpose == Purpose::Answer
+        self.purpose == Purpose::Answer && !is_stand_in(self.tokens[self.prompt_length - 1])
     }
 
     pub(super) fn reservation(&self) -> usize {

@@ -26,6 +26,8 @@ pub(crate) enum RowUse {
     /// The job samples its next token. Before the step is settled, it must be given that token, be
     /// told to wait for it, or be removed.
     Sample(JobId),
+    /// Like `Sample`, for a job whose prompt ends with the span that the step appends. It is the step's last row.
+    SampleAfterSpan(JobId),
     /// The logits follow this token of a draft. The job samples from them if it has just sampled that token.
     Drafted(JobId, Token),
 }
@@ -49,7 +51,7 @@ pub(crate) struct Step {
     /// What the appended tokens and the chunks are computed with.
     pub adapters: AdapterMix,
     pub chunks: Vec<Chunk>,
-    /// One for each row of logits that the chunks ask for, in order.
+    /// One for each row of logits that the chunks ask for, in order, and then one for any that the span gives.
     pub rows: Vec<RowUse>,
     /// Benchmark jobs that reach their depth, each with that depth.
     pub at_depth: Vec<(JobId, usize)>,

@@ -68,7 +68,12 @@ impl<E: Decoder + ?Sized> Runner<E> {
         // The token that was sampled from the row before, if its job goes on.
         let mut pushed = None;
         for (index, &row) in rows.iter().enumerate() {
-            let logits = self.engine.logits(index);
+            let logits = match row {
+                RowUse::SampleAfterSpan(_) => {
+                    self.engine.media_encoder().ok_or(EngineError::NoProjector)?.span_logits()
+                }
+                _ => self.engine.logits(index),
+            };
             let vocabulary = &*self.language.vocabulary;
             let (id, drafted) = match row {
                 RowUse::Prompt(id, token) => {
@@ -76,7 +81,7 @@ impl<E: Decoder + ?Sized> Runner<E> {
                     report.events.extend(events.into_iter().map(|event| (id, event)));
                     continue;
                 }
-                RowUse::Sample(id) => (id, None),
+                RowUse::Sample(id) | RowUse::SampleAfterSpan(id) => (id, None),
                 RowUse::Drafted(id, token) => (id, Some(token)),
             };
             self.speculator.recycle(id, drafted, logits);

@@ -85,7 +85,7 @@ fn chunks(mut reply: Reply, form: Form, include_usage: bool) -> impl Stream<Item
             if calls[index].is_none() {
                 yield sse::event(ChatChunk::opening(reply.envelope(), index));
             }
-            if let Update::Finished(outcome, _) = &update {
+            if let Update::Finished(outcome, ..) = &update {
                 usage.add(outcome, index == 0);
             }
             yield sse::event(ChatChunk::of(reply.envelope(), index, update, form, calls[index].get_or_insert(0)));

@@ -36,7 +36,7 @@ pub(crate) struct ChatRequest {
     /// Whether the reply goes on from the last message. By default it does if that is the assistant's, with
     /// no calls, and the answer is free.
     continue_final_message: Option<bool>,
-    /// The opposite of `continue_final_message`.
+    /// The opposite of `continue_final_message`. If both are false, the last turn is closed and none is opened.
     add_generation_prompt: Option<bool>,
     /// `none` leaves reasoning in `content`. `auto`, `deepseek` and `deepseek-legacy` put it in `reasoning_content`.
     #[schema(default = "auto")]
@@ -184,7 +184,11 @@ impl ChatRequest {
             parallel_calls: self.parallel_tool_calls.unwrap_or(true) && !has_functions,
             text,
             separate_reasoning,
-            continues: self.continue_final_message.or(self.add_generation_prompt.map(|adds| !adds)),
+            continues: match self.add_generation_prompt {
+                Some(false) => Some(true),
+                adds => self.continue_final_message.or(adds.map(|_| false)),
+            },
+            closes_last_turn: self.continue_final_message == Some(false),
             ..ChatFields::new(messages, reasoning)
         };
         chat.put_in(&mut generation)?;

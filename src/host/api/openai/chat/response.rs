@@ -58,6 +58,9 @@ struct Choice {
     logprobs: Option<ChoiceLogprobs>,
     /// `stop`, `length`, `tool_calls` or `function_call`.
     finish_reason: &'static str,
+    /// The stop string that matched, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stop_reason: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -160,6 +163,7 @@ impl ChatCompletion {
             message: AssistantMessage::new(choice.parts, form),
             logprobs: ChoiceLogprobs::new(choice.logprobs, form.has_logprobs),
             finish_reason: form.finish_reason(choice.outcome.completion.reason),
+            stop_reason: choice.stop,
         };
         let choices = choices.into_iter().enumerate().map(write).collect();
         Self { envelope, object: "chat.completion", choices, usage, timings }
@@ -189,6 +193,9 @@ struct ChunkChoice {
     #[serde(skip_serializing_if = "Option::is_none")]
     logprobs: Option<ChoiceLogprobs>,
     finish_reason: Option<&'static str>,
+    /// The stop string that matched, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stop_reason: Option<String>,
 }
 
 #[derive(Default, Serialize, ToSchema)]
@@ -230,7 +237,10 @@ impl Delta {
 impl ChatChunk {
     pub(super) fn opening(envelope: Envelope, index: usize) -> Self {
         let delta = Delta { role: Some("assistant"), content: Some(String::new()), ..Delta::default() };
-        Self::new(envelope, vec![ChunkChoice { index, delta, logprobs: None, finish_reason: None }])
+        Self::new(
+            envelope,
+            vec![ChunkChoice { index, delta, logprobs: None, finish_reason: None, stop_reason: None }],
+        )
     }
 
     /// `calls` counts those that the choice has begun.
@@ -241,9 +251,9 @@ impl ChatChunk {
         form: Form,
         calls: &mut usize,
     ) -> Self {
-        let (delta, tokens, end) = match update {
-            Update::Part(part, tokens) => (Delta::of(part, form, calls), tokens, None),
-            Update::Finished(outcome, tokens) => (Delta::default(), tokens, Some(outcome)),
+        let (delta, tokens, end, stop_reason) = match update {
+            Update::Part(part, tokens) => (Delta::of(part, form, calls), tokens, None, None),
+            Update::Finished(outcome, tokens, stop) => (Delta::default(), tokens, Some(outcome), stop),
         };
         let finish_reason = end.map(|outcome| form.finish_reason(outcome.completion.reason));
         let choice = ChunkChoice {
@@ -251,6 +261,7 @@ impl ChatChunk {
             delta,
             logprobs: ChoiceLogprobs::new(tokens, form.has_logprobs),
             finish_reason,
+            stop_reason,
         };
         Self { timings: end.as_ref().map(Timings::new), ..Self::new(envelope, vec![choice]) }
     }
@@ -313,7 +324,7 @@ mod tests {
             [
                 ChatChunk::opening(envelope.clone(), 0),
                 chunk(Update::Part(hi(), Vec::new())),
-                chunk(Update::Finished(outcome, Vec::new())),
+                chunk(Update::Finished(outcome, Vec::new(), None)),
                 ChatChunk::usage(envelope.clone(), usage),
             ]
         );

@@ -20,13 +20,14 @@ use crate::{
             app::App,
             body::{JsonBody, Undeclared},
             error::ApiError,
-            fields::{Generation, RequestContext, SettingsFields, Texts},
+            fields::{Generation, RequestContext, SettingsFields, Texts, from_base64},
+            limits,
             reply::{Reply, Update},
             sse,
             usage::Usage,
         },
         aside,
-        error::{in_range, within},
+        error::{at_most, in_range, within},
         service::{MAX_CHOICES, MAX_TOP_LOGPROBS},
     },
     shared::job::{Infill, PromptInput},
@@ -37,7 +38,15 @@ use crate::{
 pub(crate) struct CompletionRequest {
     /// No template is applied, and control tokens in it count. A string is given the token that the
     /// model wants first, unless it begins with that.
-    prompt: Texts,
+    prompt: Option<Texts>,
+    /// In place of `prompt`: vectors for the model's first layer, as little-endian 32-bit floats in base64.
+    /// It needs a GGUF model.
+    input_embd: Option<String>,
+    /// The values in each vector of `input_embd`. `/props` gives it as `n_embd`.
+    input_embd_dim: Option<usize>,
+    /// A grammar in GBNF that the reply must match. Also read as `grammar_string`.
+    #[serde(alias = "grammar_string")]
+    grammar: Option<String>,
     /// The text after the gap that is to be filled in. It needs a model that has tokens for that.
     suffix: Option<String>,
     /// The choices for each prompt; up to 128 for all together.
@@ -77,12 +86,19 @@ pub(crate) async fn create(
     let is_harmless = |name: &str, value: &Value| name == "best_of" && (value == 1 || value == n);
     let Generation { request: mut generation, include_usage, limit_param } =
         Generation::read(request.rest, &mut context, is_harmless)?;
-    generation.inputs = request.prompt.inputs(
-        "prompt",
-        MAX_CHOICES / n,
-        |param, text| PromptInput::Raw { param, text },
-        |param, tokens| PromptInput::Tokens { param, tokens },
-    )?;
+    generation.inputs = match (request.prompt, request.input_embd) {
+        (Some(prompt), None) => prompt.inputs(
+            "prompt",
+            MAX_CHOICES / n,
+            |param, text| PromptInput::Raw { param, text },
+            |param, tokens| PromptInput::Tokens { param, tokens },
+        )?,
+        (None, Some(values)) => vec![vectors(&values, request.input_embd_dim)?],
+        (None, None) => return Err(ApiError::invalid("prompt", "is required")),
+        (Some(_), Some(_)) => {
+            return Err(ApiError::invalid("input_embd", "cannot be combined with `prompt`"));
+        }
+    };
     generation.n = n;
     if let Some(suffix) = request.suffix.filter(|suffix| !suffix.is_empty()) {
         if echo {
@@ -100,6 +116,12 @@ pub(crate) async fn create(
             };
             *input = PromptInput::Infill(infill.into());
         }
+    }
+    if let Some(grammar) = request.grammar.filter(|grammar| !grammar.is_empty()) {
+        let bytes = grammar.len() * generation.inputs.len();
+        at_most("grammar", bytes, limits::SCHEMA_BYTES, "bytes of rules for all prompts together")?;
+        let bind = |input| PromptInput::WithGrammar(Box::new(input), grammar.clone());
+        generation.inputs = generation.inputs.into_iter().map(bind).collect();
     }
     if limit_param.is_none() {
         generation.max_tokens = Some(16);
@@ -123,7 +145,7 @@ pub(crate) async fn create(
         loop {
             match reply.next().await {
                 Ok(Some((index, update))) => {
-                    if let Update::Finished(outcome, _) = &update {
+                    if let Update::Finished(outcome, ..) = &update {
                         usage.add(outcome, index % n == 0);
                     }
                     yield sse::event(TextCompletion::chunk(reply.envelope(), &mut writers[index], update));
@@ -136,4 +158,11 @@ pub(crate) async fn create(
     };
     let events = aside::stream_if(echo || request.logprobs.is_some(), events);
     Ok(sse::respond(sse::until_done(events), app.service.config.ping_interval))
+}
+
+fn vectors(values: &str, width: Option<usize>) -> Result<PromptInput, ApiError> {
+    let param = "input_embd";
+    let values = from_base64(values.as_bytes()).map_err(|cause| ApiError::invalid(param, cause))?;
+    let width = width.ok_or_else(|| ApiError::invalid("input_embd_dim", "is required with `input_embd`"))?;
+    Ok(PromptInput::Vectors { param: param.into(), values, width })
 }

@@ -39,6 +39,9 @@ struct TextChoice {
     logprobs: Option<TextLogprobs>,
     /// `stop` or `length`.
     finish_reason: Option<&'static str>,
+    /// The stop string that matched, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stop_reason: Option<String>,
 }
 
 #[derive(Default, Serialize, ToSchema)]
@@ -82,7 +85,8 @@ impl Writer {
                 .filter_map(|part| if let Part::Content(text) = part { Some(text) } else { None }),
         );
         let finish_reason = end.map(|outcome| outcome.completion.reason.as_str());
-        TextChoice { index: self.index, text, logprobs: self.has_logprobs.then_some(logprobs), finish_reason }
+        let logprobs = self.has_logprobs.then_some(logprobs);
+        TextChoice { index: self.index, text, logprobs, finish_reason, stop_reason: None }
     }
 
     fn push(&mut self, logprobs: &mut TextLogprobs, Logprobs { bytes, logprob, top }: Logprobs) {
@@ -112,8 +116,9 @@ impl TextCompletion {
     pub(super) fn whole(envelope: Envelope, writers: Vec<Writer>, choices: Vec<Choice>, n: usize) -> Self {
         let usage = Some(Usage::of(&choices, n));
         let timings = Some(Timings::new(&choices[0].outcome));
-        let write = |(mut writer, choice): (Writer, Choice)| {
-            writer.write(choice.parts, choice.logprobs, Some(&choice.outcome))
+        let write = |(mut writer, choice): (Writer, Choice)| TextChoice {
+            stop_reason: choice.stop,
+            ..writer.write(choice.parts, choice.logprobs, Some(&choice.outcome))
         };
         Self { usage, timings, ..Self::new(envelope, writers.into_iter().zip(choices).map(write).collect()) }
     }
@@ -121,10 +126,10 @@ impl TextCompletion {
     pub(super) fn chunk(envelope: Envelope, writer: &mut Writer, update: Update) -> Self {
         match update {
             Update::Part(part, tokens) => Self::new(envelope, vec![writer.write(vec![part], tokens, None)]),
-            Update::Finished(outcome, tokens) => Self {
-                timings: Some(Timings::new(&outcome)),
-                ..Self::new(envelope, vec![writer.write(Vec::new(), tokens, Some(&outcome))])
-            },
+            Update::Finished(outcome, tokens, stop_reason) => {
+                let choice = TextChoice { stop_reason, ..writer.write(Vec::new(), tokens, Some(&outcome)) };
+                Self { timings: Some(Timings::new(&outcome)), ..Self::new(envelope, vec![choice]) }
+            }
         }
     }
 

@@ -98,7 +98,7 @@ impl Writer {
             Update::Part(Part::Content(delta), tokens) => self.say(delta, logprobs::to_wire(tokens)),
             Update::Part(Part::Call(name), _) => self.call(name),
             Update::Part(Part::Arguments(call, delta), _) => self.argue(self.calls[call], delta),
-            Update::Finished(outcome, _) => self.finish(&outcome),
+            Update::Finished(outcome, ..) => self.finish(&outcome),
         }
     }
 

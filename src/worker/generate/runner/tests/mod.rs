@@ -144,7 +144,7 @@ fn job(prompt: &[Token], max_tokens: usize) -> GenerateJob {
 
 /// Ends the prompt with an image of two tiles, and a token after it.
 fn with_image(mut job: GenerateJob, image: u8) -> GenerateJob {
-    let signal = Signal { size: Some((1, 1)), data: vec![image; 3].into() };
+    let signal = Signal { size: Some((1, 1)), data: vec![image; 3].into(), is_encoded: false };
     for piece in 0..2 {
         let start = job.prompt.len();
         job.prompt.extend(FakeDecoder::stand_ins(&signal, 5));
