@@ -7,6 +7,7 @@ triple=${CARGO_BUILD_TARGET:-$(rustc --print host-tuple)}
 # All cross builds share one otherwise, and with it the procedural macros and the build scripts.
 if [[ -n ${CARGO_BUILD_TARGET:-} ]]; then build_dir=cross; else build_dir=dynamic; fi
 build_dir=${CARGO_TARGET_DIR:-$PWD/target}/$build_dir${ARM_ARCH:+-$ARM_ARCH}${X86_VARIANTS:+-${X86_VARIANTS//,/-}}
+built=$build_dir/${CARGO_BUILD_TARGET:-}/release
 
 export CMAKE_PROJECT_INCLUDE=$PWD/deploy/cmake/llama.cmake
 # CMake on Windows does not know Git Bash's paths.
@@ -28,7 +29,7 @@ esac
 # build_into FOLDER [ARGUMENT...]: builds with these arguments of Cargo, and copies the binary to the folder.
 # Sets `llama` to the folder in which llama.cpp was installed.
 build_into() {
-  local binary=snapserve built=$build_dir/${CARGO_BUILD_TARGET:-}/release
+  local binary=snapserve
   [[ $triple != *windows* ]] || binary=snapserve.exe
   # The sys crate leaves broken links here, and fails on them when other flags make it build again.
   [[ ! -d $built ]] || find "$built" -maxdepth 2 -type l -name 'lib*.so' -delete
