@@ -8,7 +8,7 @@ import pytest
 
 from support import wheel
 from support.binary import User, eventually
-from support.wheel import ask, engine
+from support.wheel import ask, cancellations, engine
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def model(snapserve, smol, tmp_path_factory):
 
 
 async def until(probe):
-    return await asyncio.to_thread(eventually, probe, 30)
+    return await asyncio.to_thread(eventually, probe)
 
 
 async def cancel(task):
@@ -37,6 +37,7 @@ async def cancel(task):
 
 def test_a_reply_and_a_stream_run_at_once(model):
     async def main():
+        before = cancellations(model)
         endless = await model.generate("a", 8000, stream=True, ignore_eos=True)
         async with endless:
             prompt = await ask(model, "What is the capital of France?")
@@ -46,7 +47,7 @@ def test_a_reply_and_a_stream_run_at_once(model):
             pieces = [piece async for piece in streamer]
         assert "Paris" in whole.text and "".join(pieces) == streamer.output.text == whole.text
         assert endless.output.profile.stop_reason == "user"
-        await until(lambda: not engine(model)["running"])
+        await until(lambda: cancellations(model) == before + 1)
 
     asyncio.run(main())
 
@@ -54,10 +55,12 @@ def test_a_reply_and_a_stream_run_at_once(model):
 @pytest.mark.parametrize("prompt", ["1, 2, 3,", "Count the words. " * 2000], ids=["decode", "prefill"])
 def test_cancelling_a_task_cancels_its_request(model, prompt):
     async def main():
+        await until(lambda: not engine(model)["running"])
+        before = cancellations(model)
         task = asyncio.create_task(model.generate(prompt, 8000, ignore_eos=True))
         await until(lambda: engine(model)["running"])
         await cancel(task)
-        await until(lambda: not engine(model)["running"])
+        await until(lambda: cancellations(model) == before + 1)
 
     asyncio.run(main())
 

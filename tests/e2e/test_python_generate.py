@@ -17,7 +17,7 @@ import pytest
 
 from support import bundle, checkpoints, media, tiny_gguf, wheel
 from support.binary import User, eventually, is_gone
-from support.wheel import ask, engine
+from support.wheel import ask, cancellations, engine
 
 FRANCE = "What is the capital of France?"
 pytestmark = pytest.mark.filterwarnings("error:snapserve")
@@ -123,15 +123,16 @@ def test_another_thread_cancels_a_stream_during_its_prefill(model):
 def test_leaving_or_dropping_a_stream_cancels_it(model):
     def endless():
         streamer = model.generate("1, 2, 3,", 8000, stream=True, ignore_eos=True, temperature=0)
-        assert (next(streamer), engine(model)["running"]) == (" ", 1)
+        assert next(streamer) == " "
         return streamer
 
+    before = cancellations(model)
     with endless() as left:
         pass
     assert (left.output.text, left.output.profile.stop_reason) == (" ", "user")
-    eventually(lambda: not engine(model)["running"], seconds=20)
+    eventually(lambda: cancellations(model) == before + 1)
     endless()
-    eventually(lambda: not engine(model)["running"], seconds=20)
+    eventually(lambda: cancellations(model) == before + 2)
 
 
 def test_threads_generate_at_once(model):
@@ -170,6 +171,7 @@ def test_a_bad_request_names_its_cause(snapserve, model):
         "needs a string": {},
         "images and audio need": {"prompt": "a", "images": [b""]},
         "0 parts of type `image`": {"prompt": ask(model, "a"), "images": [b""]},
+        "use `base_url`": {"prompt": "a", "logprobs": 0},
         "3 numbers": {"input_embd": [0, 0, 0], "input_embd_dim": 2},
     }.items():
         with pytest.raises(ValueError, match=cause):
@@ -201,6 +203,7 @@ def test_geniexs_keywords_reach_the_server_or_are_warned_of(load, tiny):
     with pytest.warns(UserWarning) as warned:
         model = load(tiny, chat_template_content=template, n_ubatch=64, tokenizer_path="t.json", **keywords)
     assert [str(warning.message).split("`")[1] for warning in warned] == ["n_ubatch", "tokenizer_path"]
+    assert {warning.filename for warning in warned} == {__file__}
     assert ask(model, "hi") == "é[hi]"
     assert (engine(model)["context_length"], engine(model)["threads"]) == (300, 1)
     assert model.generate("a", 20, temperature=0).profile.draft_n_accepted > 0
@@ -337,7 +340,8 @@ def test_a_bundle_runs_on_the_chosen_qairt_and_slides_its_window(snapserve, load
         assert (snapserve.get_qairt_runtime_path(), snapserve.get_runtime_list()[1:]) == (folder, ["qairt"])
         assert snapserve.resolve_device_map("npu") == ("qairt", "NPU", None)
         fixed = load(npu_bundle, device_map="qairt:NPU", tokenizer_path=npu_bundle / "tokenizer.json")
-        sliding = load(npu_bundle, sliding_window=True)
+        with pytest.warns(UserWarning, match="`n_gpu_layers` is not used"):
+            sliding = load(npu_bundle, sliding_window=True, n_gpu_layers=0)
     options = {"max_new_tokens": bundle.CONTEXT + 5, "ignore_eos": True, "sliding_window": True}
     profile = sliding.generate(ask(sliding, "hello"), **options).profile
     assert (profile.backend, profile.device, profile.stop_reason) == ("qairt", "npu", "length")

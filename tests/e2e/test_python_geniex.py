@@ -24,6 +24,13 @@ MODULES = {
 }
 # These two take a structure of their C library, and a function that calls it.
 LEFT_OUT = {"ProfileData.from_c", "TextIteratorStreamer.start"}
+# A module that has this package imported as theirs. Their program also draws bars with two private functions.
+AS_GENIEX = """
+import sys, snapserve
+snapserve._progress.default_progress_printer = snapserve._progress.Bars
+snapserve._progress.finish = snapserve._progress.Bars.close
+sys.modules["geniex"] = snapserve
+"""
 
 
 @pytest.fixture(scope="module")
@@ -81,14 +88,19 @@ def test_each_exported_name_is_exported_here(snapserve):
         check(of_the_runtime[name], getattr(snapserve, name))
 
 
-def test_the_examples_of_their_readme_run(user, archives, hub, smol, vlm):
+def test_the_examples_of_their_readme_run(user, archives, hub, smol, vlm, tiny):
     chat, vision, management, enumeration = geniex_source.readme_examples()
     # Their last example calls functions that their own package no longer has.
     assert "get_plugin_list" in enumeration and "get_plugin_list" not in geniex_source.exports("__init__")
-    # Smaller models stand in for the two that the examples name.
-    hub.add("ggml-org/Qwen3-1.7B-GGUF", {"Qwen3-1.7B-Q4_K_M.gguf": smol.read_bytes()})
-    files = {"vl-Q8_0.gguf": vlm.read_bytes(), "mmproj-F16.gguf": vlm.with_name("mmproj.gguf").read_bytes()}
-    hub.add("Qwen/Qwen3-VL-2B-Instruct-GGUF", files)
+    # Smaller models stand in for the two that the examples name. In LM Studio's folder they need no download.
+    for name, file in {
+        "ggml-org/Qwen3-1.7B-GGUF/Qwen3-Q4_K_M.gguf": smol,
+        "Qwen/Qwen3-VL-2B-Instruct-GGUF/vl-Q8_0.gguf": vlm,
+        "Qwen/Qwen3-VL-2B-Instruct-GGUF/mmproj-F16.gguf": vlm.with_name("mmproj.gguf"),
+    }.items():
+        link = user.home / ".lmstudio/models" / name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.hardlink_to(file.resolve())
     Image.new("RGB", (256, 256), "red").save(user.home / "image.jpg")
     user.env |= {"SNAPSERVE_TEMPERATURE": "0", "SNAPSERVE_IMAGE_PIXELS": "65536", "SNAPSERVE_NCTX": "200"}
     user.binary = wheel.install(archives) / "bin/python"
@@ -100,7 +112,22 @@ def test_the_examples_of_their_readme_run(user, archives, hub, smol, vlm):
     whole, streamed = re.split(r"\n\[\d+ tok, [\d.]+ tok/s, stop=\w+\]\n", run(chat))
     assert "2" in whole and streamed == whole
     assert "red" in run(vision).lower()
-    assert run(management + "print(paths.model_name, mm.list_models())") == (
-        "Qwen3-1.7B-GGUF ['Qwen/Qwen3-VL-2B-Instruct-GGUF']\n"
-    )
-    shutil.rmtree(user.data)
+
+    shutil.rmtree(user.home / ".lmstudio")
+    hub.add("ggml-org/Qwen3-1.7B-GGUF", {"Qwen3-Q4_K_M.gguf": tiny.read_bytes()})
+    assert run(management + "print(paths.model_name, mm.list_models())") == "Qwen3-1.7B-GGUF []\n"
+
+
+def test_their_command_line_program_pulls_and_chats(user, archives, hub, smol, tiny):
+    hub.add("org/tiny", {"tiny-F32.gguf": tiny.read_bytes()})
+    (user.home / "geniex.py").write_text(AS_GENIEX)
+    (user.home / "cli.py").write_text(geniex_source.text("geniex/cli.py"))
+    user.binary = wheel.install(archives) / "bin/python"
+    typed = "What is the capital of France?\n/reset\nWhat is the capital of Italy?\n/exit\n"
+    said = user.run("cli.py", "chat", smol, "--temperature=0", "--max-tokens=12", typed=typed)
+    assert "Paris" in said and "Rome" in said
+    assert "CPU" in user.run("cli.py", "devices")
+    user.run("cli.py", "pull", "org/tiny")
+    assert "org/tiny" in user.run("cli.py", "ls")
+    user.run("cli.py", "rm", "org/tiny")
+    assert "org/tiny" not in user.run("cli.py", "ls")

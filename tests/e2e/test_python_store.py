@@ -120,7 +120,7 @@ def test_the_hub_may_be_named_apart_from_the_model(manager, hub, monkeypatch):
     manager.pull("Org/Tiny", hub="modelscope")
     assert manager.list_models() == ["modelscope.cn/Org/Tiny"]
     hubs = [manager.resolve_effective_hub(name) for name in ("org/tiny", "docker.io/ai/smollm2")]
-    assert hubs == [0, manager.resolve_effective_hub("ai/smollm2", "docker")]
+    assert hubs == [manager.GENIEX_HUB_AUTO, manager.GENIEX_HUB_DOCKER]
     with pytest.raises(ValueError, match="`github` is no hub"):
         manager.pull("org/tiny", hub="github")
 

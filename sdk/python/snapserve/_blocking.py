@@ -5,11 +5,14 @@ That works from any thread, even one that runs a loop itself, as a notebook's do
 
 import asyncio
 import concurrent.futures
+import contextvars
 import functools
 import os
 import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, ParamSpec, TypeVar
+
+from ._errors import call_site, waiting_call
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -45,7 +48,9 @@ def wait_for(coroutine: Coroutine[Any, Any, T]) -> T:
     if isinstance(threading.current_thread(), _LoopThread):
         coroutine.close()
         raise RuntimeError("a progress callback cannot call snapserve, which is waiting for it to return")
-    future = asyncio.run_coroutine_threadsafe(coroutine, _loop())
+    context = contextvars.copy_context()
+    context.run(waiting_call.set, call_site())
+    future = context.run(asyncio.run_coroutine_threadsafe, coroutine, _loop())
     try:
         # On Windows, Ctrl-C does not interrupt a wait that has no time limit.
         while not future.done():

@@ -1,8 +1,15 @@
 """The package's one error, and its warnings."""
 
+import inspect
 import warnings
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any
+
+#: The file, the line and the globals of the program's call.
+CallSite = tuple[str, int, dict[str, Any]]
+#: A plain call sets this for its coroutine, which runs in another thread and so has no caller to find.
+waiting_call: ContextVar[CallSite | None] = ContextVar("waiting_call", default=None)
 
 
 class SnapserveError(RuntimeError):
@@ -23,6 +30,16 @@ def error_of(body: Mapping[str, Any]) -> SnapserveError:
     return SnapserveError(body["error"]["message"], body["error"].get("code"))
 
 
+def call_site() -> CallSite:
+    frame = inspect.currentframe()
+    assert frame
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
+        frame = frame.f_back
+    return frame.f_code.co_filename, frame.f_lineno, frame.f_globals
+
+
 def warn(message: str) -> None:
-    """Says that something was not done as it was asked."""
-    warnings.warn(f"snapserve: {message}", stacklevel=2)
+    """Says, at the line of the program that asked for it, that something was not done as it was asked."""
+    file, line, names = waiting_call.get() or call_site()
+    module, shown = names.get("__name__", "<string>"), names.setdefault("__warningregistry__", {})
+    warnings.warn_explicit(f"snapserve: {message}", UserWarning, file, line, module, shown)

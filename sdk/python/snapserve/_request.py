@@ -48,8 +48,8 @@ def request_for(prompt: str | None, options: Mapping[str, Any]) -> tuple[str, di
     for name in ("top_p", "repetition_penalty"):
         if fields.get(name) == 0:
             del fields[name]
-    if fields.get("n", 1) != 1:
-        raise ValueError("`generate` gives one reply, so `n` must be 1")
+    if fields.get("n", 1) != 1 or fields.get("logprobs", False) is not False:
+        raise ValueError("`generate` gives the text of one reply. For `n` and `logprobs`, use `base_url`")
     images, audios = fields.pop("images", ()), fields.pop("audios", ())
     embeddings, width = fields.pop("input_embd", None), fields.pop("input_embd_dim", 0)
 

@@ -4,7 +4,19 @@ from ._blocking import blocking
 from ._progress import FileProgress, ProgressCallback
 from ._records import ChipsetInfo, HubModel, ModelDetail, ModelPaths, ModelQuery, PrecisionCandidate
 from .aio import model_manager as _aio
-from .aio.model_manager import deinit, init, last_error_message, resolve_alias, resolve_effective_hub
+from .aio.model_manager import (
+    GENIEX_HUB_AIHUB,
+    GENIEX_HUB_AUTO,
+    GENIEX_HUB_DOCKER,
+    GENIEX_HUB_HUGGINGFACE,
+    GENIEX_HUB_LOCALFS,
+    GENIEX_HUB_MODELSCOPE,
+    deinit,
+    init,
+    last_error_message,
+    resolve_alias,
+    resolve_effective_hub,
+)
 
 clean = blocking(_aio.clean)
 detect_chipset = blocking(_aio.detect_chipset)
@@ -22,6 +34,12 @@ remove = blocking(_aio.remove)
 set_type = blocking(_aio.set_type)
 
 __all__ = [
+    "GENIEX_HUB_AIHUB",
+    "GENIEX_HUB_AUTO",
+    "GENIEX_HUB_DOCKER",
+    "GENIEX_HUB_HUGGINGFACE",
+    "GENIEX_HUB_LOCALFS",
+    "GENIEX_HUB_MODELSCOPE",
     "ChipsetInfo",
     "FileProgress",
     "HubModel",

@@ -10,6 +10,7 @@ from unittest import mock
 
 import httpx
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 
 @functools.cache
@@ -42,11 +43,21 @@ def ask(model, question, **options):
     return model.tokenizer.apply_chat_template([{"role": "user", "content": question}], **options)
 
 
-def engine(model):
-    """What the model's private server says of its engine."""
+def get(model, path):
+    """Asks the model's private server."""
     headers = {"Authorization": f"Bearer {model.api_key}"}
-    (only,) = httpx.get(f"{model.base_url}/engines", headers=headers, trust_env=False).json()["data"]
+    return httpx.get(model.base_url.removesuffix("/v1") + path, headers=headers, trust_env=False)
+
+
+def engine(model):
+    (only,) = get(model, "/v1/engines").json()["data"]
     return only
+
+
+def cancellations(model):
+    families = text_string_to_metric_families(get(model, "/metrics").text)
+    samples = [sample for family in families for sample in family.samples]
+    return sum(sample.value for sample in samples if sample.name == "snapserve_request_cancellations_total")
 
 
 def commands(name):

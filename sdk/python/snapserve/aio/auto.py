@@ -58,6 +58,10 @@ class AutoModel:
         chosen = settings_of({**named, **settings})
         source = _store.with_precision(os.fspath(model_name_or_path), precision)
         model, stored = await _fetch(source, model_name, chosen, hf_token, progress)
+        path = stored.path if stored else os.path.abspath(_store.split_precision(model)[0])
+        if "ngl" in chosen and _is_bundle(Path(path)):
+            del chosen["ngl"]
+            warn("`n_gpu_layers` is not used: all of a QAIRT bundle's layers run on the NPU")
 
         with contextlib.ExitStack() as on_failure:
             if chat_template_content:
@@ -68,7 +72,6 @@ class AutoModel:
             if chat_template_content:
                 weakref.finalize(server, template.unlink, missing_ok=True)
             props = await server.call("/props")
-            path = stored.path if stored else os.path.abspath(_store.split_precision(model)[0])
             if tokenizer_path:
                 _check_tokenizer(Path(tokenizer_path), Path(path), props["runtime"])
             precision = stored.precision if stored else props["model_ftype"]
@@ -142,6 +145,11 @@ def _name_to_serve(source: str, found: list[_store.Stored]) -> tuple[str, _store
 def _can_only_be_a_path(name: str) -> bool:
     is_a_file = name.lower().endswith((".gguf", ".zip")) and "://" not in name
     return is_a_file or os.path.isabs(name) or name.startswith(".")
+
+
+def _is_bundle(path: Path) -> bool:
+    config = "genie_config.json"
+    return path.suffix == ".zip" or path.name == config or (path / config).is_file()
 
 
 def _write_template(text: str) -> Path:

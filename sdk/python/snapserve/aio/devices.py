@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from .. import _store
-from .._errors import SnapserveError
+from .._errors import SnapserveError, warn
 from .._process import output_of
 
 _RUNTIMES = ("llama_cpp", "qairt")
@@ -65,8 +65,12 @@ async def resolve_device_map(
     devices = [device for device in await _available() if runtime in ("", device.runtime)]
     if not devices:
         raise _unavailable(runtime)
+    if runtime == "qairt":
+        if unit.lower() not in ("", "auto", "npu"):
+            warn(f"a QAIRT bundle runs only on the NPU, and not on `{unit}`")
+        return runtime, "NPU", None
     if unit.lower() in ("", "auto", "hybrid", "split"):
-        return (runtime, "NPU", None) if runtime == "qairt" else ("llama_cpp", None, None)
+        return "llama_cpp", None, None
     chosen = []
     for name in unit.lower().replace("+", ",").split(","):
         device = next((device for device in devices if name in (device.kind, device.unit.lower())), None)

@@ -15,6 +15,12 @@ from .._settings import StrPath, flags_of
 from .._store import Stored, split_precision, with_precision, without_alias
 
 __all__ = [
+    "GENIEX_HUB_AIHUB",
+    "GENIEX_HUB_AUTO",
+    "GENIEX_HUB_DOCKER",
+    "GENIEX_HUB_HUGGINGFACE",
+    "GENIEX_HUB_LOCALFS",
+    "GENIEX_HUB_MODELSCOPE",
     "ChipsetInfo",
     "FileProgress",
     "HubModel",
@@ -45,17 +51,22 @@ __all__ = [
 ]
 
 # GenieX's numbers for the hubs.
-_AUTO, _HUGGING_FACE, _MODELSCOPE, _AI_HUB, _DOCKER, _LOCAL = 0, 1, 2, 3, 5, 127
+GENIEX_HUB_AUTO = 0
+GENIEX_HUB_HUGGINGFACE = 1
+GENIEX_HUB_MODELSCOPE = 2
+GENIEX_HUB_AIHUB = 3
+GENIEX_HUB_DOCKER = 5
+GENIEX_HUB_LOCALFS = 127
 _HUBS = {
-    "auto": _AUTO,
-    "hf": _HUGGING_FACE,
-    "huggingface": _HUGGING_FACE,
-    "modelscope": _MODELSCOPE,
-    "aihub": _AI_HUB,
-    "docker": _DOCKER,
-    "dockerhub": _DOCKER,
-    "local": _LOCAL,
-    "localfs": _LOCAL,
+    "auto": GENIEX_HUB_AUTO,
+    "hf": GENIEX_HUB_HUGGINGFACE,
+    "huggingface": GENIEX_HUB_HUGGINGFACE,
+    "modelscope": GENIEX_HUB_MODELSCOPE,
+    "aihub": GENIEX_HUB_AIHUB,
+    "docker": GENIEX_HUB_DOCKER,
+    "dockerhub": GENIEX_HUB_DOCKER,
+    "local": GENIEX_HUB_LOCALFS,
+    "localfs": GENIEX_HUB_LOCALFS,
 }
 _last_error: str | None = None
 
@@ -102,24 +113,24 @@ def resolve_effective_hub(model_name: str, hub: str | int = "auto") -> int:
         raise ValueError(f"`{hub}` is no hub. The hubs are {', '.join(_HUBS)}")
     host = model_name.rpartition("://")[2].partition("/")[0].lower()
     is_dockers = host in ("docker.io", "index.docker.io", "registry-1.docker.io", "hub.docker.com")
-    return _DOCKER if number == _AUTO and is_dockers else number
+    return GENIEX_HUB_DOCKER if number == GENIEX_HUB_AUTO and is_dockers else number
 
 
 def _source(model_name: str, hub: str | int, local_path: StrPath | None, display_name: str | None) -> str:
     """What the command calls the model. To it, the name alone says where a model comes from."""
     number = resolve_effective_hub(model_name, hub)
     name, precision = split_precision(without_alias(model_name))
-    if (number == _LOCAL and not local_path) or (local_path and number not in (_AUTO, _LOCAL)):
+    if number != GENIEX_HUB_AUTO and (number == GENIEX_HUB_LOCALFS) != bool(local_path):
         raise ValueError('`local_path` and `hub="localfs"` go together')
     if local_path:
         name = os.path.abspath(local_path)
-    elif number == _AI_HUB or (display_name and number == _AUTO):
+    elif number == GENIEX_HUB_AIHUB or (display_name and number == GENIEX_HUB_AUTO):
         name = f"qualcomm/{display_name or name.rpartition('/')[2]}"
-    elif number == _DOCKER and resolve_effective_hub(name) != _DOCKER:
+    elif number == GENIEX_HUB_DOCKER and resolve_effective_hub(name) != GENIEX_HUB_DOCKER:
         name = f"docker.io/{name}"
-    elif number == _MODELSCOPE and "modelscope.cn/" not in name:
+    elif number == GENIEX_HUB_MODELSCOPE and "modelscope.cn/" not in name:
         name = f"modelscope.cn/{name}"
-    elif number == _HUGGING_FACE and name.lower().startswith("qualcomm/"):
+    elif number == GENIEX_HUB_HUGGINGFACE and name.lower().startswith("qualcomm/"):
         name = f"https://huggingface.co/{name}"
     return f"{name}:{precision}" if precision else name
 
@@ -229,7 +240,9 @@ async def query(
     display_name: str | None = None,
 ) -> ModelQuery:
     """The precisions that a hub has of a model. No weights are downloaded."""
-    source, _ = split_precision(_source(model_name, hub, local_path, display_name))
+    if local_path:
+        raise ValueError("only a hub can be queried. Pull `local_path`, and ask `get_detailed`")
+    source, _ = split_precision(_source(model_name, hub, None, display_name))
     arguments = ["--available", *flags_of({"chipset": chipset}), "--", source]
     with _noting_errors():
         offers = await _store.listing(arguments, _store.token_variables(hf_token))

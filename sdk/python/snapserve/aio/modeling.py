@@ -133,7 +133,9 @@ class Model(ModelFacts):
         """Answers what `apply_chat_template` gave, or continues any other string as it is."""
         self._check_window(options.pop("sliding_window", False), options.pop("sliding_window_n_keep", 0))
         path, fields = request_for(prompt, options)
-        body = {"cache_salt": self._cache_salt, "max_tokens": max_new_tokens, **fields, "stream": True}
+        # As in GenieX, a limit of 0 is the default.
+        limit = fields.pop("max_completion_tokens", 512 if max_new_tokens == 0 else max_new_tokens)
+        body = {"cache_salt": self._cache_salt, "max_tokens": limit, **fields, "stream": True}
         loaded = self._loaded
         profile = ProfileData(backend=loaded.props["runtime"], quant=loaded.precision, model_path=loaded.path)
         reply = Reply(profile, body["max_tokens"])
