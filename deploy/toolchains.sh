@@ -44,20 +44,25 @@ need_arm_emulator() {
 }
 
 # Sets `kotlin` to the folder of Kotlin's compiler, which has the coroutines' jar too, and `ktlint` to the linter's
-# command. Debian's Kotlin is too old, so they come from conda-forge, unless KOTLIN_HOME and PATH have them.
+# command. Debian's Kotlin is too old, so they come from conda-forge, or without micromamba from their makers.
 # shellcheck disable=SC2034
 need_kotlin() {
   has javac || install_packages default-jdk-headless java-latest-openjdk-devel jdk-openjdk
-  if [[ -x ${KOTLIN_HOME:-}/bin/kotlinc ]] && has ktlint; then
-    kotlin=$KOTLIN_HOME ktlint=(ktlint)
-    return
-  fi
   local prefix=$tools/kotlin-2.3.20
   kotlin=$prefix/libexec/kotlin
   # A short run is quicker without the JVM's optimising compiler.
   ktlint=(java -XX:TieredStopAtLevel=1 -jar "$prefix/libexec/ktlint/ktlint-cli-all.jar")
   [[ ! -e $prefix/installed ]] || return 0
-  has micromamba || { echo "Install micromamba, or else Kotlin 2.3 in KOTLIN_HOME and ktlint 1.8 on PATH" >&2; return 1; }
-  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge --no-deps kotlin=2.3.20 ktlint=1.8.0
+  if has micromamba; then
+    micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge --no-deps kotlin=2.3.20 ktlint=1.8.0
+  else
+    has unzip || install_packages unzip unzip unzip
+    rm -rf "$prefix"
+    curl -fsSL --create-dirs -o "$prefix/libexec/ktlint/ktlint-cli-all.jar" \
+      https://github.com/pinterest/ktlint/releases/download/1.8.0/ktlint
+    curl -fsSL -o "$prefix/kotlin.zip" https://github.com/JetBrains/kotlin/releases/download/v2.3.20/kotlin-compiler-2.3.20.zip
+    unzip -q "$prefix/kotlin.zip" -d "$prefix"
+    mv "$prefix/kotlinc" "$kotlin"
+  fi
   touch "$prefix/installed"
 }

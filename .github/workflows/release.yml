@@ -20,7 +20,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [windows-x86_64, windows-arm64, android, linux-arm64, adreno, hexagon, deploy]
+        target: [windows-x86_64, windows-arm64, android, android-app, linux-arm64, adreno, hexagon, newcomer, deploy]
     runs-on: ubuntu-24.04
     timeout-minutes: 180
     steps:

@@ -1,4 +1,4 @@
-"""Vectors as a prompt. The reference is the same prompt as tokens, whose vectors are read from the model's file."""
+"""Vectors as a prompt. The reference is the same prompt as tokens, whose vectors the model's file gives."""
 
 import base64
 from concurrent.futures import ThreadPoolExecutor

@@ -1,4 +1,4 @@
-"""What the SDKs use of the binary: the handshake, the routes on standard input and output, and a cache's files."""
+"""What the SDKs use of the binary: the handshake, the routes as lines of JSON, and saved caches."""
 
 import json
 import shutil

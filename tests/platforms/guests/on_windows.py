@@ -1,6 +1,7 @@
 """The fixtures and tests that both Windows targets share. Each target's file gives the fixture `cpu`."""
 
 import contextlib
+import json
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 from guests import journey, supplies
 from guests.windows import Windows
-from support import installer, tiny_gguf
+from support import installer, needs, tiny_gguf
 from support.binary import eventually, is_gone
 
 
@@ -98,3 +99,20 @@ def test_doctor_says_what_to_install_on_windows(user, tiny):
     report = user.run("doctor", tiny)
     assert "dynamic build" in report and "| llama_cpp:cpu | the reference" in report
     assert "Adreno graphics driver" in report and "pip install --upgrade onnxruntime-qnn" in report
+
+
+def test_the_c_example_links_to_the_dll_and_answers(user, windows, dynamic):
+    journey.pull(user)
+    folder, platform = dynamic.parent, f"{windows.cpu}-windows"
+    build = 'exec "$SNAPSERVE_SYSROOT/cc" examples/chat.c -Iinclude libsnapserve_c.dll.a -o chat.exe'
+    subprocess.run([needs.ROOT / "deploy/cross", platform, "sh", "-c", build], cwd=folder, check=True)
+    settings = {
+        "worker_program": windows.path(dynamic),
+        "models": [journey.MODEL],
+        "nctx": 256,
+        "parallel": 1,
+    }
+    # The example's arguments are in the system's code page, and JSON's escapes are ASCII.
+    assert "Paris" in user.run_program(windows.path(folder / "chat.exe"), json.dumps(settings))
+    assert not user.root.workers()
+    user.run("rm", journey.MODEL)
