@@ -2,12 +2,14 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from guests import supplies
+from guests import journey, supplies
 from guests.on_windows import *  # noqa: F403
 from support import installer, needs
+from support.binary import eventually
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +20,25 @@ def cpu():
 @pytest.fixture(scope="module")
 def pwsh():
     return [supplies.tool("powershell") / "powershell/pwsh", "-NoProfile"]
+
+
+def test_the_wheel_answers_in_a_python_for_windows_and_leaves_no_process(user, windows):
+    folder = shutil.copytree(supplies.tool("python-windows"), windows.home / "Python")
+    (wheel,) = supplies.release("x86_64-windows").glob("*-win_amd64.whl")
+    for_windows = ["--platform=win_amd64", "--python-version=3.12", "--only-binary=:all:"]
+    target = ["--target", folder / "Lib/site-packages"]
+    subprocess.run(["pip", "install", "--quiet", *for_windows, *target, wheel], check=True)
+    # It is left out here for the same reason as in the fixture `dynamic`.
+    (folder / "Lib/site-packages/snapserve/bin/ggml-cpu-sapphirerapids.dll").unlink(missing_ok=True)
+    python = windows.path(folder / "python.exe")
+    assert user.run_program(python, "-m", "snapserve", "--version").startswith("snapserve ")
+
+    journey.pull(user)
+    example = shutil.copy(needs.ROOT / "examples/chat.py", windows.home)
+    answers = user.run_program(python, windows.path(Path(example)), journey.MODEL)
+    assert "Paris" in answers and "Rome" in answers
+    eventually(lambda: not user.root.workers())
+    user.run("rm", journey.MODEL)
 
 
 def test_the_install_script_keeps_added_files_and_refuses_a_damaged_archive(pwsh, tmp_path):
