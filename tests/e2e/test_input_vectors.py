@@ -1,6 +1,7 @@
 """Vectors as a prompt. The reference is the same prompt as tokens, whose vectors the model's file gives."""
 
 import base64
+import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import gguf
@@ -12,6 +13,7 @@ from support import tiny_gguf
 GREEDY = {"temperature": 0, "max_tokens": 6, "ignore_eos": True, "logprobs": 1}
 
 
+@functools.cache
 def table_of(model):
     (table,) = [tensor for tensor in gguf.GGUFReader(model).tensors if tensor.name == "token_embd.weight"]
     return gguf.quants.dequantize(table.data, table.tensor_type)

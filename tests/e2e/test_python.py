@@ -99,6 +99,9 @@ def test_the_server_ends_with_a_python_that_is_killed(user, venv, tiny):
 
 def test_ctrl_c_ends_the_reply_and_not_the_model(user, venv, smol):
     script = """
+        # A job that a shell runs in the background inherits SIGINT as ignored.
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         streamer = model.generate("1, 2, 3,", 8000, stream=True, ignore_eos=True)
         try:
             print("generating")
