@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from support import needs
+from support import checkpoints, needs
 from support.binary import eventually
 
 CHAT = "/v1/chat/completions"
@@ -91,7 +91,9 @@ def service(library, settings):
     library.close(service)
 
 
-def test_the_example_answers_and_is_clean_under_valgrind_also_when_it_fails(library, settings, tmp_path):
+def test_the_example_answers_and_is_clean_under_valgrind_also_when_it_fails(
+    library, settings, smol, tmp_path
+):
     needs.provide("valgrind")
     build, program = needs.DYNAMIC, tmp_path / "chat"
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", f"-I{build}/include", f"-L{build}"]
@@ -105,7 +107,9 @@ def test_the_example_answers_and_is_clean_under_valgrind_also_when_it_fails(libr
         assert "ERROR SUMMARY: 0 errors" in done.stderr, done.stderr
         return done
 
-    answered = run(settings)
+    # As in the manual, the model is named by its id in the store.
+    stored = {"data_dir": str(smol.with_name("data")), "models": [f"{checkpoints.SMOL}:Q8_0"]}
+    answered = run(settings | stored)
     deltas = [json.loads(line)["choices"][0]["delta"] for line in answered.stdout.splitlines()]
     assert answered.returncode == 0 and "Paris" in "".join(delta.get("content", "") for delta in deltas)
     failed = run(settings | {"models": ["/no/such.gguf"]})

@@ -1,6 +1,7 @@
 """Finding accelerators and running on them, in the dynamic build. ggml-rpc is the second device."""
 
 import json
+import platform
 import signal
 
 import openai
@@ -67,12 +68,19 @@ def test_hexagon_below_v73_is_refused_by_the_chipset_or_by_what_fastrpc_says(mac
         assert available or "Hexagon v69" in device["reason"]
 
 
+def test_an_ordinary_pc_is_not_told_to_install_adrenos_driver(machine, tiny):
+    machine.add_stand_in("GPUOpenCL")
+    machine.break_stand_in("GPUOpenCL", "crash")
+    is_a_pc = platform.machine() == "x86_64"
+    assert ("passes over" in machine.serve(tiny).log.read_text()) != is_a_pc
+
+
 def test_a_driver_that_crashes_is_not_loaded_for_the_cpu_and_does_not_stop_it(machine, tiny):
     machine.add_stand_in("GPUOpenCL")
     machine.break_stand_in("GPUOpenCL", "crash")
     module = machine.modules / "libggml-opencl.so"
     (machine.home / module.name).symlink_to(module)
-    server = machine.serve(tiny, "--compute", "cpu", env={"GGML_BACKEND_PATH": str(module)})
+    server = machine.serve(tiny, "--compute=cpu", "--chipset=SM8750", env={"GGML_BACKEND_PATH": str(module)})
     assert server.say("hi", max_tokens=2)
     assert not (machine.home / "GPUOpenCL.loaded").exists()
 

@@ -61,4 +61,7 @@ def test_an_unpacked_release_answers_and_has_all_that_its_c_example_needs(newcom
         files.extractall(tmp_path / "unpacked", filter="data")
     (folder,) = (tmp_path / "unpacked").iterdir()
     serve_and_ask(newcomer, folder, "./snapserve serve")
-    assert "Paris" in newcomer.run("-ec", Page(folder / "docs/sdk/c.md").blocks[0].code)
+    needs.provide("valgrind")
+    steps = Page(folder / "docs/sdk/c.md").blocks[0].code
+    assert "Paris" in newcomer.run("-ec", steps)
+    newcomer.run("-ec", steps.replace("./chat ", "valgrind --leak-check=full --error-exitcode=1 ./chat "))

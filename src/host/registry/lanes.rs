@@ -35,9 +35,9 @@ impl Lanes {
         let accelerators = if keeps_to_cpu { &none } else { self.discovery.accelerators().await };
         if compute.mode == Mode::Auto {
             for (module, device) in &accelerators.listed {
-                // A ggml-rpc server is listed only if the user named it.
-                let is_expected = self.discovery.is_installed(*module) || *module == Module::Rpc;
-                if is_expected && let Some(complaint) = device.complaint() {
+                if self.discovery.is_expected(*module)
+                    && let Some(complaint) = device.complaint()
+                {
                     self.warnings.log_once(format!("`auto` passes over {}: {complaint}", device.id));
                 }
             }

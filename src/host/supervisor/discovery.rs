@@ -112,6 +112,17 @@ impl Discovery {
         self.launcher.installation().modules.contains(&module)
     }
 
+    /// Whether the user has reason to count on this module's devices.
+    pub(crate) fn is_expected(&self, module: Module) -> bool {
+        match module {
+            // A server is listed only if the user named it.
+            Module::Rpc => true,
+            // Every release has it, and an ordinary PC has no Adreno.
+            Module::OpenCl if cfg!(target_arch = "x86_64") && self.chipset.is_none() => false,
+            _ => self.is_installed(module),
+        }
+    }
+
     /// Whether there may be more than one place for a GGUF model. This starts no driver.
     pub(crate) fn has_modules(&self) -> bool {
         self.backends.iter().any(|backend| self.is_installed(backend.module))

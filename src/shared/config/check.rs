@@ -36,7 +36,7 @@ impl Config {
     }
 
     pub(crate) fn default_model(&self) -> Option<&str> {
-        self.default_model.as_deref().filter(|model| !model.is_empty())
+        self.default_model.as_deref().filter(|model| !model.trim().is_empty())
     }
 
     /// Each alias, and the name that it stands for.

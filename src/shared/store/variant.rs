@@ -2,7 +2,7 @@
 
 use std::{path::Path, sync::LazyLock};
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 
 use super::{StoreError, folder::files_in, labels, role::Role};
 use crate::shared::device::Target;
@@ -17,11 +17,14 @@ pub(crate) const UNTAGGED: &str = "DEFAULT";
 static QUANT: LazyLock<Regex> = LazyLock::new(|| {
     let tag =
         r"(?:UD-)?(?:[IT]?Q[0-9](?:_(?:[0-9]|NL|K|X{0,2}[SML]))*|B?F16|FP16|FP?32|MXFP4(?:_MOE)?|NVFP4)";
-    Regex::new(&format!(r"(?:^|[-_./ ])({tag})(?:$|[-_./ ])")).expect("the pattern is valid")
+    pattern(&format!(r"(?:^|[-_./ ])({tag})(?:$|[-_./ ])"))
 });
-static SPLIT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(.*)-[0-9]{5}-of-([0-9]{5})(\.[A-Za-z]{4})$").expect("the pattern is valid")
-});
+static SPLIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(.*)-[0-9]{5}-of-([0-9]{5})(\.[A-Za-z]{4})$"));
+
+/// Names are short, and need no lazy DFA. In a program that uses the C library, valgrind would report its cache.
+fn pattern(source: &str) -> Regex {
+    RegexBuilder::new(source).dfa_size_limit(0).build().expect("the pattern is valid")
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Variant {
