@@ -75,9 +75,14 @@ def test_a_prediction_with_mistakes_changes_nothing_on_any_kind_of_memory(user, 
     expected = server.say("hi", max_tokens=200, extra=OFF, **sampling)
     guess = "".join("_" if place % 23 == 22 else letter for place, letter in enumerate(expected))
     prediction = {"type": "content", "content": [{"type": "text", "text": guess}]}
-    reply = server.chat("hi", max_tokens=200, prediction=prediction, **sampling)
-    accepted, drafted = acceptance(reply)
-    assert reply.choices[0].message.content == expected and 20 < accepted < drafted
+    # The lengths of drafts follow measured times, so in one reply no draft may reach a mistake.
+    for _ in range(5):
+        reply = server.chat("hi", max_tokens=200, prediction=prediction, **sampling)
+        assert reply.choices[0].message.content == expected
+        accepted, drafted = acceptance(reply)
+        if 20 < accepted < drafted:
+            break
+    assert 20 < accepted < drafted
 
 
 def test_an_earlier_reply_is_a_draft_for_its_own_caller_alone(server):
